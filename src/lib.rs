@@ -1,0 +1,1 @@
+//! A polyhedral loop-nest optimizer for LLVM.
