@@ -1,0 +1,163 @@
+//! The optimizer's options. The command line, `-mllvm -polynest-NAME` and `POLYNEST_OPTIONS` all parse into this.
+
+use clap::{Args, Command, FromArgMatches};
+
+/// The environment variable that holds options, written as on the command line.
+pub const OPTIONS_VARIABLE: &str = "POLYNEST_OPTIONS";
+
+const DEFAULT_BUDGET: u64 = 3_000_000;
+const MOST_LANES: u32 = 64;
+const KIB: u64 = 1 << 10;
+const MIB: u64 = 1 << 20;
+const LARGEST_CACHE: u64 = 4096 * MIB;
+
+/// What the user may change about how nests are chosen and transformed.
+#[derive(Args, Clone, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// Run loops on several threads where that pays
+    #[arg(long)]
+    pub parallel: bool,
+
+    /// Transform every nest that legally can be, whatever its cost or size
+    #[arg(long)]
+    pub force: bool,
+
+    /// Optimize only this function (may be repeated)
+    #[arg(long, value_name = "NAME", value_parser = function_name)]
+    pub only_function: Vec<String>,
+
+    /// Leave this function alone (may be repeated)
+    #[arg(long, value_name = "NAME", value_parser = function_name)]
+    pub skip_function: Vec<String>,
+
+    /// Optimize only functions that opt in in the source
+    #[arg(long)]
+    pub only_marked: bool,
+
+    /// The isl operations that one nest may take
+    #[arg(long, value_name = "COUNT", default_value_t = DEFAULT_BUDGET, value_parser = positive::<u64>)]
+    pub budget: u64,
+
+    /// Size of the level 1 data cache, such as 48K
+    #[arg(long, value_name = "BYTES", value_parser = cache_size)]
+    pub l1_size: Option<u64>,
+
+    /// Size of the level 2 cache, such as 1M
+    #[arg(long, value_name = "BYTES", value_parser = cache_size)]
+    pub l2_size: Option<u64>,
+
+    /// Size of the level 3 cache, such as 32M
+    #[arg(long, value_name = "BYTES", value_parser = cache_size)]
+    pub l3_size: Option<u64>,
+
+    /// Iterations of each loop in every cache tile
+    #[arg(long, value_name = "ITERATIONS", value_parser = positive::<u32>)]
+    pub tile_size: Option<u32>,
+
+    /// Lanes in a vector: a power of two up to 64
+    #[arg(long, value_name = "LANES", value_parser = lane_count)]
+    pub vector_width: Option<u32>,
+
+    /// Use fixed-width vectors even where the target has scalable ones
+    #[arg(long)]
+    pub no_scalable: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::parse(&[]).expect("no option is required")
+    }
+}
+
+impl Options {
+    /// The parser, whose arguments name and describe every option.
+    pub fn command() -> Command {
+        Self::augment_args(Command::new("polynest").no_binary_name(true).disable_help_flag(true))
+            .args_override_self(true)
+    }
+
+    /// Parses words such as `--tile-size=32`. A later value replaces an earlier one, and function names add up.
+    pub fn parse(words: &[String]) -> Result<Self, String> {
+        let parsed = Self::command().try_get_matches_from(words).and_then(|matches| Self::from_arg_matches(&matches));
+        parsed.map_err(|error| {
+            // The rest of clap's message is about a command line, which a plugin's user has not typed.
+            let message = error.to_string();
+            message.lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned()
+        })
+    }
+
+    /// The words of `POLYNEST_OPTIONS`, split as a shell would and known to parse.
+    pub fn environment_words() -> Result<Vec<String>, String> {
+        let text = std::env::var_os(OPTIONS_VARIABLE).unwrap_or_default();
+        let text = text.to_str().ok_or_else(|| format!("{OPTIONS_VARIABLE} is not valid UTF-8"))?;
+        let words = shlex::split(text).ok_or_else(|| format!("{OPTIONS_VARIABLE} has an unclosed quote"))?;
+        Self::parse(&words).map_err(|cause| format!("{OPTIONS_VARIABLE}: {cause}"))?;
+        Ok(words)
+    }
+}
+
+fn function_name(text: &str) -> Result<String, String> {
+    if text.is_empty() { Err("expected a function's name".into()) } else { Ok(text.into()) }
+}
+
+fn positive<T: TryFrom<u64>>(text: &str) -> Result<T, String> {
+    let number = text.parse::<u64>().ok().filter(|&number| number > 0).ok_or("expected a whole number above zero")?;
+    T::try_from(number).map_err(|_| "the number is too large".into())
+}
+
+fn lane_count(text: &str) -> Result<u32, String> {
+    let lanes = text.parse::<u32>().ok().filter(|lanes| lanes.is_power_of_two() && *lanes <= MOST_LANES);
+    lanes.ok_or_else(|| format!("expected a power of two from 1 to {MOST_LANES}"))
+}
+
+/// Parses a byte count with an optional `K` or `M`.
+pub fn cache_size(text: &str) -> Result<u64, String> {
+    let (digits, unit) = match (text.strip_suffix(['K', 'k']), text.strip_suffix(['M', 'm'])) {
+        (Some(digits), _) => (digits, KIB),
+        (_, Some(digits)) => (digits, MIB),
+        _ => (text, 1),
+    };
+    let bytes = digits.parse::<u64>().ok().and_then(|count| count.checked_mul(unit));
+    bytes
+        .filter(|bytes| (KIB..=LARGEST_CACHE).contains(bytes))
+        .ok_or_else(|| format!("expected a size from 1K to {}M, such as 32768, 48K or 2M", LARGEST_CACHE / MIB))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Options, String> {
+        Options::parse(&shlex::split(text).unwrap())
+    }
+
+    #[test]
+    fn sizes_take_units() {
+        let options = parse("--l1-size=48K --l2-size 2m --l3-size=4096").unwrap();
+        assert_eq!([options.l1_size, options.l2_size, options.l3_size], [Some(49152), Some(2097152), Some(4096)]);
+    }
+
+    #[test]
+    fn later_values_win_and_names_add_up() {
+        let options = parse("--tile-size=8 --force --skip-function=f --tile-size=4 --force --skip-function=g").unwrap();
+        let skip_function = vec!["f".into(), "g".into()];
+        assert_eq!(options, Options { tile_size: Some(4), force: true, skip_function, ..Options::default() });
+    }
+
+    #[test]
+    fn bad_values_name_the_option_and_the_rule() {
+        for (option, value, rule) in [
+            ("--vector-width", "3", "power of two"),
+            ("--vector-width", "128", "1 to 64"),
+            ("--tile-size", "0", "above zero"),
+            ("--tile-size", "5000000000", "too large"),
+            ("--budget", "lots", "whole number"),
+            ("--l1-size", "32", "from 1K"),
+            ("--l2-size", "99999999999999999M", "to 4096M"),
+            ("--only-function", "", "name"),
+        ] {
+            let message = parse(&format!("{option}={value}")).unwrap_err();
+            assert!(message.contains(option) && message.contains(rule), "{message}");
+        }
+    }
+}
