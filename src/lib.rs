@@ -1,1 +1,25 @@
 //! A polyhedral loop-nest optimizer for LLVM.
+
+mod isl;
+mod llvm;
+mod math;
+pub mod options;
+mod program;
+mod report;
+mod scop;
+mod target;
+
+use llvm::Analyses;
+use options::Options;
+use report::Verdict;
+
+#[derive(Default)]
+pub(crate) struct Outcome {
+    pub changed: bool,
+    pub verdicts: Vec<Verdict>,
+}
+
+/// Runs the whole pipeline on one function, which is in simple loop form and LCSSA.
+pub(crate) fn optimize(_analyses: &Analyses, _options: &Options) -> Outcome {
+    Outcome::default()
+}

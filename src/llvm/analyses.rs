@@ -1,0 +1,159 @@
+//! LLVM's analyses of the function that the pass runs on.
+
+use std::ffi::{CStr, c_char, c_void};
+
+use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMMetadataRef, LLVMValueRef};
+
+use super::{Block, Function, Location, Opcode, Push, Value, collect};
+
+type Manager = *mut c_void;
+type RawLoop = *mut c_void;
+
+unsafe extern "C" {
+    fn polynest_inner_loops(manager: Manager, function: LLVMValueRef, parent: RawLoop, list: *mut c_void, add: Push);
+    fn polynest_loop_of(manager: Manager, function: LLVMValueRef, block: LLVMBasicBlockRef) -> RawLoop;
+    fn polynest_loop_parent(of: RawLoop) -> RawLoop;
+    fn polynest_loop_header(of: RawLoop) -> LLVMBasicBlockRef;
+    fn polynest_loop_latch(of: RawLoop) -> LLVMBasicBlockRef;
+    fn polynest_loop_preheader(of: RawLoop) -> LLVMBasicBlockRef;
+    fn polynest_loop_contains(of: RawLoop, block: LLVMBasicBlockRef) -> bool;
+    fn polynest_loop_location(of: RawLoop) -> LLVMMetadataRef;
+    fn polynest_loop_blocks(of: RawLoop, list: *mut c_void, add: Push);
+    fn polynest_loop_hint(of: RawLoop, name: *const c_char) -> i64;
+    fn polynest_dominates(manager: Manager, function: LLVMValueRef, a: LLVMBasicBlockRef, b: LLVMBasicBlockRef)
+    -> bool;
+    fn polynest_may_alias(
+        manager: Manager,
+        function: LLVMValueRef,
+        base_a: Value,
+        a: Value,
+        base_b: Value,
+        b: Value,
+    ) -> bool;
+    fn polynest_has_library_function(manager: Manager, function: LLVMValueRef, name: *const c_char) -> bool;
+    fn polynest_is_library_call(manager: Manager, function: LLVMValueRef, call: Value) -> bool;
+    fn polynest_remark(
+        function: LLVMValueRef,
+        kind: u32,
+        name: *const c_char,
+        location: LLVMMetadataRef,
+        block: LLVMBasicBlockRef,
+        text: *const c_char,
+        length: usize,
+    );
+}
+
+/// A function with the pass manager's cache of analyses. Answers hold until the function changes.
+pub struct Analyses {
+    pub(super) function: Function,
+    pub(super) manager: Manager,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Loop(pub(super) RawLoop);
+
+/// Which of `-Rpass`, `-Rpass-missed` and `-Rpass-analysis` shows a remark.
+#[derive(Clone, Copy, Debug)]
+pub enum RemarkKind {
+    Passed,
+    Missed,
+    Analysis,
+}
+
+// SAFETY, for each block: `from_raw`'s caller keeps the function and the manager live.
+impl Analyses {
+    /// # Safety
+    /// `function` is a definition, `manager` a `FunctionAnalysisManager` for it, and both outlive the result.
+    pub unsafe fn from_raw(function: LLVMValueRef, manager: *mut c_void) -> Self {
+        Self { function: Function(function), manager }
+    }
+
+    pub fn function(&self) -> Function {
+        self.function
+    }
+
+    /// The loops directly inside `parent`, or the outermost ones.
+    pub fn inner_loops(&self, parent: Option<Loop>) -> Vec<Loop> {
+        let parent = parent.map_or(std::ptr::null_mut(), |parent| parent.0);
+        let loops =
+            collect(|list, add| unsafe { polynest_inner_loops(self.manager, self.function.0, parent, list, add) });
+        loops.into_iter().map(Loop).collect()
+    }
+
+    /// The innermost loop around a block.
+    pub fn loop_of(&self, block: Block) -> Option<Loop> {
+        Loop::new(unsafe { polynest_loop_of(self.manager, self.function.0, block.0) })
+    }
+
+    pub fn dominates(&self, first: Block, second: Block) -> bool {
+        unsafe { polynest_dominates(self.manager, self.function.0, first.0, second.0) }
+    }
+
+    /// Whether two accesses, each given as its base pointer and its instruction, can meet at any offsets.
+    pub fn may_alias(&self, (base_a, a): (Value, Value), (base_b, b): (Value, Value)) -> bool {
+        assert!(a.opcode().is_some() && b.opcode().is_some(), "accesses are instructions");
+        unsafe { polynest_may_alias(self.manager, self.function.0, base_a, a, base_b, b) }
+    }
+
+    /// Whether the program may be assumed to link with this function of the C library.
+    pub fn has_library_function(&self, name: &CStr) -> bool {
+        unsafe { polynest_has_library_function(self.manager, self.function.0, name.as_ptr()) }
+    }
+
+    /// Whether a call goes to the C library's function of its name.
+    pub fn is_library_call(&self, call: Value) -> bool {
+        call.is(Opcode::LLVMCall) && unsafe { polynest_is_library_call(self.manager, self.function.0, call) }
+    }
+
+    pub fn remark(&self, kind: RemarkKind, name: &'static CStr, location: Option<Location>, at: Block, text: &str) {
+        let (function, location) = (self.function.0, Location::raw(location));
+        unsafe {
+            polynest_remark(function, kind as u32, name.as_ptr(), location, at.0, text.as_ptr().cast(), text.len())
+        }
+    }
+}
+
+// SAFETY, for each block: the loop info that owns the loop is live.
+impl Loop {
+    pub(super) fn new(raw: RawLoop) -> Option<Self> {
+        (!raw.is_null()).then_some(Self(raw))
+    }
+
+    pub fn parent(self) -> Option<Self> {
+        Self::new(unsafe { polynest_loop_parent(self.0) })
+    }
+
+    pub fn header(self) -> Block {
+        Block(unsafe { polynest_loop_header(self.0) })
+    }
+
+    pub fn latch(self) -> Option<Block> {
+        Some(Block(unsafe { polynest_loop_latch(self.0) })).filter(|block| !block.0.is_null())
+    }
+
+    pub fn preheader(self) -> Option<Block> {
+        Some(Block(unsafe { polynest_loop_preheader(self.0) })).filter(|block| !block.0.is_null())
+    }
+
+    pub fn contains(self, block: Block) -> bool {
+        unsafe { polynest_loop_contains(self.0, block.0) }
+    }
+
+    /// Whether `value` is an instruction inside the loop.
+    pub fn defines(self, value: Value) -> bool {
+        value.block().is_some_and(|block| self.contains(block))
+    }
+
+    pub fn blocks(self) -> Vec<Block> {
+        collect(|list, add| unsafe { polynest_loop_blocks(self.0, list, add) }).into_iter().map(Block).collect()
+    }
+
+    pub fn location(self) -> Option<Location> {
+        Location::new(unsafe { polynest_loop_location(self.0) })
+    }
+
+    /// The number in a hint such as `llvm.loop.vectorize.width`; 1 for a hint that has none.
+    pub fn hint(self, name: &CStr) -> Option<u32> {
+        u32::try_from(unsafe { polynest_loop_hint(self.0, name.as_ptr()) }).ok()
+    }
+}

@@ -1,0 +1,105 @@
+// Forwards questions to LLVM's loop, dominator and alias analyses, and remarks to its diagnostics.
+
+#include "llvm/Analysis/AliasAnalysis.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/LoopIterator.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/PassManager.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
+
+using namespace llvm;
+
+// Hands each element of a list to Rust.
+using Push = void (*)(void *list, void *element);
+
+extern "C" {
+
+void polynest_inner_loops(FunctionAnalysisManager *AM, Function *F, Loop *Parent, void *List, Push Add) {
+  if (Parent) {
+    for (Loop *L : *Parent)
+      Add(List, L);
+    return;
+  }
+  // LoopInfo keeps outermost loops in reverse program order.
+  for (Loop *L : reverse(AM->getResult<LoopAnalysis>(*F)))
+    Add(List, L);
+}
+
+Loop *polynest_loop_of(FunctionAnalysisManager *AM, Function *F, BasicBlock *B) {
+  return AM->getResult<LoopAnalysis>(*F).getLoopFor(B);
+}
+
+Loop *polynest_loop_parent(Loop *L) { return L->getParentLoop(); }
+BasicBlock *polynest_loop_header(Loop *L) { return L->getHeader(); }
+BasicBlock *polynest_loop_latch(Loop *L) { return L->getLoopLatch(); }
+BasicBlock *polynest_loop_preheader(Loop *L) { return L->getLoopPreheader(); }
+bool polynest_loop_contains(Loop *L, BasicBlock *B) { return L->contains(B); }
+Metadata *polynest_loop_location(Loop *L) { return L->getStartLoc().get(); }
+
+void polynest_loop_blocks(Loop *L, void *List, Push Add) {
+  for (BasicBlock *B : L->blocks())
+    Add(List, B);
+}
+
+// The value of a loop's hint: 1 for a hint without one, -1 when it is absent.
+int64_t polynest_loop_hint(Loop *L, const char *Name) {
+  std::optional<const MDOperand *> Hint = findStringMetadataForLoop(L, Name);
+  if (!Hint)
+    return -1;
+  auto *Number = *Hint ? mdconst::dyn_extract_or_null<ConstantInt>((*Hint)->get()) : nullptr;
+  return Number ? Number->getZExtValue() : 1;
+}
+
+bool polynest_dominates(FunctionAnalysisManager *AM, Function *F, BasicBlock *A, BasicBlock *B) {
+  return AM->getResult<DominatorTreeAnalysis>(*F).dominates(A, B);
+}
+
+// Only type-based tags take part: scopes hold within one iteration alone.
+bool polynest_may_alias(FunctionAnalysisManager *AM, Function *F, Value *BaseA, Instruction *A, Value *BaseB,
+                        Instruction *B) {
+  auto Anywhere = [](Value *Base, Instruction *Access) {
+    AAMDNodes Tags;
+    Tags.TBAA = Access->getMetadata(LLVMContext::MD_tbaa);
+    return MemoryLocation::getBeforeOrAfter(Base, Tags);
+  };
+  return !AM->getResult<AAManager>(*F).isNoAlias(Anywhere(BaseA, A), Anywhere(BaseB, B));
+}
+
+bool polynest_can_speculate(Instruction *I) { return isSafeToSpeculativelyExecuteWithVariableReplaced(I); }
+
+uint64_t polynest_dereferenceable_bytes(Function *F, Value *Pointer) {
+  bool MayBeNull, MayBeFreed;
+  uint64_t Bytes = Pointer->getPointerDereferenceableBytes(F->getDataLayout(), MayBeNull, MayBeFreed);
+  return MayBeNull || MayBeFreed ? 0 : Bytes;
+}
+
+bool polynest_has_library_function(FunctionAnalysisManager *AM, Function *F, const char *Name) {
+  auto &Library = AM->getResult<TargetLibraryAnalysis>(*F);
+  LibFunc Which;
+  return Library.getLibFunc(Name, Which) && Library.has(Which);
+}
+
+bool polynest_is_library_call(FunctionAnalysisManager *AM, Function *F, CallBase *Call) {
+  auto &Library = AM->getResult<TargetLibraryAnalysis>(*F);
+  LibFunc Which;
+  return Library.getLibFunc(*Call, Which) && Library.has(Which);
+}
+
+// Kind: 0 passed, 1 missed, 2 analysis.
+void polynest_remark(Function *F, unsigned Kind, const char *Name, Metadata *Location, BasicBlock *Block,
+                     const char *Text, size_t Length) {
+  OptimizationRemarkEmitter Emitter(F);
+  DiagnosticLocation Where(DebugLoc(cast_or_null<DILocation>(Location)));
+  StringRef Message(Text, Length);
+  if (Kind == 0)
+    Emitter.emit(OptimizationRemark("polynest", Name, Where, Block) << Message);
+  else if (Kind == 1)
+    Emitter.emit(OptimizationRemarkMissed("polynest", Name, Where, Block) << Message);
+  else
+    Emitter.emit(OptimizationRemarkAnalysis("polynest", Name, Where, Block) << Message);
+}
+}

@@ -1,0 +1,45 @@
+//! Source locations from debug information.
+
+use inkwell::llvm_sys::debuginfo::*;
+use inkwell::llvm_sys::prelude::LLVMMetadataRef;
+
+use super::borrowed_text;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Location(pub(super) LLVMMetadataRef);
+
+// SAFETY, for each block: the handle is a live `DILocation`.
+impl Location {
+    pub(super) fn new(raw: LLVMMetadataRef) -> Option<Self> {
+        (!raw.is_null()).then_some(Self(raw))
+    }
+
+    pub(super) fn raw(location: Option<Self>) -> LLVMMetadataRef {
+        location.map_or(std::ptr::null_mut(), |location| location.0)
+    }
+
+    pub fn line(self) -> u32 {
+        unsafe { LLVMDILocationGetLine(self.0) }
+    }
+
+    pub fn column(self) -> u32 {
+        unsafe { LLVMDILocationGetColumn(self.0) }
+    }
+
+    /// The call that this location was inlined into.
+    pub fn inlined_at(self) -> Option<Self> {
+        Self::new(unsafe { LLVMDILocationGetInlinedAt(self.0) })
+    }
+
+    pub fn file(self) -> String {
+        let mut length = 0;
+        unsafe {
+            let file = LLVMDIScopeGetFile(LLVMDILocationGetScope(self.0));
+            if file.is_null() {
+                return String::new();
+            }
+            let name = LLVMDIFileGetFilename(file, &mut length);
+            borrowed_text(name, length as usize)
+        }
+    }
+}

@@ -1,0 +1,342 @@
+//! Conjunctions of affine inequalities over the integers, and their projections.
+
+use std::fmt;
+
+use super::{Affine, Term, Var};
+
+/// A projection that grows past this many constraints keeps only the simplest, and so becomes inexact.
+const MOST_CONSTRAINTS: usize = 120;
+
+/// `expression >= 0`, in lowest terms. An equality is a pair of these.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Constraint(Affine);
+
+impl Constraint {
+    pub fn non_negative(expression: Affine) -> Self {
+        match expression.content() {
+            0 => Self(if expression.constant < 0 { -1 } else { 0 }.into()),
+            1 => Self(expression),
+            common => Self(expression.floor(common)),
+        }
+    }
+
+    /// `left <= right`.
+    pub fn at_most(left: impl Into<Affine>, right: impl Into<Affine>) -> Self {
+        Self::non_negative(right.into() - left)
+    }
+
+    /// `left < right`.
+    pub fn less(left: impl Into<Affine>, right: impl Into<Affine>) -> Self {
+        Self::non_negative(right.into() - left - 1)
+    }
+
+    pub fn equal(left: impl Into<Affine>, right: impl Into<Affine>) -> [Self; 2] {
+        let difference = left.into() - right;
+        [Self::non_negative(-&difference), Self::non_negative(difference)]
+    }
+
+    pub fn expression(&self) -> &Affine {
+        &self.0
+    }
+
+    pub fn negated(&self) -> Self {
+        Self::non_negative(-&self.0 - 1)
+    }
+
+    /// Whether it holds, if that depends on no variable.
+    pub fn truth(&self) -> Option<bool> {
+        self.0.as_constant().map(|constant| constant >= 0)
+    }
+
+    pub fn map(&self, replace: &impl Fn(Var) -> Option<Affine>) -> Self {
+        Self::non_negative(self.0.map(replace))
+    }
+
+    /// The least value that this allows `var`, if it bounds `var` from below.
+    pub fn lower_bound(&self, var: Var) -> Option<Affine> {
+        let slope = self.0.slope(var).filter(|&slope| slope > 0)?;
+        Some((Affine::from(var) * slope - &self.0).ceil(slope))
+    }
+
+    /// The greatest value that this allows `var`, if it bounds `var` from above.
+    pub fn upper_bound(&self, var: Var) -> Option<Affine> {
+        let slope = self.0.slope(var).filter(|&slope| slope < 0)?;
+        Some((&self.0 - Affine::from(var) * slope).floor(-slope))
+    }
+
+    /// The sum of both constants, if the two bound one expression from opposite sides.
+    fn gap(&self, other: &Self) -> Option<i64> {
+        let (mine, theirs) = (self.0.terms(), other.0.terms());
+        let opposite = mine.len() == theirs.len() && mine.iter().zip(theirs).all(|(a, b)| a.0 == b.0 && a.1 == -b.1);
+        opposite.then(|| self.0.constant.saturating_add(other.0.constant))
+    }
+
+    pub fn text(&self, name: &impl Fn(Var) -> String) -> String {
+        let negative = self.0.terms().iter().filter(|(_, factor)| *factor < 0);
+        let small = negative.fold(Affine::default(), |sum, (term, factor)| sum - Affine::from(term.clone()) * *factor);
+        let small = small - self.0.constant.min(0);
+        let large = &self.0 + &small;
+        if small.constant == 1 && small.as_constant().is_none() {
+            format!("{} < {}", (small - 1).text(name), large.text(name))
+        } else {
+            format!("{} <= {}", small.text(name), large.text(name))
+        }
+    }
+}
+
+/// The integer points that satisfy every constraint; with none, all points.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Polyhedron(Vec<Constraint>);
+
+impl FromIterator<Constraint> for Polyhedron {
+    fn from_iter<I: IntoIterator<Item = Constraint>>(constraints: I) -> Self {
+        let mut polyhedron = Self::default();
+        polyhedron.extend(constraints);
+        polyhedron
+    }
+}
+
+impl Extend<Constraint> for Polyhedron {
+    fn extend<I: IntoIterator<Item = Constraint>>(&mut self, constraints: I) {
+        constraints.into_iter().for_each(|constraint| self.add(constraint));
+    }
+}
+
+impl Polyhedron {
+    pub fn constraints(&self) -> &[Constraint] {
+        &self.0
+    }
+
+    /// Adds a constraint, keeping only the tighter of two parallel ones.
+    pub fn add(&mut self, constraint: Constraint) {
+        if constraint.truth() == Some(true) || self.is_plainly_empty() {
+            return;
+        }
+        if constraint.truth() == Some(false)
+            || self.0.iter().any(|other| other.gap(&constraint).is_some_and(|gap| gap < 0))
+        {
+            self.0 = vec![Constraint((-1).into())];
+            return;
+        }
+        match self.0.binary_search_by(|other| other.0.terms().cmp(constraint.0.terms())) {
+            Ok(at) => self.0[at].0.constant = self.0[at].0.constant.min(constraint.0.constant),
+            Err(at) => self.0.insert(at, constraint),
+        }
+    }
+
+    pub fn with(&self, constraints: impl IntoIterator<Item = Constraint>) -> Self {
+        let mut both = self.clone();
+        both.extend(constraints);
+        both
+    }
+
+    pub fn intersect(&self, other: &Self) -> Self {
+        self.with(other.0.iter().cloned())
+    }
+
+    /// Whether two of the constraints contradict each other. `Solver::is_empty` gives the full answer.
+    pub fn is_plainly_empty(&self) -> bool {
+        self.0.first().is_some_and(|first| first.truth() == Some(false))
+    }
+
+    /// Whether one of the constraints implies this one. `Solver::implies` gives the full answer.
+    pub fn plainly_implies(&self, constraint: &Constraint) -> bool {
+        let tighter =
+            |other: &Constraint| other.0.terms() == constraint.0.terms() && other.0.constant <= constraint.0.constant;
+        constraint.truth() == Some(true) || self.is_plainly_empty() || self.0.iter().any(tighter)
+    }
+
+    pub fn map(&self, replace: &impl Fn(Var) -> Option<Affine>) -> Self {
+        self.0.iter().map(|constraint| constraint.map(replace)).collect()
+    }
+
+    pub fn substitute(&self, var: Var, value: &Affine) -> Self {
+        self.0.iter().map(|constraint| Constraint::non_negative(constraint.0.substitute(var, value))).collect()
+    }
+
+    pub fn vars(&self) -> Vec<Var> {
+        let mut vars: Vec<_> = self.0.iter().flat_map(|constraint| constraint.0.vars()).collect();
+        vars.sort();
+        vars.dedup();
+        vars
+    }
+
+    pub fn contains(&self, value: &impl Fn(Var) -> i64) -> bool {
+        self.0.iter().all(|constraint| constraint.0.evaluate(value) >= 0)
+    }
+
+    /// The expressions that are zero because two constraints say so, each once.
+    pub fn equalities(&self) -> impl Iterator<Item = &Affine> {
+        let leads_up = |constraint: &&Constraint| constraint.0.terms().first().is_some_and(|(_, factor)| *factor > 0);
+        let is_pinned = |constraint: &&Constraint| self.0.iter().any(|other| other.gap(constraint) == Some(0));
+        self.0.iter().filter(leads_up).filter(is_pinned).map(Constraint::expression)
+    }
+
+    /// The value to which an equality pins `var`.
+    pub fn solve(&self, var: Var) -> Option<Affine> {
+        let pins = self.equalities().filter_map(|zero| Some((zero, zero.slope(var).filter(|slope| slope.abs() == 1)?)));
+        pins.map(|(zero, slope)| Affine::from(var) - zero * slope).min_by_key(|value| value.terms().len())
+    }
+
+    pub fn lower_bounds(&self, var: Var) -> Vec<Affine> {
+        self.0.iter().filter_map(|constraint| constraint.lower_bound(var)).collect()
+    }
+
+    pub fn upper_bounds(&self, var: Var) -> Vec<Affine> {
+        self.0.iter().filter_map(|constraint| constraint.upper_bound(var)).collect()
+    }
+
+    /// A superset of the projection onto the variables to `keep`.
+    pub fn project(&self, keep: &impl Fn(Var) -> bool) -> Self {
+        self.projection(keep).0
+    }
+
+    /// The projection, where eliminating each variable provably adds no point.
+    pub fn project_exactly(&self, keep: &impl Fn(Var) -> bool) -> Option<Self> {
+        let (shadow, exact) = self.projection(keep);
+        exact.then_some(shadow)
+    }
+
+    /// Lower and upper bounds on `expression` in terms of the variables to `keep`; each holds at every point.
+    pub fn range(&self, expression: &Affine, keep: &impl Fn(Var) -> bool) -> (Vec<Affine>, Vec<Affine>) {
+        let value = self.fresh_local();
+        let shadow = self.with(Constraint::equal(value, expression)).project(&|var| var == value || keep(var));
+        (shadow.lower_bounds(value), shadow.upper_bounds(value))
+    }
+
+    fn fresh_local(&self) -> Var {
+        // Far from the small numbers that callers give their own helpers.
+        const FIRST: usize = 1 << 20;
+        let after = |var| if let Var::Local(at) = var { at + 1 } else { 0 };
+        Var::Local(self.vars().into_iter().map(after).fold(FIRST, usize::max))
+    }
+
+    /// Fourier-Motzkin elimination, and whether it was exact over the integers.
+    fn projection(&self, keep: &impl Fn(Var) -> bool) -> (Self, bool) {
+        let (mut shadow, mut exact) = (self.clone(), true);
+        let mut quotients = Vec::new();
+        loop {
+            let mut doomed = shadow.vars();
+            doomed.retain(|&var| !keep(var) || quotients.contains(&var));
+            if let Some((var, value)) = doomed.iter().find_map(|&var| Some((var, shadow.solve(var)?))) {
+                let names_quotient =
+                    quotients.contains(&var) && value.terms().iter().any(|t| !matches!(t.0, Term::Var(_)));
+                if !names_quotient {
+                    shadow = shadow.substitute(var, &value);
+                    continue;
+                }
+            }
+            let mut terms = shadow.0.iter().flat_map(|constraint| constraint.0.terms());
+            let is_doomed = |var| doomed.contains(&var);
+            if let Some((term, _)) =
+                terms.find(|(term, _)| matches!(term, Term::Floor(inner, _) if inner.any_var(&is_doomed)))
+            {
+                let name = shadow.fresh_local().max(quotients.last().map_or(Var::Local(0), |&last| next_local(last)));
+                quotients.push(name);
+                shadow = shadow.name_quotient(&term.clone(), name);
+                continue;
+            }
+            let pairs = |&var: &Var| {
+                let count = |sign| shadow.0.iter().filter(|c| c.0.coefficient(var).signum() == sign).count();
+                count(1) * count(-1)
+            };
+            let Some(var) = doomed.into_iter().min_by_key(pairs) else { return (shadow, exact) };
+            exact &= shadow.eliminate(var);
+        }
+    }
+
+    fn name_quotient(&self, quotient: &Term, name: Var) -> Self {
+        let Term::Floor(inner, divisor) = quotient else { return self.clone() };
+        let renamed = self.0.iter().map(|constraint| {
+            let factor = constraint.0.terms().iter().find(|(term, _)| term == quotient).map_or(0, |term| term.1);
+            Constraint::non_negative(&constraint.0 + (Affine::from(name) - quotient.clone()) * factor)
+        });
+        let multiple = Affine::from(name) * *divisor;
+        renamed
+            .chain([Constraint::at_most(&multiple, &**inner), Constraint::less(&**inner, multiple + *divisor)])
+            .collect()
+    }
+
+    fn eliminate(&mut self, var: Var) -> bool {
+        let (bounds, rest): (Vec<_>, Vec<_>) = self.0.drain(..).partition(|c| c.0.coefficient(var) != 0);
+        self.0 = rest;
+        let mut exact = true;
+        for lower in bounds.iter().filter(|c| c.0.coefficient(var) > 0) {
+            for upper in bounds.iter().filter(|c| c.0.coefficient(var) < 0) {
+                let (up, down) = (lower.0.coefficient(var), -upper.0.coefficient(var));
+                let scaled = Affine::default().checked_plus(&lower.0, down);
+                let Some(sum) = scaled.and_then(|scaled| scaled.checked_plus(&upper.0, up)) else {
+                    exact = false;
+                    continue;
+                };
+                // An interval this wide always holds an integer.
+                let is_wide = sum.as_constant().is_some_and(|width| width >= (up - 1).saturating_mul(down - 1));
+                exact &= up == 1 || down == 1 || is_wide;
+                self.add(Constraint::non_negative(sum));
+            }
+        }
+        if self.0.len() > MOST_CONSTRAINTS {
+            self.0.sort_by_key(|constraint| constraint.0.terms().len());
+            *self = self.0.drain(..MOST_CONSTRAINTS).collect();
+            exact = false;
+        }
+        exact
+    }
+
+    pub fn text(&self, name: &impl Fn(Var) -> String) -> String {
+        if self.0.is_empty() {
+            return "true".into();
+        }
+        self.0.iter().map(|constraint| constraint.text(name)).collect::<Vec<_>>().join(" and ")
+    }
+}
+
+fn next_local(var: Var) -> Var {
+    if let Var::Local(at) = var { Var::Local(at + 1) } else { var }
+}
+
+macro_rules! print_as_text {
+    ($($format:path, $ty:ty;)*) => {$(
+        impl $format for $ty {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.text(&|var| var.to_string()))
+            }
+        }
+    )*};
+}
+print_as_text! {
+    fmt::Display, Constraint;
+    fmt::Debug, Constraint;
+    fmt::Display, Polyhedron;
+    fmt::Debug, Polyhedron;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const X: Var = Var::Local(0);
+    const Y: Var = Var::Local(1);
+
+    #[test]
+    fn projections_hold_every_point_and_exact_ones_no_more() {
+        let (x, y) = (Affine::from(X), Affine::from(Y));
+        let square: Polyhedron =
+            [&x, &y].into_iter().flat_map(|v| [Constraint::at_most(-6, v), Constraint::at_most(v, 6)]).collect();
+        let shapes = [
+            square.with([Constraint::less(&x, &y)]),
+            square.with(Constraint::equal(&x, &y * 2)),
+            square.with(Constraint::equal(&x, y.floor(3) + 1)),
+            square.with(Constraint::equal((&x + &y).modulo(4), 1)).with([Constraint::at_most(&y * 3, &x * 2)]),
+            square.with([Constraint::at_most(&x * 2 + 1, &y * 5), Constraint::at_most(&y * 5, &x * 2 + 2)]),
+        ];
+        for shape in shapes {
+            let (shadow, exact) = shape.projection(&|var| var == X);
+            for at_x in -8..8 {
+                let is_hit = (-8..8).any(|at_y| shape.contains(&|var| if var == X { at_x } else { at_y }));
+                let is_kept = shadow.contains(&|_| at_x);
+                assert!(if exact { is_hit == is_kept } else { is_kept || !is_hit }, "{shape} at {at_x}: {shadow}");
+            }
+        }
+    }
+}

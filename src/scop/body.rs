@@ -1,0 +1,241 @@
+//! What a statement does: a small expression graph that ends in stores.
+
+use super::ArrayId;
+use crate::llvm::{Intrinsic, Location, Type, Value};
+use crate::math::{Affine, ParamId, Var, index_type};
+
+index_type!(NodeId);
+
+/// Nodes in execution order. Operands come before their users, and every load before every store.
+#[derive(Clone, Default, Debug)]
+pub struct Body {
+    pub nodes: Vec<Node>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub op: Op,
+    pub operands: Vec<NodeId>,
+    /// The scalar type of the result, or of what a store writes.
+    pub ty: Type,
+    pub fast_math: u32,
+    /// For what may trap or has an effect: a data-dependent condition, never poison, without which it must not run.
+    /// The result is then arbitrary.
+    pub when: Option<NodeId>,
+    pub location: Option<Location>,
+}
+
+/// Integer operations wrap: none has `nsw`, `nuw` or `exact`.
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub enum Op {
+    Constant(Value),
+    Param(ParamId),
+    /// An integer, truncated to the node's type.
+    Index(Affine),
+    Load(Access),
+    /// Its operand is the value to write.
+    Store(Access),
+    Binary(Binary),
+    /// `fneg`.
+    Negate,
+    Cast(Cast),
+    Compare(Comparison),
+    /// `fcmp`, with LLVM's number for the predicate: a sum of 1 (equal), 2 (greater), 4 (less) and 8 (unordered).
+    CompareReal(u8),
+    Select,
+    Freeze,
+    /// A pointer plus a 64-bit count of bytes.
+    Offset,
+    /// An intrinsic that touches no memory.
+    Intrinsic(Intrinsic),
+    /// A call like `original` that touches no memory but `errno`. One that sets `errno` must run at least once for
+    /// each instance, but in any order: all such calls of a region set it to the same value.
+    Call {
+        original: Value,
+        sets_errno: bool,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    SDiv,
+    UDiv,
+    SRem,
+    URem,
+    And,
+    Or,
+    Xor,
+    Shl,
+    LShr,
+    AShr,
+    FAdd,
+    FSub,
+    FMul,
+    FDiv,
+    FRem,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Cast {
+    Trunc,
+    ZExt,
+    SExt,
+    FPTrunc,
+    FPExt,
+    FPToUI,
+    FPToSI,
+    UIToFP,
+    SIToFP,
+    PtrToInt,
+    IntToPtr,
+    BitCast,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Comparison {
+    Eq,
+    Ne,
+    Ugt,
+    Uge,
+    Ult,
+    Ule,
+    Sgt,
+    Sge,
+    Slt,
+    Sle,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub struct Access {
+    pub array: ArrayId,
+    pub subscripts: Vec<Affine>,
+    /// Bytes from the element's start, as for a field of a struct. The access stays inside its element.
+    pub field: i64,
+    /// With this, the access may touch any element of its array.
+    pub data_offset: Option<DataOffset>,
+    /// The alignment of the address in bytes.
+    pub align: u32,
+}
+
+/// A 64-bit count of bytes, computed from data and added to an address.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct DataOffset {
+    pub node: NodeId,
+    /// Its least and greatest value, where those are known.
+    pub range: Option<(i64, i64)>,
+}
+
+impl Node {
+    pub fn new(op: Op, operands: Vec<NodeId>, ty: Type, location: Option<Location>) -> Self {
+        Self { op, operands, ty, fast_math: 0, when: None, location }
+    }
+
+    pub fn access(&self) -> Option<&Access> {
+        if let Op::Load(access) | Op::Store(access) = &self.op { Some(access) } else { None }
+    }
+
+    pub fn access_mut(&mut self) -> Option<&mut Access> {
+        if let Op::Load(access) | Op::Store(access) = &mut self.op { Some(access) } else { None }
+    }
+
+    pub fn is_store(&self) -> bool {
+        matches!(self.op, Op::Store(_))
+    }
+
+    /// Whether it must run even if nothing uses its result.
+    pub fn has_effect(&self) -> bool {
+        matches!(self.op, Op::Store(_) | Op::Call { sets_errno: true, .. })
+    }
+
+    pub fn bytes(&self) -> i64 {
+        self.ty.bits().map_or(0, |bits| bits.div_ceil(8).into())
+    }
+
+    /// Every node that this one reads: its operands, its condition and its data offset.
+    pub fn inputs(&self) -> impl Iterator<Item = NodeId> + '_ {
+        let offset = self.access().and_then(|access| access.data_offset).map(|offset| offset.node);
+        self.operands.iter().copied().chain(self.when).chain(offset)
+    }
+
+    pub fn rename_inputs(&mut self, rename: impl Fn(NodeId) -> NodeId) {
+        self.operands.iter_mut().chain(&mut self.when).for_each(|input| *input = rename(*input));
+        if let Some(offset) = self.access_mut().and_then(|access| access.data_offset.as_mut()) {
+            offset.node = rename(offset.node);
+        }
+    }
+
+    /// The affine expressions in it: subscripts, or an index.
+    pub fn affines(&self) -> &[Affine] {
+        match &self.op {
+            Op::Index(index) => std::slice::from_ref(index),
+            Op::Load(access) | Op::Store(access) => &access.subscripts,
+            _ => &[],
+        }
+    }
+}
+
+impl Body {
+    pub fn push(&mut self, node: Node) -> NodeId {
+        self.nodes.push(node);
+        NodeId(self.nodes.len() - 1)
+    }
+
+    pub fn accesses(&self) -> impl Iterator<Item = (NodeId, &Access)> {
+        self.nodes.iter().enumerate().filter_map(|(at, node)| Some((NodeId(at), node.access()?)))
+    }
+
+    pub fn loads(&self) -> impl Iterator<Item = (NodeId, &Access)> {
+        self.accesses().filter(|&(id, _)| !self[id].is_store())
+    }
+
+    pub fn stores(&self) -> impl Iterator<Item = (NodeId, &Access)> {
+        self.accesses().filter(|&(id, _)| self[id].is_store())
+    }
+
+    /// Replaces variables in every subscript and index.
+    pub fn map(&self, replace: &impl Fn(Var) -> Option<Affine>) -> Self {
+        let mut body = self.clone();
+        for node in &mut body.nodes {
+            match &mut node.op {
+                Op::Index(index) => *index = index.map(replace),
+                Op::Load(access) | Op::Store(access) => {
+                    access.subscripts.iter_mut().for_each(|subscript| *subscript = subscript.map(replace));
+                }
+                _ => {}
+            }
+        }
+        body
+    }
+
+    /// Only the nodes that `roots` need, in their order.
+    pub fn slice(&self, roots: impl IntoIterator<Item = NodeId>) -> Self {
+        let mut is_needed = vec![false; self.nodes.len()];
+        roots.into_iter().for_each(|root| is_needed[root.0] = true);
+        for (at, node) in self.nodes.iter().enumerate().rev() {
+            if is_needed[at] {
+                node.inputs().for_each(|input| is_needed[input.0] = true);
+            }
+        }
+        let (mut slice, mut renamed) = (Self::default(), vec![NodeId(0); self.nodes.len()]);
+        for (at, node) in self.nodes.iter().enumerate().filter(|&(at, _)| is_needed[at]) {
+            let mut node = node.clone();
+            node.rename_inputs(|input| renamed[input.0]);
+            renamed[at] = slice.push(node);
+        }
+        slice
+    }
+
+    pub fn without_dead_nodes(&self) -> Self {
+        self.slice((0..self.nodes.len()).map(NodeId).filter(|&id| self[id].has_effect()))
+    }
+}
+
+impl std::ops::Index<NodeId> for Body {
+    type Output = Node;
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id.0]
+    }
+}

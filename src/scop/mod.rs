@@ -1,0 +1,10 @@
+//! Finds what a loop nest does, as a static control part, or why that cannot be said.
+
+mod assumption;
+mod body;
+mod model;
+mod text;
+
+pub use assumption::{Assumption, Hazard, PARAM_LIMIT, Param, Source, Stage};
+pub use body::{Access, Binary, Body, Cast, Comparison, DataOffset, Node, NodeId, Op};
+pub use model::{Array, ArrayId, Dim, Hints, LiveOut, Region, Scop, SourceLoop, Statement, StmtId, Storage};

@@ -1,0 +1,138 @@
+//! The model of a region: loops, arrays and statements as plain data.
+
+use super::{Body, Param, Stage};
+use crate::llvm::{Block, Location, Type, Value};
+use crate::math::{Affine, LoopId, ParamId, Polyhedron, index_type};
+
+index_type!(StmtId);
+index_type!(ArrayId);
+
+/// A static control part. Running its statements in order, once `stages` have passed, does what the region does.
+#[derive(Clone, Debug)]
+pub struct Scop {
+    pub region: Region,
+    pub params: Vec<Param>,
+    /// What to compute and check, in this order, before the new code may run.
+    pub stages: Vec<Stage>,
+    /// What holds of the parameters whenever the new code runs.
+    pub context: Polyhedron,
+    pub loops: Vec<SourceLoop>,
+    pub arrays: Vec<Array>,
+    /// In textual order: of two instances that agree on the loops that they share, the earlier statement's is first.
+    pub statements: Vec<Statement>,
+    pub live_outs: Vec<LiveOut>,
+}
+
+/// The code from the terminator of `entry` to the last phi of `exit`, both included.
+///
+/// Every predecessor of `exit` is `entry` or one of `blocks`. Edges to elsewhere are assumed never to be taken.
+#[derive(Clone, Debug)]
+pub struct Region {
+    pub entry: Block,
+    pub blocks: Vec<Block>,
+    pub exit: Block,
+    pub location: Option<Location>,
+}
+
+/// A loop whose `Var::Iter` grows by one each iteration.
+///
+/// Where it can, that variable equals the source's counter, or its negation in a loop that counts down.
+#[derive(Clone, Debug)]
+pub struct SourceLoop {
+    pub name: String,
+    pub counts_down: bool,
+    pub location: Option<Location>,
+    pub hints: Hints,
+}
+
+/// What `#pragma clang loop` asks for.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Debug)]
+pub struct Hints {
+    pub vectorize: Option<bool>,
+    pub width: Option<u32>,
+    pub scalable: Option<bool>,
+    pub interleave: Option<u32>,
+    pub predicate: Option<bool>,
+}
+
+/// Elements at a base plus a sum of stride times subscript.
+///
+/// A written array shares no byte with another array, and its distinct subscripts give disjoint elements.
+/// Arrays that are only read promise neither.
+#[derive(Clone, Debug)]
+pub struct Array {
+    pub name: String,
+    pub storage: Storage,
+    /// Outermost first. Empty unless the array is in memory.
+    pub dims: Vec<Dim>,
+    pub element_bytes: i64,
+}
+
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub enum Storage {
+    /// The program's memory, at a pointer parameter.
+    Memory(ParamId),
+    /// Two buffers. The first subscript, 0 or 1, picks one; its stride is unused.
+    Pair([ParamId; 2]),
+    /// A scalar of the source, with one copy per iteration of the loops in which it is private: every access has
+    /// the counters of those same outermost loops as its subscripts. No copy is read before it is written.
+    /// Scheduling turns it into one of the two kinds below.
+    Variable(Type),
+    /// Kept in registers. Its subscripts are `Var::Lane`s, the same in every access, with a copy for each lane.
+    Register(Type),
+    /// Uninitialized memory of the new code's own, aligned to 64 bytes; the parameter holds its size in bytes.
+    Scratch(ParamId),
+}
+
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Dim {
+    /// In bytes, over parameters. It may be negative.
+    pub stride: Affine,
+    /// For a table of rows: after this dimension, the address continues from the pointer that lies this many bytes
+    /// further on. The region never changes such a pointer.
+    pub row_pointer_at: Option<i64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Statement {
+    /// The loops around it, outermost first.
+    pub loops: Vec<LoopId>,
+    /// Over those loops' counters and the parameters; bounded in each counter.
+    pub domain: Polyhedron,
+    pub body: Body,
+    pub location: Option<Location>,
+}
+
+/// An instruction of the region that is used after it, and the variable without subscripts that ends up with its value.
+#[derive(Clone, Debug)]
+pub struct LiveOut {
+    pub original: Value,
+    pub variable: ArrayId,
+}
+
+impl Scop {
+    pub fn statement_ids(&self) -> impl Iterator<Item = StmtId> + use<> {
+        (0..self.statements.len()).map(StmtId)
+    }
+
+    pub fn is_written(&self, array: ArrayId) -> bool {
+        self.statements.iter().flat_map(|statement| statement.body.stores()).any(|(_, access)| access.array == array)
+    }
+}
+
+macro_rules! tables {
+    ($($id:ty => $table:ident: $entry:ty,)*) => {$(
+        impl std::ops::Index<$id> for Scop {
+            type Output = $entry;
+            fn index(&self, id: $id) -> &$entry {
+                &self.$table[id.0]
+            }
+        }
+    )*};
+}
+tables! {
+    StmtId => statements: Statement,
+    ArrayId => arrays: Array,
+    LoopId => loops: SourceLoop,
+    ParamId => params: Param,
+}
