@@ -1,14 +1,19 @@
 //! A polyhedral loop-nest optimizer for LLVM.
 
+mod cli;
+mod driver;
 mod isl;
 mod llvm;
 mod math;
 pub mod options;
+mod plugin;
 mod program;
 mod report;
 mod scop;
+mod selection;
 mod target;
 
+pub use cli::run_command_line;
 use llvm::Analyses;
 use options::Options;
 use report::Verdict;

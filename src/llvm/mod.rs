@@ -7,6 +7,10 @@ mod analyses;
 mod builder;
 mod function;
 mod location;
+mod machine;
+mod marks;
+mod module;
+mod pass;
 mod types;
 mod value;
 
@@ -19,6 +23,9 @@ pub use inkwell::llvm_sys::{
     LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate,
 };
 pub use location::Location;
+pub use machine::Machine;
+pub use module::{Module, bitcode_producer, exit_on_fatal_error, show_remarks, version};
+pub use pass::{Pass, PassBuilder, declare_option, given_options, usage_error};
 pub use types::{Context, Lanes, Type};
 pub use value::{CallEffects, IntegerFlags, Intrinsic, Value};
 

@@ -1,0 +1,130 @@
+// Puts Rust's callbacks into LLVM's pass pipelines, and its options among LLVM's own.
+
+#include "llvm/Analysis/ScalarEvolution.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Passes/StandardInstrumentations.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/Signals.h"
+#include "llvm/Transforms/Utils/LCSSA.h"
+#include "llvm/Transforms/Utils/LoopSimplify.h"
+
+using namespace llvm;
+
+namespace {
+
+// Mirrors `Hooks` in pass.rs.
+struct Hooks {
+  const void *State;
+  bool (*Prepare)(const void *State, Function *);
+  bool (*Run)(const void *State, Function *, FunctionAnalysisManager *);
+  const char *CleanUp;
+};
+
+struct PolynestPrepare : PassInfoMixin<PolynestPrepare> {
+  Hooks Rust;
+
+  explicit PolynestPrepare(Hooks Rust) : Rust(Rust) {}
+  static StringRef name() { return "PolynestPrepare"; }
+
+  PreservedAnalyses run(Function &F, FunctionAnalysisManager &) {
+    return Rust.Prepare(Rust.State, &F) ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+};
+
+struct Polynest : PassInfoMixin<Polynest> {
+  Hooks Rust;
+  FunctionPassManager CleanUp;
+
+  Polynest(Hooks Rust, PassBuilder &Builder) : Rust(Rust) { cantFail(Builder.parsePassPipeline(CleanUp, Rust.CleanUp)); }
+  static StringRef name() { return "Polynest"; }
+
+  PreservedAnalyses run(Function &F, FunctionAnalysisManager &AM) {
+    if (Rust.Run(Rust.State, &F, &AM)) {
+      AM.invalidate(F, PreservedAnalyses::none());
+      CleanUp.run(F, AM);
+      return PreservedAnalyses::none();
+    }
+    // Scalar evolution's answers depend on what it was asked before, so our questions must not reach later passes.
+    PreservedAnalyses Kept = PreservedAnalyses::all();
+    Kept.abandon<ScalarEvolutionAnalysis>();
+    return Kept;
+  }
+};
+
+void addPass(FunctionPassManager &Passes, Hooks Rust, PassBuilder &Builder) {
+  // LLVM's next pass asks for the same form, so bringing loops into it early changes no code.
+  Passes.addPass(LoopSimplifyPass());
+  Passes.addPass(LCSSAPass());
+  Passes.addPass(Polynest(Rust, Builder));
+}
+
+} // namespace
+
+extern "C" {
+
+void polynest_register_pass(PassBuilder *Builder, Hooks Rust) {
+  if (PassInstrumentationCallbacks *Instrumentation = Builder->getPassInstrumentationCallbacks()) {
+    Instrumentation->addClassToPassName(Polynest::name(), "polynest");
+    Instrumentation->addClassToPassName(PolynestPrepare::name(), "polynest-prepare");
+  }
+  Builder->registerPipelineParsingCallback(
+      [=](StringRef Name, FunctionPassManager &Passes, ArrayRef<PassBuilder::PipelineElement>) {
+        if (Name == "polynest")
+          addPass(Passes, Rust, *Builder);
+        else if (Name == "polynest-prepare")
+          Passes.addPass(PolynestPrepare(Rust));
+        else
+          return false;
+        return true;
+      });
+  Builder->registerPipelineStartEPCallback([=](ModulePassManager &Passes, OptimizationLevel Level) {
+    if (Level.getSpeedupLevel() >= 2)
+      Passes.addPass(createModuleToFunctionPassAdaptor(PolynestPrepare(Rust)));
+  });
+  Builder->registerVectorizerStartEPCallback([=](FunctionPassManager &Passes, OptimizationLevel Level) {
+    if (Level.getSpeedupLevel() >= 2)
+      addPass(Passes, Rust, *Builder);
+  });
+}
+
+// The option lives as long as the process, as LLVM's own do, and so must its strings. A switch has no `ValueName`.
+void polynest_declare_option(const char *Name, const char *ValueName, const char *Help,
+                             void (*Seen)(const char *Name, const char *Value)) {
+  auto *Option = new cl::list<std::string>(StringRef(Name), cl::desc(Help), cl::value_desc(ValueName ? ValueName : ""),
+                                           ValueName ? cl::ValueRequired : cl::ValueDisallowed);
+  Option->setCallback([=](const std::string &Value) { Seen(Name, ValueName ? Value.c_str() : nullptr); });
+}
+
+// Clang answers LLVM's own fatal errors with a stack dump and a request for a bug report.
+[[noreturn]] void polynest_usage_error(const char *Message) {
+  errs() << Message << "\n";
+  sys::RunInterruptHandlers(); // Removes unfinished output files.
+  std::_Exit(1);
+}
+
+// Runs a pipeline, which must parse, with the vectorizers on as clang has them.
+void polynest_run_passes(Module *M, TargetMachine *Machine, const char *Pipeline, Hooks Rust) {
+  LoopAnalysisManager Loops;
+  FunctionAnalysisManager Functions;
+  CGSCCAnalysisManager Components;
+  ModuleAnalysisManager Modules;
+  PassInstrumentationCallbacks Instrumentation;
+  OptNoneInstrumentation SkipOptNone(false);
+  SkipOptNone.registerCallbacks(Instrumentation);
+
+  PipelineTuningOptions Tuning;
+  Tuning.SLPVectorization = true;
+  PassBuilder Builder(Machine, Tuning, std::nullopt, &Instrumentation);
+  polynest_register_pass(&Builder, Rust);
+  Builder.registerModuleAnalyses(Modules);
+  Builder.registerCGSCCAnalyses(Components);
+  Builder.registerFunctionAnalyses(Functions);
+  Builder.registerLoopAnalyses(Loops);
+  Builder.crossRegisterProxies(Loops, Functions, Components, Modules);
+
+  ModulePassManager Passes;
+  cantFail(Builder.parsePassPipeline(Passes, Pipeline));
+  Passes.run(*M, Modules);
+}
+}

@@ -1,0 +1,74 @@
+//! The entry point through which clang, flang, opt and lld load the pass.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::{Once, OnceLock};
+
+use crate::llvm::{self, Analyses, Function, Pass, PassBuilder};
+use crate::options::Options;
+use crate::selection;
+
+const PLUGIN_API_VERSION: u32 = 2;
+const OPTION_PREFIX: &str = "polynest-";
+
+/// LLVM's `PassPluginLibraryInfo`.
+#[repr(C)]
+struct PluginInfo {
+    api_version: u32,
+    name: *const c_char,
+    version: *const c_char,
+    register: extern "C" fn(PassBuilder),
+    before_code_generation: *const c_void,
+}
+
+impl Pass for Options {
+    // Generated code is naive about constants, repeated address arithmetic and empty blocks.
+    const CLEAN_UP: &'static CStr = c"sroa<modify-cfg>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
+
+    fn prepare(&self, function: Function) -> bool {
+        selection::keep_apart(function, self)
+    }
+
+    fn run(&self, analyses: &Analyses) -> bool {
+        crate::optimize(analyses, self).changed
+    }
+}
+
+// SAFETY: LLVM looks this name up in each plugin by itself, so it clashes with nothing.
+#[unsafe(no_mangle)]
+extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
+    static DECLARED: Once = Once::new();
+    DECLARED.call_once(declare_options);
+    PluginInfo {
+        api_version: PLUGIN_API_VERSION,
+        name: c"polynest".as_ptr(),
+        version: concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(),
+        register,
+        before_code_generation: std::ptr::null(),
+    }
+}
+
+fn declare_options() {
+    for option in Options::command().get_arguments() {
+        let name = format!("{OPTION_PREFIX}{}", option.get_long().unwrap_or_default());
+        let value_name = option.get_value_names().filter(|_| option.get_action().takes_values());
+        let help = option.get_help().map(ToString::to_string).unwrap_or_default();
+        llvm::declare_option(&name, value_name.map(|names| names[0].as_str()), &help);
+    }
+}
+
+/// Hosts have read their command line by the time they build a pipeline.
+extern "C" fn register(builder: PassBuilder) {
+    static OPTIONS: OnceLock<Options> = OnceLock::new();
+    let read = || read_options().unwrap_or_else(|cause| llvm::usage_error(&format!("polynest: error: {cause}")));
+    builder.register(OPTIONS.get_or_init(read));
+}
+
+fn read_options() -> Result<Options, String> {
+    let mut words = Options::environment_words()?;
+    words.extend(llvm::given_options().into_iter().map(|(name, value)| {
+        let value = value.map(|value| format!("={value}")).unwrap_or_default();
+        format!("--{}{value}", &name[OPTION_PREFIX.len()..])
+    }));
+    // The variable's words are known to parse, so the fault is in an option that was spelled with the prefix.
+    Options::parse(&words).map_err(|cause| cause.replacen("for '--", &format!("for '-{OPTION_PREFIX}"), 1))
+}
