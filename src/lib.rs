@@ -1,11 +1,13 @@
 //! A polyhedral loop-nest optimizer for LLVM.
 
 mod cli;
+mod codegen;
 mod driver;
 mod isl;
 mod llvm;
 mod math;
 pub mod options;
+mod outline;
 mod plugin;
 mod program;
 mod report;

@@ -5,6 +5,7 @@
 
 mod analyses;
 mod builder;
+mod edit;
 mod function;
 mod location;
 mod machine;
@@ -18,6 +19,7 @@ use std::ffi::{CStr, c_char, c_void};
 
 pub use analyses::{Analyses, Loop, RemarkKind};
 pub use builder::Builder;
+pub use edit::Alternative;
 pub use function::{Block, Function};
 pub use inkwell::llvm_sys::{
     LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate,

@@ -1,0 +1,169 @@
+//! Turns a parallel loop into a worker function, which the OpenMP runtime starts on each thread.
+//!
+//! The iterations are cut into one share for each thread, each with an atomic counter. A thread first works through
+//! its own share, so that it meets the same data in every run of the loop, and then helps with the others.
+
+mod capture;
+
+use crate::codegen::control::{Count, Repeat, When};
+use crate::codegen::runtime::{Errno, keeping_errno};
+use crate::codegen::{Frame, SCRATCH_ALIGN, add_sibling};
+use crate::llvm::{Builder, Function, Opcode, Value};
+use crate::scop::{ArrayId, Op};
+
+/// Beyond this many threads, several start on the same share.
+const MOST_SHARES: i64 = 32;
+/// A share is handed out in about this many chunks: enough to balance a triangular loop, few enough to cost nothing.
+const CHUNKS_PER_SHARE: i64 = 16;
+/// Each counter has a cache line to itself.
+const COUNTER_BYTES: i64 = 64;
+
+/// The threads on which a region's parallel loops run.
+#[derive(Clone, Copy)]
+pub struct Team {
+    /// The most threads that take part; at least one.
+    pub size: Value,
+}
+
+impl Team {
+    pub fn ask_runtime(builder: &Builder) -> Self {
+        let context = builder.context();
+        let size = keeping_errno(builder, || builder.call_external(c"omp_get_max_threads", context.int(32), &[]));
+        Self { size: builder.greatest(builder.resize(size, context.int(64), true), builder.index(1)) }
+    }
+}
+
+/// How one run of a loop is divided.
+struct Shares {
+    iterations: Value,
+    count: Value,
+    length: Value,
+    chunk: Value,
+    counters: Value,
+}
+
+impl Shares {
+    fn divide(builder: &Builder, iterations: Value, threads: Value) -> Self {
+        let divide_up = |total, parts| {
+            builder.binary(Opcode::LLVMUDiv, builder.add(total, builder.sub(parts, builder.index(1))), parts)
+        };
+        let count = builder.least(threads, builder.index(MOST_SHARES));
+        let length = divide_up(iterations, count);
+        let chunk = divide_up(length, builder.index(CHUNKS_PER_SHARE));
+        let room = builder.context().int(8).array((MOST_SHARES * COUNTER_BYTES) as u64);
+        let shares = Self { iterations, count, length, chunk, counters: builder.local(room, 8) };
+        let share = Count::begin(builder, builder.index(0), count);
+        builder.store(builder.mul(share.index, length), shares.counter(builder, share.index), 8);
+        share.end(builder);
+        shares
+    }
+
+    fn counter(&self, builder: &Builder, share: Value) -> Value {
+        builder.offset(self.counters, builder.mul(share, builder.index(COUNTER_BYTES)))
+    }
+
+    /// Runs `body` for every iteration that this thread can claim.
+    fn work(&self, frame: &mut Frame, thread: Value, body: &mut dyn FnMut(&mut Frame, Value)) {
+        let builder = &frame.builder;
+        let visit = Count::begin(builder, thread, builder.add(thread, self.count));
+        let share = builder.binary(Opcode::LLVMURem, visit.index, self.count);
+        let end = builder.least(builder.mul(builder.add(share, builder.index(1)), self.length), self.iterations);
+        let claim = Repeat::begin(builder);
+        let first = builder.fetch_add(self.counter(builder, share), self.chunk);
+        claim.leave_unless(builder, builder.less(first, end));
+        let iteration = Count::begin(builder, first, builder.least(builder.add(first, self.chunk), end));
+        body(frame, iteration.index);
+        iteration.end(&frame.builder);
+        claim.end(&frame.builder);
+        visit.end(&frame.builder);
+    }
+}
+
+impl Frame<'_> {
+    /// Runs `body` for each number from 0 to `count - 1`, on any threads and in any order.
+    ///
+    /// The body is emitted into a new function, but may use any value of this one. Each thread has its own copy of
+    /// the scratch arrays among `private`, and of the stack slots that the body makes.
+    pub fn in_parallel(&mut self, count: Value, private: &[ArrayId], body: &mut dyn FnMut(&mut Frame, Value)) {
+        let Some(team) = self.team.take() else {
+            // Inside a worker every thread is busy already.
+            let iteration = Count::begin(&self.builder, self.builder.index(0), count);
+            body(self, iteration.index);
+            return iteration.end(&self.builder);
+        };
+        let (builder, context) = (&self.builder, self.builder.context());
+        let has_work = When::begin(builder, builder.less(builder.index(0), count));
+        let is_shared = builder.less(builder.index(1), builder.least(count, team.size));
+        // The runtime rebuilds its team whenever the size changes, so a short loop asks for all threads too.
+        let threads = builder.select(is_shared, team.size, builder.index(1));
+        let shares = Shares::divide(builder, count, threads);
+        let last_error = builder.local(context.int(32), 4);
+        let call_site = builder.block();
+
+        let worker = add_sibling(builder.function(), "worker", context.void().function(&[context.pointer()]));
+        // The direct call below must not bring a second copy of the loops into the parent.
+        worker.add_attribute("noinline");
+        builder.move_to(worker.add_block(c"start"));
+        self.emit_worker(&shares, is_shared, last_error, private, body);
+
+        let builder = &self.builder;
+        builder.move_to(call_site);
+        builder.set_location(self.scop.region.location);
+        let record = capture::capture(builder, worker);
+        let errno = Errno::locate(builder);
+        builder.store(errno.get(builder), last_error, 4);
+        launch(builder, worker, record, threads, is_shared);
+        errno.set(builder, builder.load(context.int(32), last_error, 4));
+        has_work.end(builder);
+        self.team = Some(team);
+    }
+
+    fn emit_worker(
+        &mut self,
+        shares: &Shares,
+        is_shared: Value,
+        last_error: Value,
+        private: &[ArrayId],
+        body: &mut dyn FnMut(&mut Frame, Value),
+    ) {
+        let (builder, context) = (&self.builder, self.builder.context());
+        let number = builder.call_external(c"omp_get_thread_num", context.int(32), &[]);
+        // Called directly, the worker would get its number in a team of the program's own.
+        let thread = builder.select(is_shared, builder.resize(number, context.int(64), true), builder.index(0));
+        let shared_scratch = self.scratch.clone();
+        for array in private {
+            let Some(buffer) = self.scratch.get_mut(array) else { continue };
+            buffer.start = match buffer.bytes.as_int().filter(|_| buffer.is_on_stack) {
+                Some(bytes) => builder.local(context.int(8).array(bytes as u64), SCRATCH_ALIGN as u32),
+                None => builder.offset(buffer.start, builder.mul(thread, buffer.bytes)),
+            };
+        }
+        let mut nodes = self.scop.statements.iter().flat_map(|statement| &statement.body.nodes);
+        let sets_errno = nodes.any(|node| matches!(node.op, Op::Call { sets_errno: true, .. }));
+        let errno = sets_errno.then(|| Errno::locate(builder));
+        errno.iter().for_each(|errno| errno.set(builder, context.int(32).zero()));
+
+        shares.work(self, thread, body);
+
+        let builder = &self.builder;
+        if let Some(errno) = errno {
+            let error = errno.get(builder);
+            let has_failed = When::begin(builder, builder.differs(error, error.ty().zero()));
+            builder.store(error, last_error, 4).make_atomic();
+            has_failed.end(builder);
+        }
+        builder.ret(None);
+        self.scratch = shared_scratch;
+    }
+}
+
+fn launch(builder: &Builder, worker: Function, record: Value, threads: Value, is_shared: Value) {
+    let (void, int) = (builder.context().void(), builder.context().int(32));
+    let together = When::begin(builder, is_shared);
+    let arguments = [worker.as_value(), record, builder.resize(threads, int, true), int.zero()];
+    builder.call_external(c"GOMP_parallel", void, &arguments);
+    together.end(builder);
+    let alone = When::begin(builder, builder.not(is_shared));
+    builder.call(worker, void, &[record]);
+    alone.end(builder);
+}
