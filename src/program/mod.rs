@@ -6,7 +6,7 @@
 mod text;
 
 use crate::llvm::{Lanes, Location};
-use crate::math::{Bound, Coord, Polyhedron};
+use crate::math::{Bound, Constraint, Coord, Polyhedron};
 use crate::scop::{ArrayId, Body, Hints, NodeId, Scop, StmtId};
 
 #[derive(Clone, Debug)]
@@ -50,6 +50,8 @@ pub enum LoopKind {
     /// register arrays, which carry nothing in or out; other register arrays are only read.
     Parallel {
         private: Vec<ArrayId>,
+        /// Over parameters. Where this fails there is too little work, and the calling thread does it all.
+        only_if: Constraint,
     },
     /// Each iteration is a strip of `step` positions from `Var::Coord`, whose lanes are unrolled or are vectors.
     ///
