@@ -1,19 +1,56 @@
 # Sets up a Debian machine, then builds, shows, tests, measures or installs polynest.
 
+PREFIX ?= /usr/local
+# Such as `--size 2048` or `--parallel`; `bench/products.py --help` has the rest.
+BENCH_FLAGS ?=
+
 BUILD_PACKAGES = build-essential autoconf automake libtool llvm-22-dev libpolly-22-dev libzstd-dev \
 	clang-22 lld-22 libomp-22-dev
-TEST_PACKAGES = flang-22 qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross
+TEST_PACKAGES = flang-22 cmake meson ninja-build qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross
+BENCH_PACKAGES = python3 libopenblas-dev
 
-.PHONY: build test build-packages test-packages
+TARGET = $(or $(CARGO_TARGET_DIR),target)
+PROGRAM = $(TARGET)/release/polynest
+PLUGIN = $(TARGET)/release/libpolynest.so
+ROOT = $(DESTDIR)$(PREFIX)
+GENERATED = share/man/man1/polynest.1 share/bash-completion/completions/polynest \
+	share/zsh/site-functions/_polynest share/fish/vendor_completions.d/polynest.fish
 
-build: build-packages
+.PHONY: build demo test bench install uninstall dist test-packages
+
+build: $(PROGRAM) $(PLUGIN)
+
+# A rule for files, so that `sudo make install` after `make` does not need root to have Rust.
+$(PROGRAM) $(PLUGIN) &: Cargo.toml Cargo.lock build.rs $(shell find src -type f)
+	@scripts/install-packages $(BUILD_PACKAGES)
 	cargo build --release --locked
 
-test: test-packages
-	cargo test --release --locked
+demo: build
+	@examples/demo "$(PROGRAM)"
 
-build-packages:
-	@scripts/install-packages $(BUILD_PACKAGES)
+test: test-packages
+	cargo test --release --locked --no-fail-fast
 
 test-packages:
 	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
+
+bench: build
+	@scripts/install-packages $(BENCH_PACKAGES)
+	bench/products.py --polynest "$(PROGRAM)" $(BENCH_FLAGS)
+
+install: build
+	install -D -m 755 "$(PROGRAM)" "$(ROOT)/bin/polynest"
+	install -D -m 644 "$(PLUGIN)" "$(ROOT)/lib/polynest/libpolynest.so"
+	install -D -m 644 LICENSE "$(ROOT)/share/doc/polynest/copyright"
+	for file in $(GENERATED); do install -D -m 644 /dev/null "$(ROOT)/$$file" || exit; done
+	"$(PROGRAM)" man > "$(ROOT)/$(word 1,$(GENERATED))"
+	"$(PROGRAM)" completions bash > "$(ROOT)/$(word 2,$(GENERATED))"
+	"$(PROGRAM)" completions zsh > "$(ROOT)/$(word 3,$(GENERATED))"
+	"$(PROGRAM)" completions fish > "$(ROOT)/$(word 4,$(GENERATED))"
+
+uninstall:
+	for file in bin/polynest $(GENERATED); do rm -f "$(ROOT)/$$file" || exit; done
+	rm -rf "$(ROOT)/lib/polynest" "$(ROOT)/share/doc/polynest"
+
+dist: build
+	scripts/dist "$(TARGET)/dist"

@@ -1,6 +1,7 @@
 //! The command line: options first, then a subcommand.
 
 mod input;
+mod manual;
 mod opt;
 mod output;
 
@@ -117,7 +118,7 @@ fn run(args: &[OsString]) -> Result<(), String> {
         Action::Opt(opt) => return opt.run(words),
         Action::PluginPath => return print(&[driver::plugin_path()?.as_os_str().as_encoded_bytes(), b"\n"].concat()),
         Action::Completions { shell } => return print(&completions(shell)),
-        Action::Man => return print(&manual_page()),
+        Action::Man => return print(&manual::page(&interface()).expect("writing to memory succeeds")),
     };
     Err(driver::replace_process(command?))
 }
@@ -161,12 +162,6 @@ fn completions(shell: clap_complete::Shell) -> Vec<u8> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut interface(), "polynest", &mut script);
     script
-}
-
-fn manual_page() -> Vec<u8> {
-    let mut page = Vec::new();
-    clap_mangen::Man::new(interface()).render(&mut page).expect("writing to memory succeeds");
-    page
 }
 
 fn print(bytes: &[u8]) -> Result<(), String> {

@@ -1,0 +1,37 @@
+//! The manual page, made from the command line's own help.
+
+use std::io::{self, Write};
+
+use clap::Command;
+use clap_mangen::Man;
+
+const ENVIRONMENT: [(&str, &str); 4] = [
+    ("POLYNEST_OPTIONS", "Options, written as on the command line, which overrides them. The plugin reads it too."),
+    ("POLYNEST_PLUGIN", "The path of libpolynest.so, if it is not where it was installed."),
+    ("POLYNEST_CC, POLYNEST_CXX, POLYNEST_FC", "The clang, clang++ and flang to run. They must have polynest's LLVM."),
+    ("OMP_NUM_THREADS", "How many threads a program built with \\-\\-parallel uses."),
+];
+
+/// One page for everything, where clap_mangen would refer to a page for each subcommand.
+pub fn page(interface: &Command) -> io::Result<Vec<u8>> {
+    let mut page = Vec::new();
+    let manual = Man::new(interface.clone());
+    manual.render_title(&mut page)?;
+    manual.render_name_section(&mut page)?;
+    writeln!(page, ".SH SYNOPSIS\n\\fBpolynest\\fR [\\fIOPTIONS\\fR] \\fICOMMAND\\fR [\\fIARGS\\fR]...")?;
+    manual.render_options_section(&mut page)?;
+    writeln!(page, ".SH COMMANDS")?;
+    for command in interface.get_subcommands() {
+        let help = command.clone().bin_name(format!("polynest {}", command.get_name())).render_help().to_string();
+        writeln!(page, ".SS {}\n.nf", command.get_name())?;
+        for line in help.lines() {
+            writeln!(page, "\\&{}", line.replace('\\', "\\e").replace('-', "\\-").replace('\'', "\\(aq"))?;
+        }
+        writeln!(page, ".fi")?;
+    }
+    writeln!(page, ".SH ENVIRONMENT")?;
+    for (name, meaning) in ENVIRONMENT {
+        writeln!(page, ".TP\n.B {name}\n{meaning}")?;
+    }
+    Ok(page)
+}
