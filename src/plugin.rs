@@ -36,6 +36,13 @@ impl Pass for Options {
 // SAFETY: LLVM looks this name up in each plugin by itself, so it clashes with nothing.
 #[unsafe(no_mangle)]
 extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
+    // An older host expects a smaller struct than the one below, so it must not get that far.
+    if let Some(library) = llvm::foreign_library() {
+        let version = llvm::version();
+        llvm::usage_error(&format!(
+            "polynest: error: the plugin is for LLVM {version}, but this compiler uses {library}"
+        ));
+    }
     static DECLARED: Once = Once::new();
     DECLARED.call_once(declare_options);
     PluginInfo {

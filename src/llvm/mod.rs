@@ -27,7 +27,7 @@ pub use inkwell::llvm_sys::{
 pub use location::Location;
 pub use machine::Machine;
 pub use module::{Module, bitcode_producer, exit_on_fatal_error, show_remarks, version};
-pub use pass::{Pass, PassBuilder, declare_option, given_options, usage_error};
+pub use pass::{Pass, PassBuilder, declare_option, foreign_library, given_options, usage_error};
 pub use types::{Context, Lanes, Type};
 pub use value::{CallEffects, IntegerFlags, Intrinsic, Value};
 

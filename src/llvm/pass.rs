@@ -40,6 +40,7 @@ unsafe extern "C" {
         help: *const c_char,
         seen: unsafe extern "C" fn(*const c_char, *const c_char),
     );
+    fn polynest_foreign_llvm() -> *const c_char;
     fn polynest_usage_error(message: *const c_char) -> !;
 }
 
@@ -85,6 +86,15 @@ pub fn declare_option(name: &str, value_name: Option<&str>, help: &str) {
 /// The names and values of the declared options that LLVM's command line held, in order.
 pub fn given_options() -> Vec<(String, Option<String>)> {
     GIVEN_OPTIONS.lock().expect("nothing panics under the lock").clone()
+}
+
+/// The file that the host compiler takes its LLVM from, if that is another LLVM than ours.
+pub fn foreign_library() -> Option<String> {
+    // SAFETY: the bridge returns null, or a C string that lives as long as the library is loaded.
+    unsafe {
+        let path = polynest_foreign_llvm();
+        (!path.is_null()).then(|| CStr::from_ptr(path).to_string_lossy().into_owned())
+    }
 }
 
 /// Ends the host compiler as a mistake of its user's does: with a message, no output file and no crash report.

@@ -1,5 +1,6 @@
 // Puts Rust's callbacks into LLVM's pass pipelines, and its options among LLVM's own.
 
+#include "llvm-c/Core.h"
 #include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -8,6 +9,8 @@
 #include "llvm/Support/Signals.h"
 #include "llvm/Transforms/Utils/LCSSA.h"
 #include "llvm/Transforms/Utils/LoopSimplify.h"
+
+#include <dlfcn.h>
 
 using namespace llvm;
 
@@ -94,6 +97,13 @@ void polynest_declare_option(const char *Name, const char *ValueName, const char
   auto *Option = new cl::list<std::string>(StringRef(Name), cl::desc(Help), cl::value_desc(ValueName ? ValueName : ""),
                                            ValueName ? cl::ValueRequired : cl::ValueDisallowed);
   Option->setCallback([=](const std::string &Value) { Seen(Name, ValueName ? Value.c_str() : nullptr); });
+}
+
+// The file that holds the host's LLVM, or null if that is the LLVM that we are linked with.
+const char *polynest_foreign_llvm() {
+  void *Hosts = dlsym(RTLD_DEFAULT, "LLVMContextCreate");
+  Dl_info Place;
+  return Hosts != reinterpret_cast<void *>(&LLVMContextCreate) && dladdr(Hosts, &Place) ? Place.dli_fname : nullptr;
 }
 
 // Clang answers LLVM's own fatal errors with a stack dump and a request for a bug report.
