@@ -78,7 +78,8 @@ impl Build<'_> {
             }
             Language::Rust => compiler.arg(self.source).args([
                 "-Cdebuginfo=line-tables-only".into(),
-                format!("-Clink-arg=-Wl,--opt-remarks-filename={REMARKS},--opt-remarks-passes=polynest"),
+                format!("-Clink-arg=-Wl,--opt-remarks-filename,{REMARKS},--opt-remarks-passes,polynest"),
+                "-Clink-arg=-Wl,--opt-remarks-format,yaml".into(),
             ]),
             _ => compiler.arg(self.source).args([
                 "-gline-tables-only".into(),
