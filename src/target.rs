@@ -1,5 +1,29 @@
 //! What the optimizer knows about the processor that a function is compiled for.
 
+use crate::llvm::{Analyses, CostModel, Intrinsic, Lanes, LegalAccesses, Type};
+use crate::options::Options;
+
+const KIB: i64 = 1 << 10;
+/// The largest `vscale` that SVE allows.
+const GREATEST_SCALE: u32 = 16;
+
+/// The data caches in KiB of the processors whose names start so; the last level is what one core can expect of it.
+const CACHES: &[(&[&str], [i64; 3])] = &[
+    (&["znver5", "znver6"], [48, 1024, 32768]),
+    (&["znver4"], [32, 1024, 32768]),
+    (&["znver"], [32, 512, 16384]),
+    (&["sapphirerapids", "emeraldrapids", "graniterapids", "diamondrapids"], [48, 2048, 32768]),
+    (&["alderlake", "raptorlake", "meteorlake", "arrowlake", "lunarlake", "pantherlake"], [48, 1280, 16384]),
+    (&["icelake-server", "tigerlake"], [48, 1280, 12288]),
+    (&["icelake", "rocketlake"], [48, 512, 8192]),
+    (&["skylake-avx512", "cascadelake", "cooperlake", "x86-64-v4"], [32, 1024, 16384]),
+    (&["neoverse", "grace", "ampere"], [64, 1024, 16384]),
+    (&["apple-"], [128, 4096, 8192]),
+    (&["a64fx"], [64, 1024, 8192]),
+];
+/// Sizes that nearly every 64-bit processor reaches.
+const MODEST_CACHES: [i64; 3] = [32, 256, 8192];
+
 #[derive(Clone, Debug)]
 pub struct Target {
     /// The widest fixed-width vector register in bytes; 0 without one.
@@ -12,4 +36,82 @@ pub struct Target {
     pub has_fused_multiply_add: bool,
     /// The data caches of levels 1 to 3 in bytes.
     pub caches: [i64; 3],
+    pub scalable: Option<Scalable>,
+    pub is_x86: bool,
+    /// AMD's processors run gathers and scatters from microcode.
+    pub has_slow_gathers: bool,
+    /// The function is compiled with `-Os` or `-Oz`.
+    pub optimizes_size: bool,
+    pub model: CostModel,
+}
+
+/// Vector registers of `bytes` times `vscale`, which only the running processor knows.
+#[derive(Clone, Copy, Debug)]
+pub struct Scalable {
+    pub bytes: i64,
+    pub greatest_scale: u32,
+    /// The `vscale` that costs assume.
+    pub likely_scale: u32,
+}
+
+impl Target {
+    pub fn of(analyses: &Analyses, options: &Options) -> Self {
+        let (function, model) = (analyses.function(), CostModel::of(analyses));
+        let registers = model.registers();
+        let processor = function.string_attribute("target-cpu").unwrap_or_default();
+        let is_x86 = function.triple().starts_with("x86_64");
+
+        let preferred_vector_bytes = if registers.count == 0 { 0 } else { i64::from(registers.preferred_bits / 8) };
+        // LLVM reports only the width that it prefers; on x86, 32 registers mean AVX-512.
+        let vector_bytes = if is_x86 && registers.count == 32 { 64 } else { preferred_vector_bytes };
+        let greatest_scale = if registers.greatest_scale == 0 { GREATEST_SCALE } else { registers.greatest_scale };
+        let scalable = (registers.scalable_bits != 0 && !options.no_scalable).then(|| Scalable {
+            bytes: (registers.scalable_bits / 8).into(),
+            greatest_scale,
+            likely_scale: registers.tuning_scale.max(registers.least_scale).clamp(1, greatest_scale),
+        });
+
+        let known = CACHES.iter().find(|(names, _)| names.iter().any(|name| processor.starts_with(name)));
+        let sizes = known.map_or(MODEST_CACHES, |&(_, sizes)| sizes);
+        let given = [options.l1_size, options.l2_size, options.l3_size];
+
+        let double = function.context().double();
+        let doubles = double.widen(Lanes::fixed((vector_bytes as u32 / 8).max(2)));
+        let masks = model.legal_accesses(doubles, 8);
+        // Without the instruction, an `fma` costs a library call.
+        let fused_cost = model.intrinsic(Intrinsic::named("llvm.fma"), double, &[double; 3]);
+        Self {
+            vector_bytes,
+            preferred_vector_bytes,
+            vector_registers: registers.count.into(),
+            has_masks: masks.masked_load && masks.masked_store,
+            has_fused_multiply_add: fused_cost.is_some_and(|cost| cost <= 2.0),
+            caches: std::array::from_fn(|level| given[level].map_or(sizes[level] * KIB, |bytes| bytes as i64)),
+            scalable,
+            is_x86,
+            has_slow_gathers: processor.starts_with("znver"),
+            optimizes_size: function.has_attribute("optsize") || function.has_attribute("minsize"),
+            model,
+        }
+    }
+
+    /// The number of lanes that costs assume.
+    pub fn likely_lanes(&self, lanes: Lanes) -> u32 {
+        lanes.count * self.scalable.filter(|_| lanes.scalable).map_or(1, |scalable| scalable.likely_scale)
+    }
+
+    /// The most lanes that any processor may have.
+    pub fn most_lanes(&self, lanes: Lanes) -> u32 {
+        lanes.count * self.scalable.filter(|_| lanes.scalable).map_or(1, |scalable| scalable.greatest_scale)
+    }
+
+    /// How many registers hold a value.
+    pub fn registers_for(&self, element: Type, lanes: Lanes) -> u32 {
+        let bytes = self.scalable.filter(|_| lanes.scalable).map_or(self.vector_bytes, |scalable| scalable.bytes);
+        (element.bits().unwrap_or(64) * lanes.count).div_ceil(bytes.max(8) as u32 * 8)
+    }
+
+    pub fn legal_accesses(&self, element: Type, lanes: Lanes, align: u32) -> LegalAccesses {
+        self.model.legal_accesses(element.widen(lanes), align)
+    }
 }

@@ -5,6 +5,7 @@
 
 mod analyses;
 mod builder;
+mod costs;
 mod edit;
 mod function;
 mod location;
@@ -19,6 +20,7 @@ use std::ffi::{CStr, c_char, c_void};
 
 pub use analyses::{Analyses, Loop, RemarkKind};
 pub use builder::Builder;
+pub use costs::{CostModel, LegalAccesses};
 pub use edit::Alternative;
 pub use function::{Block, Function};
 pub use inkwell::llvm_sys::{

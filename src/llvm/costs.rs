@@ -1,0 +1,133 @@
+//! LLVM's model of the target: its registers, what it can do and at what cost, and its vector functions.
+
+use std::ffi::{CString, c_char, c_void};
+
+use inkwell::llvm_sys::core::{LLVMGetFunctionCallConv, LLVMSetInstructionCallConv};
+use inkwell::llvm_sys::prelude::LLVMValueRef;
+
+use super::{Analyses, Builder, Function, Intrinsic, Lanes, Opcode, Type, Value, borrowed_text, owned_text};
+
+type Raw = *mut c_void;
+
+unsafe extern "C" {
+    fn polynest_target_model(manager: Raw, function: LLVMValueRef) -> Raw;
+    fn polynest_target_library(manager: Raw, function: LLVMValueRef) -> Raw;
+    fn polynest_registers(model: Raw, function: LLVMValueRef, out: &mut Registers);
+    fn polynest_legal_accesses(model: Raw, ty: Type, align: u32) -> u32;
+    fn polynest_operation_cost(model: Raw, name: *const c_char, to: Type, from: Type, constant: LLVMValueRef) -> i64;
+    fn polynest_intrinsic_cost(model: Raw, id: u32, result: Type, operands: *const Type, count: usize) -> i64;
+    fn polynest_intrinsic_name(id: u32, length: &mut usize) -> *const c_char;
+    fn polynest_library_variant(of: Raw, name: *const c_char, lanes: u32, scalable: bool, masked: bool) -> *mut c_char;
+    fn polynest_declared_variant(call: Value, lanes: u32, scalable: bool, masked: bool) -> *mut c_char;
+}
+
+/// Changing the function does not invalidate these two analyses, so this lasts for the whole run of the pass.
+#[derive(Clone, Copy, Debug)]
+pub struct CostModel {
+    model: Raw,
+    library: Raw,
+    function: Function,
+}
+
+/// The vector registers; what is unknown or absent is 0.
+#[derive(Clone, Copy, Default, Debug)]
+#[repr(C)]
+pub struct Registers {
+    pub preferred_bits: u32,
+    /// The width of a scalable register when `vscale` is 1.
+    pub scalable_bits: u32,
+    pub count: u32,
+    pub least_scale: u32,
+    pub greatest_scale: u32,
+    pub tuning_scale: u32,
+}
+
+/// The accesses to one vector type that the target has instructions for.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct LegalAccesses {
+    pub masked_load: bool,
+    pub masked_store: bool,
+    pub gather: bool,
+    pub scatter: bool,
+}
+
+// SAFETY, for each block: the analyses, types and values are live, and their kinds are checked where the bridge casts.
+impl CostModel {
+    pub fn of(analyses: &Analyses) -> Self {
+        let (manager, function) = (analyses.manager, analyses.function);
+        unsafe {
+            let model = polynest_target_model(manager, function.0);
+            Self { model, library: polynest_target_library(manager, function.0), function }
+        }
+    }
+
+    pub fn function(self) -> Function {
+        self.function
+    }
+
+    pub fn registers(self) -> Registers {
+        let mut registers = Registers::default();
+        unsafe { polynest_registers(self.model, self.function.0, &mut registers) };
+        registers
+    }
+
+    pub fn legal_accesses(self, vector: Type, align: u32) -> LegalAccesses {
+        if vector.lanes().is_none() || !align.is_power_of_two() {
+            return LegalAccesses::default();
+        }
+        let bits = unsafe { polynest_legal_accesses(self.model, vector, align) };
+        let has = |bit: u32| bits & bit != 0;
+        LegalAccesses { masked_load: has(1), masked_store: has(2), gather: has(4), scatter: has(8) }
+    }
+
+    /// The reciprocal throughput of the binary operation or cast that the IR calls `name`, if the target can do it.
+    pub fn operation(self, name: &str, result: Type, operand: Type, second_constant: Option<Value>) -> Option<f64> {
+        let name = CString::new(name).ok()?;
+        let constant = second_constant.map_or(std::ptr::null_mut(), |constant| constant.0);
+        valid(unsafe { polynest_operation_cost(self.model, name.as_ptr(), result, operand, constant) })
+    }
+
+    pub fn intrinsic(self, intrinsic: Intrinsic, result: Type, operands: &[Type]) -> Option<f64> {
+        valid(unsafe { polynest_intrinsic_cost(self.model, intrinsic.0, result, operands.as_ptr(), operands.len()) })
+    }
+
+    /// The name of a function's vector form in the library that the user chose.
+    pub fn library_variant(self, name: &str, lanes: Lanes, masked: bool) -> Option<String> {
+        let name = CString::new(name).ok()?;
+        let found =
+            unsafe { polynest_library_variant(self.library, name.as_ptr(), lanes.count, lanes.scalable, masked) };
+        (!found.is_null()).then(|| unsafe { owned_text(found) })
+    }
+
+    /// The name of a vector form that a call's attributes declare.
+    pub fn declared_variant(self, call: Value, lanes: Lanes, masked: bool) -> Option<String> {
+        assert!(call.is(Opcode::LLVMCall), "only a call has variants");
+        let found = unsafe { polynest_declared_variant(call, lanes.count, lanes.scalable, masked) };
+        (!found.is_null()).then(|| unsafe { owned_text(found) })
+    }
+}
+
+fn valid(cost: i64) -> Option<f64> {
+    (cost >= 0).then_some(cost as f64)
+}
+
+impl Intrinsic {
+    /// The name without types, such as `llvm.fmuladd`.
+    pub fn name(self) -> String {
+        let mut length = 0;
+        // SAFETY: the name lies in a static table of LLVM's.
+        unsafe { borrowed_text(polynest_intrinsic_name(self.0, &mut length), length) }
+    }
+}
+
+impl Builder {
+    /// Calls a vector function by name, in the convention that it is declared with.
+    pub fn call_variant(&self, name: &str, result: Type, arguments: &[Value]) -> Value {
+        let call = self.call_external(&CString::new(name).unwrap_or_default(), result, arguments);
+        if let Some(callee) = call.callee() {
+            // SAFETY: these are a live call and a live function.
+            unsafe { LLVMSetInstructionCallConv(call.0, LLVMGetFunctionCallConv(callee.0)) };
+        }
+        call
+    }
+}
