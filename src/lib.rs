@@ -3,6 +3,8 @@
 mod cli;
 mod codegen;
 mod driver;
+mod expander;
+mod guard;
 mod isl;
 mod llvm;
 mod math;

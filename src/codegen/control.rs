@@ -7,6 +7,9 @@ use crate::llvm::{Block, Builder, IntPredicate, Value};
 /// The hint on every loop that the pass has made or kept as a fallback, so that a second run skips it.
 pub const GENERATED_LOOP: &CStr = c"polynest.generated";
 
+/// The odds that LLVM itself gives to `__builtin_expect`.
+const PASSES_PER_FAILURE: i64 = 2000;
+
 /// A 64-bit variable on the stack, until the function is put into SSA form.
 #[derive(Clone, Copy)]
 pub struct Slot(Value);
@@ -107,6 +110,12 @@ impl Builder {
         let branch = self.branch(condition, next, otherwise);
         self.move_to(next);
         branch
+    }
+
+    /// The same, for a condition that hardly ever fails.
+    pub fn expect(&self, condition: Value, otherwise: Block) {
+        let odds = self.context().branch_weights(PASSES_PER_FAILURE, 1);
+        self.continue_if(condition, otherwise).set_metadata(c"prof", odds);
     }
 
     pub fn less(&self, left: Value, right: Value) -> Value {

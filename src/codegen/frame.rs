@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::llvm::{Builder, Intrinsic, Opcode, Value};
-use crate::math::{Affine, Bound, ParamId, Polyhedron, Term, Var};
+use crate::math::{Affine, Bound, Constraint, ParamId, Polyhedron, Term, Var};
 use crate::outline::Team;
 use crate::scop::{Access, ArrayId, Scop, Storage};
 
@@ -89,11 +89,13 @@ impl<'a> Frame<'a> {
         values.reduce(|left, right| pick(&self.builder, left, right)).expect("an extremum has a part")
     }
 
+    pub fn satisfies(&self, constraint: &Constraint) -> Value {
+        self.builder.at_most(self.builder.index(0), self.affine(constraint.expression()))
+    }
+
     /// Whether every constraint holds, as one bit.
     pub fn holds(&self, set: &Polyhedron) -> Value {
-        let builder = &self.builder;
-        builder
-            .all(set.constraints().iter().map(|each| builder.at_most(builder.index(0), self.affine(each.expression()))))
+        self.builder.all(set.constraints().iter().map(|constraint| self.satisfies(constraint)))
     }
 
     /// Where an array starts; for a pair, its first buffer.

@@ -2,11 +2,36 @@
 
 pub mod control;
 mod frame;
+mod generate;
+mod install;
 pub mod runtime;
+mod scratch;
 mod sibling;
 
+use std::fmt;
+
 pub use frame::Frame;
-pub use sibling::{GENERATED_FUNCTION, add_sibling};
+pub use generate::{Generated, generate_with};
+pub use install::install;
+pub use sibling::add_sibling;
 
 /// Scratch arrays start on a cache line, which also suits the widest vectors.
 pub const SCRATCH_ALIGN: i64 = 64;
+
+/// Why no code was generated for a region.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub enum Error {
+    NoAllocator,
+    Internal(String),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoAllocator => {
+                f.write_str("the new code needs memory from the heap, and this build has no allocator")
+            }
+            Self::Internal(cause) => write!(f, "internal error while generating code: {}", cause.trim()),
+        }
+    }
+}

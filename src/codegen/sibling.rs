@@ -3,7 +3,7 @@
 use crate::llvm::{Function, Type};
 
 /// The string attribute on every function that the pass has made.
-pub const GENERATED_FUNCTION: &str = "polynest-generated";
+const GENERATED_FUNCTION: &str = "polynest-generated";
 
 /// The built-in attributes that say how to compile a function, as opposed to what it does.
 const INHERITED: &[&str] = &[
@@ -33,6 +33,12 @@ const INHERITED: &[&str] = &[
     "uwtable",
     "vscale_range",
 ];
+
+impl Function {
+    pub fn is_generated(self) -> bool {
+        self.string_attribute(GENERATED_FUNCTION).is_some()
+    }
+}
 
 pub fn add_sibling(parent: Function, suffix: &str, ty: Type) -> Function {
     let sibling = parent.add_sibling(suffix, ty);

@@ -31,7 +31,7 @@ unsafe extern "C" {
 const UNNAMED: *const std::ffi::c_char = c"".as_ptr();
 
 pub struct Builder {
-    raw: LLVMBuilderRef,
+    pub(super) raw: LLVMBuilderRef,
     context: Context,
 }
 
@@ -77,6 +77,10 @@ impl Builder {
 
     pub fn function(&self) -> Function {
         self.block().function()
+    }
+
+    pub fn location(&self) -> Option<Location> {
+        Location::new(unsafe { LLVMGetCurrentDebugLocation2(self.raw) })
     }
 
     pub fn set_location(&self, location: Option<Location>) {

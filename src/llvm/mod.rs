@@ -7,6 +7,7 @@ mod analyses;
 mod builder;
 mod costs;
 mod edit;
+mod evolution;
 mod function;
 mod location;
 mod machine;
@@ -22,6 +23,7 @@ pub use analyses::{Analyses, Loop, RemarkKind};
 pub use builder::Builder;
 pub use costs::{CostModel, LegalAccesses};
 pub use edit::Alternative;
+pub use evolution::{OwnAnalyses, OwnScev, ScevKind, SourceScev};
 pub use function::{Block, Function};
 pub use inkwell::llvm_sys::{
     LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate,

@@ -5,12 +5,15 @@
 
 mod capture;
 
-use crate::codegen::control::{Count, Repeat, When};
+use crate::codegen::control::{Count, Repeat, Slot, When};
 use crate::codegen::runtime::{Errno, keeping_errno};
 use crate::codegen::{Frame, SCRATCH_ALIGN, add_sibling};
 use crate::llvm::{Builder, Function, Opcode, Value};
+use crate::math::Constraint;
 use crate::scop::{ArrayId, Op};
 
+/// This keeps the size of all threads' scratch far from overflow.
+const MOST_THREADS: i64 = 1024;
 /// Beyond this many threads, several start on the same share.
 const MOST_SHARES: i64 = 32;
 /// A share is handed out in about this many chunks: enough to balance a triangular loop, few enough to cost nothing.
@@ -26,10 +29,15 @@ pub struct Team {
 }
 
 impl Team {
-    pub fn ask_runtime(builder: &Builder) -> Self {
-        let context = builder.context();
-        let size = keeping_errno(builder, || builder.call_external(c"omp_get_max_threads", context.int(32), &[]));
-        Self { size: builder.greatest(builder.resize(size, context.int(64), true), builder.index(1)) }
+    /// The first question starts the runtime, which takes milliseconds, so it is put only if `is_wanted`.
+    pub fn ask_runtime(builder: &Builder, is_wanted: Value) -> Self {
+        let (context, size) = (builder.context(), Slot::new(builder, builder.index(1)));
+        let wanted = When::begin(builder, is_wanted);
+        let most = keeping_errno(builder, || builder.call_external(c"omp_get_max_threads", context.int(32), &[]));
+        let most = builder.least(builder.resize(most, context.int(64), true), builder.index(MOST_THREADS));
+        size.set(builder, builder.greatest(most, builder.index(1)));
+        wanted.end(builder);
+        Self { size: size.get(builder) }
     }
 }
 
@@ -49,7 +57,8 @@ impl Shares {
         };
         let count = builder.least(threads, builder.index(MOST_SHARES));
         let length = divide_up(iterations, count);
-        let chunk = divide_up(length, builder.index(CHUNKS_PER_SHARE));
+        let is_shared = builder.less(builder.index(1), threads);
+        let chunk = builder.select(is_shared, divide_up(length, builder.index(CHUNKS_PER_SHARE)), length);
         let room = builder.context().int(8).array((MOST_SHARES * COUNTER_BYTES) as u64);
         let shares = Self { iterations, count, length, chunk, counters: builder.local(room, 8) };
         let share = Count::begin(builder, builder.index(0), count);
@@ -80,20 +89,27 @@ impl Shares {
 }
 
 impl Frame<'_> {
-    /// Runs `body` for each number from 0 to `count - 1`, on any threads and in any order.
+    /// Runs `body` for each number from 0 to `count - 1`, in any order, and on any threads where `only_if` holds.
     ///
     /// The body is emitted into a new function, but may use any value of this one. Each thread has its own copy of
     /// the scratch arrays among `private`, and of the stack slots that the body makes.
-    pub fn in_parallel(&mut self, count: Value, private: &[ArrayId], body: &mut dyn FnMut(&mut Frame, Value)) {
+    pub fn in_parallel(
+        &mut self,
+        count: Value,
+        only_if: &Constraint,
+        private: &[ArrayId],
+        body: &mut dyn FnMut(&mut Frame, Value),
+    ) {
         let Some(team) = self.team.take() else {
-            // Inside a worker every thread is busy already.
+            // Either there is no runtime, or this is a worker and every thread is busy already.
             let iteration = Count::begin(&self.builder, self.builder.index(0), count);
             body(self, iteration.index);
             return iteration.end(&self.builder);
         };
         let (builder, context) = (&self.builder, self.builder.context());
         let has_work = When::begin(builder, builder.less(builder.index(0), count));
-        let is_shared = builder.less(builder.index(1), builder.least(count, team.size));
+        let has_helpers = builder.less(builder.index(1), builder.least(count, team.size));
+        let is_shared = builder.and(has_helpers, self.satisfies(only_if));
         // The runtime rebuilds its team whenever the size changes, so a short loop asks for all threads too.
         let threads = builder.select(is_shared, team.size, builder.index(1));
         let shares = Shares::divide(builder, count, threads);

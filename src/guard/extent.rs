@@ -1,0 +1,178 @@
+//! The least and greatest value that expressions take over domains that may be empty.
+
+use super::Refusal;
+use super::facts::Facts;
+use super::formula::{Condition, Number};
+use crate::math::{Affine, Constraint, Polyhedron, Var};
+use crate::scop::PARAM_LIMIT;
+
+/// What one projection costs for each pair of constraints, in the solver's operations.
+const PROJECTION_COST: usize = 4;
+
+/// A set of points, and a condition on the variables that are kept which holds whenever it has one.
+#[derive(Clone)]
+pub struct Domain {
+    pub points: Polyhedron,
+    pub when: Polyhedron,
+}
+
+/// Both ends are included. Both are 0 when no domain's condition holds.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Extent {
+    pub low: Number,
+    pub high: Number,
+}
+
+/// Where `when` holds, an expression is at least each of `bounds`.
+struct Floor {
+    when: Polyhedron,
+    bounds: Vec<Affine>,
+}
+
+/// Measures in terms of the parameters and the first `locals` of `Var::Local`.
+pub struct Ruler<'a> {
+    pub facts: &'a Facts<'a>,
+    pub locals: usize,
+}
+
+impl Ruler<'_> {
+    fn keeps(&self, var: Var) -> bool {
+        var.is_param() || matches!(var, Var::Local(at) if at < self.locals)
+    }
+
+    fn charge(&self, set: &Polyhedron) -> Result<(), Refusal> {
+        Ok(self.facts.solver.charge(PROJECTION_COST * set.constraints().len().pow(2))?)
+    }
+
+    /// The domain of these points, unless the facts show that there are none.
+    ///
+    /// Rows are read wherever a condition on locals holds, so such a condition must be exact.
+    pub fn domain(&self, points: &Polyhedron) -> Result<Option<Domain>, Refusal> {
+        self.charge(points)?;
+        let keeps = |var| self.keeps(var);
+        let shadow = match self.locals {
+            0 => points.project(&keeps),
+            _ => self.without_multiples(points).project_exactly(&keeps).ok_or(Refusal::UnknownRows)?,
+        };
+        if self.facts.rules_out(&shadow)? {
+            return Ok(None);
+        }
+        Ok(Some(Domain { points: points.clone(), when: self.facts.gist(&shadow)? }))
+    }
+
+    /// Replaces each variable of which a multiple is pinned to kept ones, as in `row = 2*i`, by a quotient.
+    fn without_multiples(&self, points: &Polyhedron) -> Polyhedron {
+        let quotient = |zero: &Affine| {
+            let [var] = zero.vars().into_iter().filter(|&var| !self.keeps(var)).collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            let slope = zero.slope(var)?;
+            Some((var, ((Affine::from(var) * slope - zero) * slope.signum()).floor(slope.abs())))
+        };
+        let mut points = points.clone();
+        loop {
+            let Some((var, value)) = points.equalities().find_map(quotient) else { return points };
+            points = points.substitute(var, &value);
+        }
+    }
+
+    /// Whether any of the domains may have a point.
+    pub fn is_inhabited<'d>(&self, domains: impl Iterator<Item = &'d Domain>) -> Result<Condition, Refusal> {
+        self.union(domains.map(|domain| &domain.when))
+    }
+
+    fn union<'s>(&self, sets: impl Iterator<Item = &'s Polyhedron>) -> Result<Condition, Refusal> {
+        let largest = unbeaten(sets, |set, other| Ok(self.facts.includes(set, other)?))?;
+        Ok(Condition::any(largest.into_iter().map(Condition::inside)))
+    }
+
+    pub fn extent(&self, values: &[(&Domain, &Affine)]) -> Result<Extent, Refusal> {
+        // Expressions that differ by a constant, as in a stencil, share one projection.
+        let mut groups: Vec<(&Domain, Affine, i64, i64)> = Vec::new();
+        for &(domain, value) in values {
+            let (moving, shift) = (value - value.constant, value.constant);
+            match groups.iter_mut().find(|group| group.1 == moving && group.0.points == domain.points) {
+                Some((_, _, least, most)) => (*least, *most) = (shift.min(*least), shift.max(*most)),
+                None => groups.push((domain, moving, shift, shift)),
+            }
+        }
+        let (mut floors, mut negated_ceilings) = (Vec::new(), Vec::new());
+        for (domain, moving, least, most) in groups {
+            let (lower, upper) = if moving.any_var(&|var| !self.keeps(var)) {
+                self.charge(&domain.points)?;
+                domain.points.range(&moving, &|var| self.keeps(var))
+            } else {
+                (vec![moving.clone()], vec![moving])
+            };
+            floors.push(self.floor(domain, lower.iter().map(|bound| bound + least))?);
+            negated_ceilings.push(self.floor(domain, upper.iter().map(|bound| -(bound + most)))?);
+        }
+        Ok(Extent { low: self.lowest(floors)?, high: -self.lowest(negated_ceilings)? })
+    }
+
+    fn floor(&self, domain: &Domain, bounds: impl Iterator<Item = Affine>) -> Result<Floor, Refusal> {
+        let bounds = unbeaten(bounds, |bound, other| self.is_at_most(&domain.when, other, bound))?;
+        if bounds.is_empty() { Err(Refusal::UnknownExtent) } else { Ok(Floor { when: domain.when.clone(), bounds }) }
+    }
+
+    fn is_at_most(&self, given: &Polyhedron, left: &Affine, right: &Affine) -> Result<bool, Refusal> {
+        Ok(self.facts.implies(given, &Constraint::at_most(left, right))?)
+    }
+
+    /// Whether `floor` applies whenever `other` does, and is then no higher.
+    fn undercuts(&self, floor: &Floor, other: &Floor) -> Result<bool, Refusal> {
+        'bounds: for bound in &floor.bounds {
+            for higher in &other.bounds {
+                if self.is_at_most(&other.when, bound, higher)? {
+                    continue 'bounds;
+                }
+            }
+            return Ok(false);
+        }
+        Ok(self.facts.includes(&floor.when, &other.when)?)
+    }
+
+    fn lowest(&self, floors: Vec<Floor>) -> Result<Number, Refusal> {
+        let floors = unbeaten(floors.into_iter(), |floor, other| self.undercuts(floor, other))?;
+        let any = self.union(floors.iter().map(|floor| &floor.when))?;
+        let parts = floors.iter().map(|floor| {
+            let (value, applies) = (Number::max(floor.bounds.iter().map(Number::from)), Condition::inside(&floor.when));
+            // Any stand-in is safe in a minimum, and this one is too high to be chosen.
+            if applies == any { value } else { Number::choose(applies, value, PARAM_LIMIT.into()) }
+        });
+        let lowest = Number::min(parts);
+        Ok(Number::choose(any, lowest, 0.into()))
+    }
+
+    /// The extent of `factor` times a value within `extent`.
+    pub fn scaled(&self, extent: Extent, factor: &Affine) -> Result<Extent, Refusal> {
+        let [low, high] = [extent.low, extent.high].map(|end| Number::from(factor) * end);
+        Ok(match self.facts.is_non_negative(factor)? {
+            Some(true) => Extent { low, high },
+            Some(false) => Extent { low: high, high: low },
+            None => Extent { low: Number::min([low.clone(), high.clone()]), high: Number::max([low, high]) },
+        })
+    }
+}
+
+/// The items that no other beats; of two that beat each other, the first.
+fn unbeaten<T>(
+    items: impl Iterator<Item = T>,
+    beats: impl Fn(&T, &T) -> Result<bool, Refusal>,
+) -> Result<Vec<T>, Refusal> {
+    let mut kept: Vec<T> = Vec::new();
+    'items: for item in items {
+        for other in &kept {
+            if beats(other, &item)? {
+                continue 'items;
+            }
+        }
+        for at in (0..kept.len()).rev() {
+            if beats(&item, &kept[at])? {
+                kept.remove(at);
+            }
+        }
+        kept.push(item);
+    }
+    Ok(kept)
+}

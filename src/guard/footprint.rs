@@ -1,0 +1,167 @@
+//! The bytes that a region touches of an array, as spans of addresses, and when its elements are distinct.
+
+use std::ops::Range;
+
+use super::extent::{Domain, Extent, Ruler};
+use super::facts::Facts;
+use super::formula::{Condition, Number};
+use super::{Origin, Refusal, Spans};
+use crate::math::{Affine, Constraint, Polyhedron, Var};
+use crate::scop::{ArrayId, Scop, Storage};
+
+pub const POINTER_BYTES: i64 = 8;
+
+/// The accesses of one array that differ only in the point of `domain`.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Touch {
+    pub domain: Polyhedron,
+    pub subscripts: Vec<Affine>,
+    /// From the element's start; unknown where data picks the place.
+    pub bytes: Option<Range<i64>>,
+}
+
+/// What is touched of an array, or of one buffer of a pair.
+pub struct Footprint<'a> {
+    scop: &'a Scop,
+    array: ArrayId,
+    buffer: Option<i64>,
+    touches: Vec<Touch>,
+}
+
+pub fn touches_of_statements(scop: &Scop, array: ArrayId) -> Vec<Touch> {
+    let mut touches = Vec::new();
+    for statement in &scop.statements {
+        for (id, access) in statement.body.accesses().filter(|(_, access)| access.array == array) {
+            let moved = access.data_offset.map_or(Some((0, 0)), |offset| offset.range);
+            let bytes = moved.and_then(|(least, most)| {
+                Some(least.checked_add(access.field)?..most.checked_add(access.field + statement.body[id].bytes())?)
+            });
+            let touch = Touch { domain: statement.domain.clone(), subscripts: access.subscripts.clone(), bytes };
+            if !touches.contains(&touch) {
+                touches.push(touch);
+            }
+        }
+    }
+    touches
+}
+
+impl<'a> Footprint<'a> {
+    /// One footprint for an array in memory, two for a pair, and none for the new code's own arrays.
+    pub fn of(scop: &'a Scop, array: ArrayId, touches: &[Touch]) -> Vec<Self> {
+        let buffers = match scop[array].storage {
+            Storage::Memory(_) => vec![None],
+            Storage::Pair(_) => vec![Some(0), Some(1)],
+            _ => Vec::new(),
+        };
+        let within = |buffer: Option<i64>, touch: &Touch| {
+            let picks = buffer.into_iter().flat_map(|buffer| Constraint::equal(&touch.subscripts[0], buffer));
+            Touch { domain: touch.domain.with(picks), ..touch.clone() }
+        };
+        let footprint =
+            |buffer| Self { scop, array, buffer, touches: touches.iter().map(|touch| within(buffer, touch)).collect() };
+        buffers.into_iter().map(footprint).collect()
+    }
+
+    /// The dimensions between one pointer and the next: those of each table, and last those of the elements.
+    fn levels(&self) -> Vec<Range<usize>> {
+        let dims = &self.scop[self.array].dims;
+        let after_tables = (0..dims.len()).filter(|&at| dims[at].row_pointer_at.is_some()).map(|at| at + 1);
+        let cuts: Vec<_> =
+            [usize::from(self.buffer.is_some())].into_iter().chain(after_tables).chain([dims.len()]).collect();
+        cuts.windows(2).map(|ends| ends[0]..ends[1]).collect()
+    }
+
+    /// The touches that can happen, with the subscripts in `rows` named as locals.
+    fn domains(&self, ruler: &Ruler, rows: Range<usize>) -> Result<Vec<(Domain, &Touch)>, Refusal> {
+        let (mut known, mut domains) = (Vec::<(Polyhedron, Option<Domain>)>::new(), Vec::new());
+        for touch in &self.touches {
+            let names = touch.subscripts[rows.clone()].iter().enumerate();
+            let points = touch.domain.with(names.flat_map(|(at, row)| Constraint::equal(Var::Local(at), row)));
+            let at = match known.iter().position(|(other, _)| *other == points) {
+                Some(at) => at,
+                None => {
+                    known.push((points.clone(), ruler.domain(&points)?));
+                    known.len() - 1
+                }
+            };
+            domains.extend(known[at].1.clone().map(|domain| (domain, touch)));
+        }
+        Ok(domains)
+    }
+
+    fn extents(ruler: &Ruler, domains: &[(Domain, &Touch)], dims: Range<usize>) -> Result<Vec<Extent>, Refusal> {
+        let values =
+            |dim: usize| domains.iter().map(|(domain, touch)| (domain, &touch.subscripts[dim])).collect::<Vec<_>>();
+        dims.map(|dim| ruler.extent(&values(dim))).collect()
+    }
+
+    /// The spans of each table, and last those of the elements; none if nothing is touched.
+    pub fn spans(&self, facts: &Facts) -> Result<Vec<Spans>, Refusal> {
+        let (levels, whole) = (self.levels(), Ruler { facts, locals: 0 });
+        let everything = self.domains(&whole, 0..0)?;
+        if everything.is_empty() {
+            return Ok(Vec::new());
+        }
+        let spans = levels.iter().enumerate().map(|(depth, dims)| {
+            let rows = levels[0].start..dims.start;
+            let ruler = Ruler { facts, locals: rows.len() };
+            let domains = if rows.is_empty() { everything.clone() } else { self.domains(&ruler, rows.clone())? };
+            let bytes = self.bytes(dims, depth + 1 < levels.len())?;
+            let (mut start, mut end) = (Number::from(bytes.start), Number::from(bytes.end));
+            for (dim, extent) in dims.clone().zip(Self::extents(&ruler, &domains, dims.clone())?) {
+                let Extent { low, high } = ruler.scaled(extent, &self.scop[self.array].dims[dim].stride)?;
+                (start, end) = (start + low, end + high);
+            }
+            Ok(Spans {
+                origin: Origin::Array { array: self.array, buffer: self.buffer, depth },
+                rows: Self::extents(&whole, &everything, rows)?,
+                when: ruler.is_inhabited(domains.iter().map(|(domain, _)| domain))?,
+                start,
+                end,
+            })
+        });
+        spans.collect()
+    }
+
+    /// The bytes that are touched from where the subscripts of a level lead.
+    fn bytes(&self, dims: &Range<usize>, is_table: bool) -> Result<Range<i64>, Refusal> {
+        let array = &self.scop[self.array];
+        if let Some(at) = is_table.then(|| array.dims[dims.end - 1].row_pointer_at).flatten() {
+            return Ok(at..at + POINTER_BYTES);
+        }
+        let each = self.touches.iter().map(|touch| touch.bytes.clone());
+        let hull = each.reduce(|all, next| all.zip(next).map(|(a, b)| a.start.min(b.start)..a.end.max(b.end)));
+        hull.flatten().ok_or_else(|| Refusal::DataDependent(array.name.clone()))
+    }
+
+    /// When the elements of one row are distinct: each stride steps over all that the smaller ones can reach.
+    ///
+    /// That needs no order among the dimensions, so it serves row-major and column-major arrays alike.
+    pub fn is_injective(&self, facts: &Facts) -> Result<Condition, Refusal> {
+        let (array, dims) = (&self.scop[self.array], self.levels().pop().unwrap_or_default());
+        let strides =
+            dims.clone().map(|dim| facts.magnitude(&array.dims[dim].stride)).collect::<Result<Vec<_>, _>>()?;
+        if let [stride] = &strides[..]
+            && stride.as_constant().is_some_and(|stride| stride >= array.element_bytes)
+        {
+            return Ok(true.into());
+        }
+        let ruler = Ruler { facts, locals: 0 };
+        let extents = Self::extents(&ruler, &self.domains(&ruler, 0..0)?, dims)?;
+        let steps: Vec<_> = extents.into_iter().map(|extent| extent.high - extent.low).collect();
+        let mut conditions = Vec::new();
+        for (at, stride) in strides.iter().enumerate() {
+            let mut reach = Number::from(array.element_bytes);
+            for other in (0..strides.len()).filter(|&other| other != at) {
+                // Of two equal strides the later counts as the smaller.
+                let margin = Number::from(i64::from(other < at));
+                let is_smaller =
+                    facts.simplify(&Condition::at_most(strides[other].clone() + margin, stride.clone()))?;
+                reach = reach + Number::choose(is_smaller, strides[other].clone() * steps[other].clone(), 0.into());
+            }
+            let is_fixed = Condition::at_most(steps[at].clone(), 0.into());
+            conditions.push(Condition::any([is_fixed, Condition::at_most(reach, stride.clone())]));
+        }
+        Ok(Condition::all(conditions))
+    }
+}

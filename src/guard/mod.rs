@@ -1,0 +1,187 @@
+//! Turns what a model assumes into a short list of run-time checks.
+//!
+//! A guard errs only towards the fallback: each check implies its assumption, and may fail where that holds.
+
+mod emit;
+mod extent;
+mod facts;
+mod footprint;
+mod formula;
+mod interval;
+mod memory;
+mod mentions;
+mod planner;
+mod text;
+
+use std::fmt;
+
+pub use planner::plan;
+
+use crate::isl::Failure;
+use crate::math::{ParamId, index_type};
+use crate::scop::{ArrayId, Hazard};
+use extent::Extent;
+use formula::{Condition, Number};
+use interval::Interval;
+
+/// The most instructions, roughly, that one guard may take.
+const MOST_INSTRUCTIONS: usize = 4000;
+/// Comparing two single spans, and the loop that compares or collects lists of them.
+const COMPARISON_INSTRUCTIONS: usize = 4;
+const LOOP_INSTRUCTIONS: usize = 30;
+/// Checks are independent, and their branches well predicted.
+const INSTRUCTIONS_PER_CYCLE: usize = 2;
+/// One pass over the rows of a table of modest size, with its share of the allocation.
+const WALK_CYCLES: usize = 400;
+
+index_type!(SpansId);
+
+#[derive(Clone, Debug, Default)]
+pub struct Guard {
+    steps: Vec<Step>,
+    spans: Vec<Spans>,
+    /// The values that each 64-bit parameter can have once its step has passed.
+    ranges: Vec<Interval>,
+    /// What the checks establish, in terms of the source.
+    notes: Vec<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, Debug)]
+enum Step {
+    /// Computes or loads a parameter, after those that it needs.
+    Compute(ParamId),
+    /// Finds the least entry among rows, which lie within these extents.
+    Least(ParamId, Vec<Extent>),
+    /// The parameter's magnitude is below `PARAM_LIMIT`.
+    Limit(ParamId),
+    Check(Condition, Reason),
+    /// Computes addresses, reading the row pointers that lead to them.
+    Locate(SpansId),
+    /// No two of the spans share a byte.
+    Distinct(SpansId),
+    /// No span of one list shares a byte with a span of the other.
+    Apart(SpansId, SpansId),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Reason {
+    Hazard(Hazard),
+    /// Two subscripts of the array might name one element.
+    Layout(ArrayId),
+}
+
+/// For each row, the bytes from `start` up to `end`, counted from its address, wherever `when` holds.
+#[derive(Clone, PartialEq, Eq, Debug)]
+struct Spans {
+    origin: Origin,
+    /// The extents of the subscripts that pick a row, which are `Var::Local`s. With none there is a single span.
+    rows: Vec<Extent>,
+    when: Condition,
+    start: Number,
+    end: Number,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+enum Origin {
+    /// An array or one buffer of a pair, behind `depth` tables.
+    Array {
+        array: ArrayId,
+        buffer: Option<i64>,
+        depth: usize,
+    },
+    Pointer(ParamId),
+}
+
+/// Why a region has no guard.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub enum Refusal {
+    /// What the guard would have to rule out, which always happens.
+    NeverPasses(String),
+    TooLarge,
+    /// The named array is accessed at places that depend on data.
+    DataDependent(String),
+    UnknownExtent,
+    UnknownRows,
+    /// The named value is needed before it is safe to read.
+    ReadTooEarly(String),
+    Solver(Failure),
+}
+
+impl From<Failure> for Refusal {
+    fn from(failure: Failure) -> Self {
+        Self::Solver(failure)
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NeverPasses(need) => write!(f, "a run-time check that {need} could never pass"),
+            Self::TooLarge => f.write_str("it needs too many run-time checks"),
+            Self::DataDependent(array) => {
+                write!(f, "{array} is accessed at places that depend on data, and may overlap another array")
+            }
+            Self::UnknownExtent => f.write_str("the extent of an array is too intricate to check at run time"),
+            Self::UnknownRows => f.write_str("the rows that it uses of a table are too intricate to check at run time"),
+            Self::ReadTooEarly(value) => write!(f, "the run-time checks need {value} before it is safe to read"),
+            Self::Solver(failure) => failure.fmt(f),
+        }
+    }
+}
+
+impl Guard {
+    /// What the checks establish, one phrase each, in their order.
+    pub fn describe(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// The cost of a guard that passes.
+    pub fn estimated_cycles(&self) -> usize {
+        self.size() / INSTRUCTIONS_PER_CYCLE + WALK_CYCLES * self.steps.iter().filter(|step| self.walks(step)).count()
+    }
+
+    /// Whether the guard keeps lists of rows, for which it needs an allocator.
+    pub fn needs_heap(&self) -> bool {
+        self.spans.iter().any(|spans| !spans.rows.is_empty())
+    }
+
+    /// The parameters that the guard gives a value, in its order.
+    pub fn params(&self) -> impl Iterator<Item = ParamId> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Compute(param) | Step::Least(param, _) => Some(*param),
+            _ => None,
+        })
+    }
+
+    /// No run that passes the guard has a greater value of this 64-bit parameter.
+    pub fn greatest(&self, param: ParamId) -> i64 {
+        self.ranges[param.0].high as i64
+    }
+
+    fn walks(&self, step: &Step) -> bool {
+        let is_list = |id: &SpansId| !self.spans[id.0].rows.is_empty();
+        match step {
+            Step::Least(..) => true,
+            Step::Locate(id) | Step::Distinct(id) => is_list(id),
+            Step::Apart(first, second) => is_list(first) || is_list(second),
+            Step::Compute(_) | Step::Limit(_) | Step::Check(..) => false,
+        }
+    }
+
+    fn size(&self) -> usize {
+        self.steps.iter().map(|step| self.step_size(step)).sum()
+    }
+
+    fn step_size(&self, step: &Step) -> usize {
+        let arithmetic = match step {
+            Step::Compute(_) | Step::Least(..) | Step::Limit(_) => 1,
+            Step::Check(condition, _) => condition.size(),
+            Step::Locate(id) => {
+                let Spans { when, start, end, .. } = &self.spans[id.0];
+                COMPARISON_INSTRUCTIONS + when.size() + start.size() + end.size()
+            }
+            Step::Distinct(_) | Step::Apart(..) => COMPARISON_INSTRUCTIONS,
+        };
+        arithmetic + if self.walks(step) { LOOP_INSTRUCTIONS } else { 0 }
+    }
+}

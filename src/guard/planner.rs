@@ -1,0 +1,256 @@
+//! Orders the steps of a guard, and reduces assumptions about integers to conditions on parameters.
+
+use std::collections::BTreeSet;
+
+use super::extent::Ruler;
+use super::facts::Facts;
+use super::formula::{Condition, Number};
+use super::interval::Interval;
+use super::memory::Memory;
+use super::mentions::Mentions;
+use super::{Guard, MOST_INSTRUCTIONS, Reason, Refusal, Step, text};
+use crate::isl::Solver;
+use crate::math::{Affine, Constraint, ParamId, Polyhedron, Var};
+use crate::scop::{Assumption, Hazard, Scop, Source, Stage};
+
+pub fn plan(scop: &Scop, solver: &Solver) -> Result<Guard, Refusal> {
+    let mentions = Mentions::of_scop(scop);
+    let guard = Guard { ranges: vec![Interval::WORD; scop.params.len()], ..Guard::default() };
+    let (computed, memory) = Default::default();
+    let mut planner =
+        Planner { scop, facts: Facts::new(solver), guard, size: 0, limited: mentions.in_affines, computed, memory };
+
+    // The context may rest on the stages, so it is checked rather than trusted. Knowing it early simplifies the rest.
+    let mut floating: Vec<_> = scop
+        .context
+        .constraints()
+        .iter()
+        .map(|constraint| Assumption::Never {
+            set: [constraint.negated()].into_iter().collect(),
+            what: Hazard::OtherPath,
+        })
+        .collect();
+    floating.splice(0..0, assumptions(&scop.stages).filter(|assumption| is_about_work(assumption)).cloned());
+
+    for stages in scop.stages.split_inclusive(|stage| matches!(stage, Stage::Load(_))) {
+        planner.assume_before_load(&mut floating, stages)?;
+        if let Some(Stage::Load(param)) = stages.last() {
+            planner.load(*param)?;
+        }
+    }
+    planner.assume_before_load(&mut floating, &[])?;
+    for assumption in &floating {
+        planner.assume(assumption)?;
+    }
+    planner.compute_all(mentions.all)?;
+    planner.guard.notes = text::notes(&planner.guard, scop);
+    Ok(planner.guard)
+}
+
+fn assumptions(stages: &[Stage]) -> impl Iterator<Item = &Assumption> {
+    stages.iter().filter_map(|stage| if let Stage::Assume(assumption) = stage { Some(assumption) } else { None })
+}
+
+fn is_about_work(assumption: &Assumption) -> bool {
+    let (Assumption::Never { what, .. } | Assumption::NonNegative { what, .. }) = assumption else { return false };
+    *what == Hazard::TooLittleWork
+}
+
+pub(super) struct Planner<'a> {
+    pub scop: &'a Scop,
+    pub facts: Facts<'a>,
+    pub guard: Guard,
+    size: usize,
+    limited: BTreeSet<ParamId>,
+    computed: BTreeSet<ParamId>,
+    pub memory: Memory,
+}
+
+impl Planner<'_> {
+    pub fn push(&mut self, step: Step) -> Result<(), Refusal> {
+        if !self.guard.steps.contains(&step) {
+            self.size += self.guard.step_size(&step);
+            self.guard.steps.push(step);
+        }
+        if self.size > MOST_INSTRUCTIONS { Err(Refusal::TooLarge) } else { Ok(()) }
+    }
+
+    /// Checks the assumptions between two loads, and those among `floating` whose parameters are at hand.
+    fn assume_before_load(&mut self, floating: &mut Vec<Assumption>, stages: &[Stage]) -> Result<(), Refusal> {
+        let is_ready =
+            |assumption: &mut Assumption| self.are_at_hand(Mentions::of(|all| all.assumption(assumption)).all);
+        let ready: Vec<_> = floating.extract_if(.., is_ready).collect();
+        let (work, context): (Vec<_>, Vec<_>) = ready.iter().partition(|assumption| is_about_work(assumption));
+        let staged = assumptions(stages).filter(|assumption| !is_about_work(assumption));
+        let (about_memory, about_integers): (Vec<_>, Vec<_>) = staged.partition(|assumption| {
+            matches!(assumption, Assumption::Injective(_) | Assumption::Apart { .. } | Assumption::Untouched { .. })
+        });
+        // Small sizes leave first. Addresses come last, when the domains are known to be what the region runs.
+        self.assume_together(work)?;
+        self.assume_together(context.into_iter().chain(about_integers).collect())?;
+        self.separate(&about_memory)
+    }
+
+    fn assume(&mut self, assumption: &Assumption) -> Result<(), Refusal> {
+        self.assume_together(vec![assumption])
+    }
+
+    /// Checks single comparisons first, since knowing them often decides the alternatives of the others.
+    fn assume_together(&mut self, assumptions: Vec<&Assumption>) -> Result<(), Refusal> {
+        let (mut comparisons, mut others) = (Vec::new(), Vec::new());
+        for assumption in assumptions {
+            self.compute_all(Mentions::of(|all| all.assumption(assumption)).all)?;
+            let (condition, reason) = self.condition(assumption)?;
+            match condition.as_constraint() {
+                Some(constraint) => {
+                    // Of two parallel comparisons, only the tighter stays.
+                    let tighter: Polyhedron = [constraint.clone()].into_iter().collect();
+                    comparisons.retain(|(other, _)| !tighter.plainly_implies(other));
+                    comparisons.push((constraint.clone(), reason));
+                    self.facts.learn(constraint);
+                }
+                None if condition.truth() == Some(true) => {}
+                None => others.push((condition, reason)),
+            }
+        }
+        for (constraint, reason) in comparisons {
+            self.push(Step::Check((&constraint).into(), reason))?;
+        }
+        others.into_iter().try_for_each(|(condition, reason)| self.check(&condition, reason))
+    }
+
+    pub fn check(&mut self, condition: &Condition, reason: Reason) -> Result<(), Refusal> {
+        let condition = self.facts.simplify(condition)?;
+        if condition.truth() == Some(false) {
+            return Err(Refusal::NeverPasses(text::purpose(reason, self.scop)));
+        }
+        for part in if let Condition::All(parts) = condition { parts } else { vec![condition] } {
+            if let Some(constraint) = part.as_constraint() {
+                self.facts.learn(constraint);
+            }
+            self.push(Step::Check(part, reason))?;
+        }
+        Ok(())
+    }
+
+    fn condition(&self, assumption: &Assumption) -> Result<(Condition, Reason), Refusal> {
+        let (condition, hazard) = match assumption {
+            Assumption::Never { set, what } => (self.never(set)?, *what),
+            Assumption::NonNegative { domain, products, what } => (self.non_negative(domain, products)?, *what),
+            Assumption::Flag { param, value, what } => {
+                let is_opposite =
+                    |step: &Step| matches!(step, Step::Check(other, _) if *other == Condition::Flag(*param, !value));
+                let is_open = !self.guard.steps.iter().any(is_opposite);
+                (if is_open { Condition::Flag(*param, *value) } else { false.into() }, *what)
+            }
+            Assumption::Same(left, right) => (Condition::Same(*left, *right), Hazard::OtherPath),
+            _ => unreachable!("assumptions about memory have steps of their own"),
+        };
+        Ok((condition, Reason::Hazard(hazard)))
+    }
+
+    fn never(&self, set: &Polyhedron) -> Result<Condition, Refusal> {
+        let Some(domain) = (Ruler { facts: &self.facts, locals: 0 }).domain(set)? else { return Ok(true.into()) };
+        // A projection may add points, as it does to a set that only parity makes empty.
+        let is_empty = set.vars().iter().any(|var| !var.is_param()) && self.facts.rules_out(set)?;
+        Ok(if is_empty { true.into() } else { Condition::outside(&domain.when) })
+    }
+
+    fn non_negative(&self, points: &Polyhedron, products: &[(Affine, Affine)]) -> Result<Condition, Refusal> {
+        let (mut linear, mut nonlinear) = (Affine::default(), Vec::<(Affine, Affine)>::new());
+        for (factor, value) in products {
+            let scaled = match (factor.as_constant(), value.as_constant()) {
+                (Some(constant), _) => linear.checked_plus(value, constant),
+                (_, Some(constant)) => linear.checked_plus(factor, constant),
+                _ => None,
+            };
+            match (scaled, nonlinear.iter_mut().find(|(other, _)| other == factor)) {
+                (Some(sum), _) => linear = sum,
+                (None, Some((_, sum))) => *sum = &*sum + value,
+                (None, None) => nonlinear.push((factor.clone(), value.clone())),
+            }
+        }
+        if nonlinear.is_empty() {
+            return self.never(&points.with([Constraint::less(linear, 0)]));
+        }
+        let ruler = Ruler { facts: &self.facts, locals: 0 };
+        let Some(domain) = ruler.domain(points)? else { return Ok(true.into()) };
+        let mut least = Number::from(0);
+        for (factor, value) in nonlinear.iter().chain([&(1.into(), linear)]) {
+            least = least + ruler.scaled(ruler.extent(&[(&domain, value)])?, factor)?.low;
+        }
+        Ok(Condition::any([Condition::outside(&domain.when), Condition::at_most(0.into(), least)]))
+    }
+
+    fn inputs(&self, param: ParamId) -> BTreeSet<ParamId> {
+        Mentions::of(|all| all.source(self.scop, &self.scop[param].source)).all
+    }
+
+    fn reads_memory(&self, param: ParamId) -> bool {
+        matches!(self.scop[param].source, Source::Loaded { .. } | Source::Least { .. })
+    }
+
+    /// The parameters that are still to be computed for `params`, each after its inputs.
+    fn missing(&self, mut params: BTreeSet<ParamId>) -> Vec<ParamId> {
+        let mut missing = Vec::new();
+        while let Some(param) = params.pop_last() {
+            if !self.computed.contains(&param) {
+                missing.push(param);
+                params.extend(self.inputs(param).into_iter().filter(|&input| input < param));
+            }
+        }
+        missing.reverse();
+        missing
+    }
+
+    fn are_at_hand(&self, params: BTreeSet<ParamId>) -> bool {
+        !self.missing(params).into_iter().any(|param| self.reads_memory(param))
+    }
+
+    pub fn compute_all(&mut self, params: BTreeSet<ParamId>) -> Result<(), Refusal> {
+        for param in self.missing(params) {
+            if self.reads_memory(param) {
+                return Err(Refusal::ReadTooEarly(self.scop[param].name.clone()));
+            }
+            self.define(param, Step::Compute(param))?;
+        }
+        Ok(())
+    }
+
+    fn load(&mut self, param: ParamId) -> Result<(), Refusal> {
+        if self.computed.contains(&param) {
+            return Ok(());
+        }
+        self.compute_all(self.inputs(param))?;
+        let Source::Least { array, rows, .. } = &self.scop[param].source else {
+            return self.define(param, Step::Compute(param));
+        };
+        let ruler = Ruler { facts: &self.facts, locals: 0 };
+        let domain = ruler.domain(rows)?;
+        let extent = |dim| {
+            let row = Affine::from(Var::Local(dim));
+            ruler.extent(&domain.iter().map(|domain| (domain, &row)).collect::<Vec<_>>())
+        };
+        let extents = (0..self.scop[*array].dims.len()).map(extent).collect::<Result<_, _>>()?;
+        self.define(param, Step::Least(param, extents))
+    }
+
+    fn define(&mut self, param: ParamId, step: Step) -> Result<(), Refusal> {
+        self.computed.insert(param);
+        self.push(step)?;
+        let fixed = |var| if let Var::Param(ParamId(at)) = var { self.guard.ranges[at] } else { Interval::WORD };
+        let source = &self.scop[param].source;
+        let mut range = Interval::of_source(self.scop, source, &fixed);
+        if self.limited.contains(&param) && !Interval::LIMITED.contains(range) {
+            range = range.intersect(Interval::LIMITED);
+            if range.low > range.high {
+                return Err(Refusal::NeverPasses(text::purpose(Reason::Hazard(Hazard::Wrap), self.scop)));
+            }
+            self.push(Step::Limit(param))?;
+        }
+        self.guard.ranges[param.0] = range;
+        let learned = Interval::of_source(self.scop, source, &|var| self.facts.range(var));
+        self.facts.narrow(Var::Param(param), range.intersect(learned));
+        Ok(())
+    }
+}
