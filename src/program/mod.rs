@@ -4,6 +4,7 @@
 //! Packing, contraction and keeping cells in registers have all become plain statements over new arrays.
 
 mod text;
+mod walk;
 
 use crate::llvm::{Lanes, Location};
 use crate::math::{Bound, Constraint, Coord, Polyhedron};

@@ -178,6 +178,12 @@ impl Node {
 }
 
 impl Body {
+    /// The statement `to = from`.
+    pub fn copy(from: Access, to: Access, ty: Type, location: Option<Location>) -> Self {
+        let load = Node::new(Op::Load(from), Vec::new(), ty, location);
+        Self { nodes: vec![load, Node::new(Op::Store(to), vec![NodeId(0)], ty, location)] }
+    }
+
     pub fn push(&mut self, node: Node) -> NodeId {
         self.nodes.push(node);
         NodeId(self.nodes.len() - 1)
@@ -210,8 +216,8 @@ impl Body {
         body
     }
 
-    /// Only the nodes that `roots` need, in their order.
-    pub fn slice(&self, roots: impl IntoIterator<Item = NodeId>) -> Self {
+    /// For each node, whether it is one of `roots` or feeds one.
+    pub fn needed_by(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<bool> {
         let mut is_needed = vec![false; self.nodes.len()];
         roots.into_iter().for_each(|root| is_needed[root.0] = true);
         for (at, node) in self.nodes.iter().enumerate().rev() {
@@ -219,6 +225,12 @@ impl Body {
                 node.inputs().for_each(|input| is_needed[input.0] = true);
             }
         }
+        is_needed
+    }
+
+    /// Only the nodes that `roots` need, in their order.
+    pub fn slice(&self, roots: impl IntoIterator<Item = NodeId>) -> Self {
+        let is_needed = self.needed_by(roots);
         let (mut slice, mut renamed) = (Self::default(), vec![NodeId(0); self.nodes.len()]);
         for (at, node) in self.nodes.iter().enumerate().filter(|&(at, _)| is_needed[at]) {
             let mut node = node.clone();

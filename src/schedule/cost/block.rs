@@ -1,0 +1,209 @@
+//! The cycles that one loop body spends on instructions, with its lanes unrolled and its invariants hoisted.
+
+use super::site::Site;
+use super::{Model, chain, traffic};
+use crate::schedule::tree::BandKind;
+use crate::scop::{Binary, Node, NodeId, Op};
+
+const LOADS_PER_CYCLE: f64 = 2.0;
+const VECTOR_OPERATIONS_PER_CYCLE: f64 = 2.0;
+const SCALAR_INTEGER_OPERATIONS_PER_CYCLE: f64 = 3.0;
+const INSTRUCTIONS_PER_CYCLE: f64 = 4.5;
+/// Counting and branching, in instructions per iteration.
+const LOOP_INSTRUCTIONS: f64 = 2.0;
+/// Entering and leaving a loop, with its bounds, its remainder and at times a mispredicted branch.
+const LOOP_START_CYCLES: f64 = 6.0;
+const WIDE_LOOP_START_CYCLES: f64 = 16.0;
+/// The instructions that the processor looks ahead; short chains in successive outer iterations overlap.
+const WINDOW_INSTRUCTIONS: f64 = 200.0;
+const CALL_CYCLES: f64 = 20.0;
+/// The share of a strip's width that is lost to the narrower pieces at the end of each row.
+const EDGE_LOSS: f64 = 0.35;
+
+/// Uses of each kind of execution unit.
+#[derive(Clone, Copy, Default)]
+struct Work {
+    loads: f64,
+    stores: f64,
+    vector: f64,
+    integer: f64,
+    /// Cycles in the divider, or in calls.
+    blocking: f64,
+}
+
+impl Work {
+    fn add(&mut self, other: Work, times: f64) {
+        self.loads += other.loads * times;
+        self.stores += other.stores * times;
+        self.vector += other.vector * times;
+        self.integer += other.integer * times;
+        self.blocking += other.blocking * times;
+    }
+
+    fn instructions(self) -> f64 {
+        self.loads + self.stores + self.vector + self.integer
+    }
+
+    fn cycles(self) -> f64 {
+        let limits = [
+            self.loads / LOADS_PER_CYCLE,
+            self.stores,
+            self.vector / VECTOR_OPERATIONS_PER_CYCLE,
+            self.integer / SCALAR_INTEGER_OPERATIONS_PER_CYCLE,
+            self.instructions() / INSTRUCTIONS_PER_CYCLE,
+            self.blocking,
+        ];
+        // The other units are never quite free, which also breaks ties.
+        0.9 * limits.into_iter().fold(0.0, f64::max) + 0.1 * self.instructions() / INSTRUCTIONS_PER_CYCLE
+    }
+}
+
+/// The vector lanes of a loop body.
+#[derive(Clone, Copy)]
+struct Width {
+    depth: usize,
+    lanes: f64,
+    registers: f64,
+}
+
+pub fn cycles(model: &Model, block: &[Site], all: &[Site]) -> f64 {
+    let main = block.iter().max_by(|a, b| a.shape.count.total_cmp(&b.shape.count)).expect("a block has a site");
+    let width = width(model, block, main);
+    let (mut work, mut packing) = (Work { integer: LOOP_INSTRUCTIONS, ..Work::default() }, 0.0);
+    for site in block {
+        let varies = variation(site, block);
+        let share = site.shape.count / main.shape.count;
+        for (id, node) in site.body.nodes.iter().enumerate().map(|(at, node)| (NodeId(at), node)) {
+            let is_register = node.access().is_some_and(|access| traffic::is_contracted(model, all, access.array));
+            let is_operand = site.packs.iter().any(|pack| pack.0 == id);
+            if is_register || (site.is_packed[id.0] && !is_operand) {
+                continue;
+            }
+            let wide = width.filter(|width| varies[id.0][width.depth]);
+            let each = if is_operand { Work { loads: 1.0, ..Work::default() } } else { node_work(model, site, id, node, wide, &varies) };
+            work.add(each, share * copies(site, &varies[id.0], wide) / hoisted_trips(site, &varies[id.0]));
+        }
+        packing += site.packs.iter().map(|&(operand, depth)| pack_cycles(model, site, operand, depth, &varies)).sum::<f64>();
+    }
+
+    let Some(innermost) = main.path.len().checked_sub(1) else { return work.cycles() * main.shape.count };
+    let mut iterations = main.shape.count;
+    for depth in main.points().filter(|&depth| main.path[depth].is_strip() || width.is_some_and(|w| w.depth == depth)) {
+        let vector = width.filter(|width| width.depth == depth);
+        let step = vector.map_or(main.path[depth].step as f64, |width| width.lanes * width.registers);
+        let (extent, least) = (main.extent(depth, depth), vector.map_or(1.0, |width| width.lanes));
+        iterations *= (extent + EDGE_LOSS * (step - 1.0).min(extent)).max(least) / extent / step;
+    }
+    let trips = main.extent(innermost, innermost) / width.filter(|w| w.depth == innermost).map_or(main.path[innermost].step as f64, |w| w.lanes);
+    let overlap = (trips * work.instructions() / WINDOW_INSTRUCTIONS).clamp(0.2, 1.0);
+    let is_widened = matches!(main.path[innermost].kind, BandKind::Innermost { .. }) && width.is_some();
+    let latency = if is_widened { 0.0 } else { chain::latency(block) * overlap };
+    let start = if width.is_some_and(|width| width.depth == innermost) { WIDE_LOOP_START_CYCLES } else { LOOP_START_CYCLES };
+    iterations * (work.cycles().max(latency) + 0.05 * latency + start / trips.max(1.0)) + packing
+}
+
+fn width(model: &Model, block: &[Site], main: &Site) -> Option<Width> {
+    if let Some((depth, lanes)) = main.vector() {
+        return Some(Width { depth, lanes: lanes as f64, registers: (main.path[depth].step / lanes) as f64 });
+    }
+    let depth = main.path.len().checked_sub(1)?;
+    let widest = block.iter().map(|site| crate::schedule::operands::widest_bytes(site.body)).max()?;
+    let lanes = (model.innermost_bytes / widest) as f64;
+    let is_strided = |site: &Site, id| site.moves(id, depth) && site.stride(model, id, depth).abs() > 4.0 * site.body[id].bytes() as f64;
+    let (strided, plain): (Vec<_>, Vec<_>) = block
+        .iter()
+        .flat_map(|site| site.body.accesses().filter(move |&(id, _)| site.moves(id, depth)).map(move |(id, _)| (site, id)))
+        .partition(|&(site, id)| is_strided(site, id));
+    let can_widen = main.path[depth].kind == BandKind::Innermost { can_widen: true };
+    (can_widen && lanes >= 2.0 && strided.len() <= plain.len()).then_some(Width { depth, lanes, registers: 1.0 })
+}
+
+/// For each node and band, whether the node's value changes along that band.
+fn variation(site: &Site, block: &[Site]) -> Vec<Vec<bool>> {
+    let is_stored = |array| block.iter().any(|other| other.body.stores().any(|(_, access)| access.array == array));
+    let mut varies: Vec<Vec<bool>> = Vec::new();
+    let mut is_updated: Vec<bool> = Vec::new();
+    for (at, node) in site.body.nodes.iter().enumerate() {
+        let is_cell = |id: NodeId| site.body.stores().any(|(_, stored)| Some(stored) == site.body[id].access());
+        let reads_update = node.access().is_none() && node.inputs().any(|input| is_updated[input.0]);
+        // A cell that stays put is kept in a register, so its store goes as often as its address changes.
+        let inputs: Vec<_> = if node.is_store() { node.inputs().skip(1).collect() } else { node.inputs().collect() };
+        let along = |depth| reads_update || site.moves(NodeId(at), depth) || inputs.iter().any(|input| varies[input.0][depth]);
+        varies.push((0..site.path.len()).map(along).collect());
+        let is_variable = |array: crate::scop::ArrayId| is_stored(array) && !site.body.stores().any(|(_, own)| own.array == array);
+        is_updated.push(reads_update || node.access().is_some_and(|access| is_cell(NodeId(at)) || is_variable(access.array)));
+    }
+    varies
+}
+
+fn copies(site: &Site, varies: &[bool], wide: Option<Width>) -> f64 {
+    let jammed = (0..site.path.len()).filter(|&depth| site.path[depth].kind == BandKind::Jam && varies[depth]);
+    jammed.map(|depth| site.path[depth].step as f64).product::<f64>() * wide.map_or(1.0, |width| width.registers)
+}
+
+/// The iterations of the innermost loops that share one computation of a value.
+fn hoisted_trips(site: &Site, varies: &[bool]) -> f64 {
+    let is_invariant = |&depth: &usize| !varies[depth] && site.path[depth].fixes_position();
+    (0..site.path.len()).rev().take_while(is_invariant).map(|depth| site.trips(depth)).product()
+}
+
+fn node_work(model: &Model, site: &Site, id: NodeId, node: &Node, wide: Option<Width>, varies: &[Vec<bool>]) -> Work {
+    let (none, lanes) = (Work::default(), wide.map_or(1.0, |width| width.lanes));
+    let is_real = node.ty.float_bits().is_some();
+    // Dividers are half as wide as the widest vectors on most processors.
+    let dividing = node.bytes() as f64 / 2.0 * (lanes * node.bytes() as f64 / 32.0).max(1.0);
+    match &node.op {
+        Op::Constant(_) | Op::Param(_) | Op::Freeze => none,
+        Op::Load(access) | Op::Store(access) => {
+            let is_indirect = access.data_offset.is_some_and(|offset| wide.is_some_and(|w| varies[offset.node.0][w.depth]));
+            let (accesses, shuffles) = wide.map_or((1.0, 0.0), |width| wide_access(model, site, id, width, is_indirect));
+            let (loads, stores) = if node.is_store() { (0.0, accesses) } else { (accesses, 0.0) };
+            Work { loads, stores, vector: shuffles, ..none }
+        }
+        Op::Binary(Binary::FDiv) => Work { vector: 1.0, blocking: dividing, ..none },
+        Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) => match site.body[node.operands[1]].op {
+            Op::Constant(_) => Work { vector: 4.0, ..none },
+            _ => Work { integer: 3.0 * lanes, blocking: 6.0 * lanes, ..none },
+        },
+        _ if chain::is_square_root(node) => Work { vector: 2.0, blocking: 2.0 * dividing, ..none },
+        _ if chain::is_call(node) => Work { vector: 2.0 * (lanes - 1.0), blocking: CALL_CYCLES * lanes, ..none },
+        Op::Intrinsic(_) if is_real && node.operands.len() == 3 && !model.target.has_fused_multiply_add => Work { vector: 2.0, ..none },
+        _ if is_real || wide.is_some() => Work { vector: 1.0, ..none },
+        _ => Work { integer: 1.0, ..none },
+    }
+}
+
+/// The memory accesses and the shuffles that move one vector.
+fn wide_access(model: &Model, site: &Site, id: NodeId, width: Width, is_indirect: bool) -> (f64, f64) {
+    let (bytes, stride) = (site.body[id].bytes() as f64, site.stride(model, id, width.depth));
+    let is_transposed = (0..site.path.len()).any(|depth| {
+        let band = site.path[depth];
+        band.kind == BandKind::Jam && band.step as f64 >= width.lanes && site.stride(model, id, depth).abs() == bytes
+    });
+    match stride.abs() / bytes {
+        _ if is_indirect => (width.lanes, width.lanes),
+        // Unaligned vectors straddle lines in proportion to their size.
+        1.0 => (1.0 + 0.6 * width.lanes * bytes / super::CACHE_LINE, f64::from(stride < 0.0)),
+        _ if is_transposed => (2.0, width.lanes.log2() * 1.5),
+        spacing if spacing <= 4.0 => (spacing.max(1.0), spacing.max(1.0)),
+        _ => (width.lanes, 1.5 * width.lanes),
+    }
+}
+
+/// The cycles of filling one pack, over the whole region.
+fn pack_cycles(model: &Model, site: &Site, operand: NodeId, depth: usize, varies: &[Vec<bool>]) -> f64 {
+    let reused = site.points().filter(|&inner| !varies[operand.0][inner]);
+    let reuse: f64 = reused.map(|inner| site.extent(inner, depth)).product();
+    let needed = site.body.needed_by([operand]);
+    let lanes = site.vector().map_or(1.0, |(_, lanes)| lanes as f64);
+    let along = site.vector().map(|(depth, _)| depth).filter(|&depth| varies[operand.0][depth]);
+    let each = site.body.loads().filter(|(id, _)| needed[id.0]).map(|(id, _)| {
+        let is_contiguous = |inner: usize| site.stride(model, id, inner).abs() <= site.body[id].bytes() as f64;
+        match along {
+            Some(vector) if is_contiguous(vector) => 3.0 / lanes,
+            _ if site.points().any(|inner| inner >= depth.saturating_sub(1) && site.moves(id, inner) && is_contiguous(inner)) => 6.0 / lanes,
+            _ => 2.0,
+        }
+    });
+    site.shape.count / reuse * each.sum::<f64>()
+}

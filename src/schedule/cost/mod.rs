@@ -1,0 +1,78 @@
+//! The one cost model: estimated cycles for a tree, from its arithmetic, its dependence chains and its memory traffic.
+//!
+//! Costs are for the whole region, so those of separate subtrees add up.
+
+mod block;
+mod chain;
+mod site;
+mod traffic;
+
+use super::guess::Guesses;
+use super::tree::{Band, Tree};
+use crate::math::LoopId;
+use crate::scop::Scop;
+use crate::target::Target;
+pub use site::{CACHE_LINE, byte_slope};
+use site::Site;
+
+/// The share of the smaller of arithmetic and traffic that the processor fails to hide behind the larger.
+const UNHIDDEN_SHARE: f64 = 0.35;
+/// What threads are taken to gain; a modest figure, since the machine that will run the code is unknown.
+const THREAD_GAIN: f64 = 1.9;
+/// Starting and joining the threads of one parallel loop.
+pub const FORK_CYCLES: f64 = 5000.0;
+
+#[derive(Clone, Copy)]
+pub struct Model<'a> {
+    pub scop: &'a Scop,
+    pub target: &'a Target,
+    pub guesses: &'a Guesses,
+    /// The vector width that innermost loops get.
+    pub innermost_bytes: i64,
+    /// Whether loops that could run in parallel are costed as if they did.
+    pub has_threads: bool,
+    /// The greatest length of each loop, for asking about other sizes than the guessed ones.
+    pub cap: Option<&'a dyn Fn(LoopId) -> f64>,
+}
+
+impl Model<'_> {
+    pub fn cycles(&self, tree: &Tree, enclosing: &[Band]) -> f64 {
+        self.blocks(tree, enclosing).iter().map(|block| block.cycles).sum()
+    }
+
+    /// The cycles of one execution of a band, on one thread, and its number of iterations.
+    pub fn band_size(&self, band: &Tree, enclosing: &[Band]) -> (f64, f64) {
+        let serial = Model { has_threads: false, ..*self };
+        let sites = Site::all(&serial, band, enclosing);
+        let Some(main) = sites.iter().max_by(|a, b| a.shape.count.total_cmp(&b.shape.count)) else { return (0.0, 0.0) };
+        let executions = (main.shape.count / main.instances(enclosing.len())).max(1.0);
+        (serial.cycles(band, enclosing) / executions, main.trips(enclosing.len()))
+    }
+
+    fn blocks(&self, tree: &Tree, enclosing: &[Band]) -> Vec<BlockCost> {
+        let sites = Site::all(self, tree, enclosing);
+        let traffic = traffic::cycles(self, &sites, enclosing.len());
+        let mut next = 0;
+        let blocks = sites.chunk_by(|a, b| a.block == b.block).map(|block| {
+            let moving: f64 = traffic[next..next + block.len()].iter().sum();
+            next += block.len();
+            let computing = block::cycles(self, block, &sites);
+            let serial = computing.max(moving) + UNHIDDEN_SHARE * computing.min(moving);
+            BlockCost { cycles: if self.has_threads { threaded(&block[0], serial) } else { serial } }
+        });
+        blocks.collect()
+    }
+}
+
+struct BlockCost {
+    cycles: f64,
+}
+
+/// The cycles of a block if the best of the independent loops around it ran on threads.
+fn threaded(site: &Site, serial: f64) -> f64 {
+    let options = (0..site.path.len()).filter(|&depth| site.path[depth].is_independent).map(|depth| {
+        let forks = site.shape.count / site.instances(depth);
+        serial / THREAD_GAIN.min(site.trips(depth)) + forks * FORK_CYCLES
+    });
+    options.fold(serial, f64::min)
+}

@@ -1,0 +1,159 @@
+//! The cycles that each leaf spends moving data into each level of cache.
+//!
+//! Where one iteration of a loop touches less than a cache holds, the whole loop brings each line in once.
+
+use super::Model;
+use super::site::{CACHE_LINE, Site, dim_bytes};
+use crate::scop::{Access, ArrayId, NodeId, Storage};
+
+/// The share of each cache that a working set can count on; the last level serves other cores too.
+const USABLE_SHARE: [f64; 3] = [0.8, 0.7, 0.3];
+/// Bytes per cycle into each cache, over and above the cost of the levels nearer the core.
+const BYTES_PER_CYCLE: [f64; 3] = [40.0, 20.0, 10.0];
+/// What a line costs, as a multiple, when the prefetcher cannot see it coming.
+const UNPREFETCHED_COST: [f64; 3] = [1.3, 2.5, 4.0];
+/// A dirty line is written back, partly while other lines arrive.
+const WRITTEN_COST: f64 = 1.6;
+/// The prefetcher follows about this many streams.
+const STREAMS: f64 = 20.0;
+/// Constant offsets further apart than this belong to separate parts of an array, not to one stencil.
+const WIDEST_STENCIL: i64 = 16;
+
+/// Accesses that sweep over about the same elements.
+struct Sweep<'a> {
+    array: ArrayId,
+    /// Their slopes along the bands that the sites share.
+    slopes: &'a [Vec<f64>],
+    offsets: Vec<(i64, i64)>,
+    members: Vec<(usize, NodeId)>,
+    is_written: bool,
+}
+
+pub fn cycles(model: &Model, sites: &[Site], outer: usize) -> Vec<f64> {
+    let mut cycles = vec![0.0; sites.len()];
+    let capacity = |cache: usize| model.target.caches[cache] as f64 * USABLE_SHARE[cache];
+    let mut pending: Vec<_> = (0..3).collect();
+    if outer == 0 {
+        // Data that fit a cache as a whole are taken to be there already.
+        let whole = footprint(model, sites, &sweeps(model, sites, 0), 0);
+        pending.retain(|&cache| whole > capacity(cache));
+    }
+    visit(model, sites, outer, &pending, &capacity, &mut cycles);
+    cycles
+}
+
+/// Charges `sites`, which share `depth` bands, for the caches that one iteration of those bands overflows.
+fn visit(model: &Model, sites: &[Site], depth: usize, caches: &[usize], capacity: &impl Fn(usize) -> f64, cycles: &mut [f64]) {
+    let mut next = 0;
+    let coord = |site: &Site| site.path.get(depth).map(|band| band.coord);
+    for members in sites.chunk_by(|a, b| coord(a) == coord(b)) {
+        let cycles = &mut cycles[next..next + members.len()];
+        next += members.len();
+        let is_leaf = coord(&members[0]).is_none();
+        let sweeps = sweeps(model, members, depth + usize::from(!is_leaf));
+        let one_iteration = if is_leaf { 0.0 } else { footprint(model, members, &sweeps, depth + 1) };
+        let (fitting, rest): (Vec<_>, Vec<_>) = caches.iter().partition(|&&cache| one_iteration <= capacity(cache));
+        for sweep in sweeps.iter().filter(|sweep| !fitting.is_empty() && !is_contracted(model, members, sweep.array)) {
+            let (at, node, bytes) = widest(model, members, sweep, depth);
+            let site = &members[at];
+            let total = bytes * if sweep.is_written { WRITTEN_COST } else { 1.0 } * site.shape.count / site.instances(depth);
+            let is_streamed = is_streamed(model, site, node);
+            for &cache in &fitting {
+                cycles[at] += total / BYTES_PER_CYCLE[cache] * if is_streamed { 1.0 } else { UNPREFETCHED_COST[cache] };
+            }
+        }
+        if !rest.is_empty() {
+            visit(model, members, depth + 1, &rest, capacity, cycles);
+        }
+    }
+}
+
+/// Whether this is a scalar that only these sites use, and that will therefore shrink to what is live at once.
+pub fn is_contracted(model: &Model, sites: &[Site], array: ArrayId) -> bool {
+    let uses = |statement| model.scop[statement].body.accesses().any(|(_, access): (_, &Access)| access.array == array);
+    matches!(model.scop[array].storage, Storage::Variable(_))
+        && model.scop.statement_ids().all(|other| sites.iter().any(|site| site.statement == other) || !uses(other))
+}
+
+fn sweeps<'a>(model: &Model, sites: &'a [Site], shared: usize) -> Vec<Sweep<'a>> {
+    let mut sweeps: Vec<Sweep> = Vec::new();
+    for (at, site) in sites.iter().enumerate() {
+        for (node, access) in site.body.accesses() {
+            if model.scop[access.array].dims.is_empty() && access.subscripts.is_empty() {
+                continue;
+            }
+            let slopes = &site.slopes[node.0][..shared.min(site.path.len())];
+            let offsets = access.subscripts.iter().map(|subscript| subscript.constant);
+            let is_near = |sweep: &Sweep| sweep.offsets.iter().zip(offsets.clone()).all(|(known, new)| (known.0 - new).abs() <= WIDEST_STENCIL);
+            let known = sweeps.iter().position(|sweep| sweep.array == access.array && sweep.slopes == slopes && is_near(sweep));
+            let sweep = known.unwrap_or_else(|| {
+                let offsets = offsets.clone().map(|offset| (offset, offset)).collect();
+                sweeps.push(Sweep { array: access.array, slopes, offsets, members: Vec::new(), is_written: false });
+                sweeps.len() - 1
+            });
+            let sweep = &mut sweeps[sweep];
+            sweep.offsets.iter_mut().zip(offsets).for_each(|(range, new)| *range = (range.0.min(new), range.1.max(new)));
+            sweep.is_written |= site.body[node].is_store();
+            if !sweep.members.iter().any(|&(other, known)| other == at && site.slopes[known.0] == site.slopes[node.0]) {
+                sweep.members.push((at, node));
+            }
+        }
+    }
+    sweeps
+}
+
+fn footprint(model: &Model, sites: &[Site], sweeps: &[Sweep], fixed: usize) -> f64 {
+    sweeps.iter().map(|sweep| widest(model, sites, sweep, fixed).2).sum()
+}
+
+/// The member of a sweep that touches the most bytes, and those bytes. Of equals, the one that runs most often.
+fn widest(model: &Model, sites: &[Site], sweep: &Sweep, fixed: usize) -> (usize, NodeId, f64) {
+    let sized = sweep.members.iter().map(|&(at, node)| (at, node, bytes(model, &sites[at], node, &sweep.offsets, fixed)));
+    let order = |a: &(usize, _, f64), b: &(usize, _, f64)| a.2.total_cmp(&b.2).then(sites[a.0].shape.count.total_cmp(&sites[b.0].shape.count));
+    sized.max_by(order).expect("a sweep has a member")
+}
+
+/// The bytes, in whole lines, that an access touches while the first `fixed` bands stay in one iteration.
+fn bytes(model: &Model, site: &Site, node: NodeId, offsets: &[(i64, i64)], fixed: usize) -> f64 {
+    let access = site.body[node].access().expect("sweeps hold accesses");
+    let array = &model.scop[access.array];
+    let is_in_pack = site.is_packed[node.0] && site.packs.iter().all(|&(_, depth)| depth < fixed.max(1));
+    let (mut elements, mut rows, mut run) = (1.0, 1.0, array.element_bytes as f64);
+    let mut stencil = 1.0;
+    for (dim, &(low, high)) in offsets.iter().enumerate() {
+        let spread = (high - low) as f64 + 1.0;
+        let (mut span, mut count) = (spread, spread);
+        for depth in site.points().filter(|&depth| site.slopes[node.0][depth][dim] != 0.0) {
+            let extent = site.extent(depth, fixed);
+            span += site.slopes[node.0][depth][dim].abs() * (extent - 1.0);
+            count *= extent;
+        }
+        let (count, stride) = (count.min(span), dim_bytes(array, access, dim, model.guesses).abs());
+        (elements, stencil) = (elements * count, stencil * spread);
+        if span * stride <= count * CACHE_LINE.max(run) { run = run.max(span * stride) } else { rows *= count }
+    }
+    let visits: f64 = site.points().filter(|&depth| site.moves(node, depth)).map(|depth| site.extent(depth, fixed)).product();
+    if is_in_pack {
+        return elements.min(visits * stencil) * array.element_bytes as f64;
+    }
+    // A run starts anywhere in a line.
+    (rows * (run + CACHE_LINE - array.element_bytes as f64).max(CACHE_LINE)).min(visits * stencil * CACHE_LINE)
+}
+
+/// Whether the access walks along a few rows at a time.
+fn is_streamed(model: &Model, site: &Site, node: NodeId) -> bool {
+    if site.is_packed[node.0] {
+        return true;
+    }
+    let is_jump = |depth| site.stride(model, node, depth).abs() > CACHE_LINE;
+    let mut streams: f64 = site.points().filter(|&depth| site.path[depth].is_strip() && is_jump(depth)).map(|depth| site.path[depth].step as f64).product();
+    for depth in site.points().filter(|&depth| site.moves(node, depth)).collect::<Vec<_>>().into_iter().rev() {
+        if !is_jump(depth) && site.extent(depth, depth) * site.stride(model, node, depth).abs() >= 8.0 * CACHE_LINE {
+            break;
+        }
+        if is_jump(depth) {
+            streams *= site.trips(depth);
+        }
+    }
+    streams <= STREAMS
+}

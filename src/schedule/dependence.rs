@@ -1,0 +1,86 @@
+//! The pairs of instances that touch the same memory, at least one of them writing.
+
+use crate::isl::{Failure, Solver};
+use crate::math::{Affine, Constraint, Polyhedron, Var};
+use crate::scop::{ArrayId, Node, NodeId, Scop, StmtId};
+
+#[derive(Clone, Debug)]
+pub struct Dependence {
+    pub source: StmtId,
+    pub sink: StmtId,
+    /// The earlier instance's counters as `Var::Iter`, and the later one's as `Var::Sink`. Not empty.
+    pub pairs: Polyhedron,
+    /// The accesses that meet, in the source and in the sink.
+    pub accesses: Vec<(NodeId, NodeId)>,
+    pub array: ArrayId,
+}
+
+/// Renames a counter to that of a dependence's later instance.
+pub fn as_sink(var: Var) -> Option<Affine> {
+    if let Var::Iter(counter) = var { Some(Var::Sink(counter).into()) } else { None }
+}
+
+/// Where two accesses touch the same bytes, given how to rename the second one's variables; `None` if they never
+/// do or neither writes.
+pub fn collision(first: &Node, second: &Node, rename: &impl Fn(Var) -> Option<Affine>) -> Option<Polyhedron> {
+    let (a, b) = (first.access()?, second.access()?);
+    if a.array != b.array || !(first.is_store() || second.is_store()) {
+        return None;
+    }
+    if a.data_offset.is_some() || b.data_offset.is_some() {
+        return Some(Polyhedron::default());
+    }
+    let subscripts = a.subscripts.iter().zip(&b.subscripts);
+    let same_element: Polyhedron = subscripts.flat_map(|(a, b)| Constraint::equal(a, b.map(rename))).collect();
+    let fields_overlap = a.field < b.field + second.bytes() && b.field < a.field + first.bytes();
+    (fields_overlap && !same_element.is_plainly_empty()).then_some(same_element)
+}
+
+pub fn dependences(scop: &Scop, solver: &Solver) -> Result<Vec<Dependence>, Failure> {
+    let mut all = Vec::new();
+    for source in scop.statement_ids() {
+        for sink in scop.statement_ids() {
+            all.extend(between(scop, source, sink, solver)?);
+        }
+    }
+    Ok(all)
+}
+
+fn between(scop: &Scop, source: StmtId, sink: StmtId, solver: &Solver) -> Result<Vec<Dependence>, Failure> {
+    let (early, late) = (&scop[source], &scop[sink]);
+    solver.charge(1 + early.body.nodes.len() * late.body.nodes.len() / 64)?;
+    let mut meetings: Vec<(Polyhedron, ArrayId, Vec<(NodeId, NodeId)>)> = Vec::new();
+    for (a, access) in early.body.accesses() {
+        for (b, _) in late.body.accesses() {
+            let Some(set) = collision(&early.body[a], &late.body[b], &as_sink) else { continue };
+            solver.charge(8 + meetings.len())?;
+            match meetings.iter_mut().find(|(known, array, _)| *known == set && *array == access.array) {
+                Some((_, _, accesses)) => accesses.push((a, b)),
+                None => meetings.push((set, access.array, vec![(a, b)])),
+            }
+        }
+    }
+    if meetings.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    // One way of being earlier for each shared loop, and one for the textual order.
+    let mut same_so_far = early.domain.intersect(&late.domain.map(&as_sink)).intersect(&scop.context);
+    let mut orders = Vec::new();
+    for (&counter, _) in early.loops.iter().zip(&late.loops).take_while(|(a, b)| a == b) {
+        orders.push(same_so_far.with([Constraint::less(Var::Iter(counter), Var::Sink(counter))]));
+        same_so_far.extend(Constraint::equal(Var::Iter(counter), Var::Sink(counter)));
+    }
+    orders.extend((source < sink).then_some(same_so_far));
+
+    let mut found = Vec::new();
+    for (set, array, accesses) in meetings {
+        for order in &orders {
+            let pairs = order.intersect(&set);
+            if !solver.is_empty(&pairs)? {
+                found.push(Dependence { source, sink, pairs, accesses: accesses.clone(), array });
+            }
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,88 @@
+//! Contracts each expanded scalar to the copies that the schedule keeps alive at once.
+
+use super::{Job, Lowering, Obstacle};
+use crate::llvm::Type;
+use crate::math::{Affine, LoopId, Polyhedron, Var};
+use crate::program::{Item, Run};
+use crate::schedule::tree::{Band, BandKind, Tree};
+use crate::scop::{Access, ArrayId, Body, StmtId, Storage};
+
+impl Lowering<'_> {
+    /// Rewrites the jobs' accesses to variables, and returns what must run last to hand over live-out values.
+    pub(super) fn place_variables(&mut self, tree: &Tree, jobs: &mut [Job]) -> Result<Vec<Item>, Obstacle> {
+        let mut epilogue = Vec::new();
+        for variable in (0..self.scop.arrays.len()).map(ArrayId) {
+            let Storage::Variable(ty) = self.scop[variable].storage else { continue };
+            self.scop.arrays[variable.0].storage = Storage::Register(ty);
+            let uses = |job: &Job| job.body.accesses().find(|(_, access)| access.array == variable).map(|(_, access)| access.clone());
+            let users: Vec<_> = jobs.iter().filter(|job| uses(job).is_some()).map(|job| job.statement).collect();
+            let Some(original) = jobs.iter().find_map(uses) else { continue };
+            let placed = self.place(tree, &original, ty, &users)?;
+            for access in jobs.iter_mut().flat_map(|job| &mut job.body.nodes).filter_map(|node| node.access_mut()) {
+                if access.array == variable {
+                    *access = placed.clone();
+                }
+            }
+            if self.scop.live_outs.iter().any(|live_out| live_out.variable == variable) {
+                let body = Body::copy(placed, original, ty, self.scop.region.location);
+                epilogue.push(Item::Run(Run { guard: Polyhedron::default(), body, origin: users[0] }));
+            }
+        }
+        Ok(epilogue)
+    }
+
+    fn place(&mut self, tree: &Tree, original: &Access, ty: Type, users: &[StmtId]) -> Result<Access, Obstacle> {
+        let as_counter = |subscript: &Affine| if let Some(Var::Iter(counter)) = subscript.as_var() { Some(counter) } else { None };
+        let mut counters: Vec<LoopId> = original.subscripts.iter().map(as_counter).collect::<Option<_>>().ok_or(Obstacle::Shapeless)?;
+        let (above, below) = lifetime(tree, &counters, users);
+        let counter_of = |band: &Band| band.axis.of(users[0]).counter;
+        let strips: Vec<_> = above.iter().filter(|band| band.is_strip() && counter_of(band).is_some()).collect();
+        counters.retain(|&counter| !above.iter().any(|band| band.fixes_position() && counter_of(band) == Some(counter)));
+
+        let is_written = |user: &StmtId| self.scop[*user].body.stores().any(|(_, access)| access.array == original.array);
+        let is_written_by_threads = below.nodes().into_iter().any(|node| {
+            matches!(node, Tree::Band(band, _) if band.is_parallel) && users.iter().any(|user| is_written(user) && node.contains(*user))
+        });
+        let name = self.scop[original.array].name.clone();
+        let placed = if counters.is_empty() && !is_written_by_threads {
+            self.register(name, ty, strips.iter().map(|strip| Var::Lane(strip.coord).into()).collect())
+        } else {
+            // The counter that vectors run along goes last, so that they are contiguous.
+            let is_wide = |band: &&Band| matches!(band.kind, BandKind::Vector { .. } | BandKind::Innermost { .. });
+            let wide: Vec<_> = below.bands().into_iter().filter(is_wide).flat_map(|band| band.axis.0.iter()).collect();
+            counters.sort_by_key(|&counter| wide.iter().filter(|place| users.contains(&place.statement) && place.counter == Some(counter)).count());
+            let mut extents = counters.iter().map(|&counter| self.extent(counter, users, &above)).collect::<Result<Vec<_>, _>>()?;
+            let rank = self.model.scop.arrays.iter().map(|array| array.dims.len()).max().unwrap_or(0);
+            if extents.iter().filter(|extent| extent.length.as_constant().is_none_or(|length| length > 512)).count() > rank.max(1) {
+                return Err(Obstacle::TooMuchScratch);
+            }
+            for strip in strips {
+                let lane = super::storage::Extent { index: Affine::from(Var::Lane(strip.coord)) - Var::First(strip.coord), length: strip.step.into() };
+                extents.insert(if strip.kind == BandKind::Jam { 0 } else { extents.len() }, lane);
+            }
+            self.scratch(name, ty, &extents, true)
+        };
+        self.private.extend(above.iter().any(|band| band.is_parallel).then_some(placed.array));
+        Ok(placed)
+    }
+}
+
+/// The bands of which one iteration holds all uses of each copy, and the subtree inside them.
+fn lifetime<'t>(mut tree: &'t Tree, counters: &[LoopId], users: &[StmtId]) -> (Vec<&'t Band>, &'t Tree) {
+    let mut above = Vec::new();
+    loop {
+        if let Tree::Band(band, _) = tree {
+            let place = band.axis.of(users[0]);
+            let is_foreign = |var| matches!(var, Var::Iter(counter) if !counters.contains(&counter));
+            let agrees = |user: &StmtId| band.axis.position(*user) == &place.position && band.axis.of(*user).counter == place.counter;
+            if place.position.any_var(&is_foreign) || !users.iter().all(agrees) {
+                return (above, tree);
+            }
+            above.push(band);
+        }
+        match tree.children().iter().filter(|child| users.iter().any(|&user| child.contains(user))).collect::<Vec<_>>()[..] {
+            [only] if users.iter().all(|&user| only.contains(user)) => tree = only,
+            _ => return (above, tree),
+        }
+    }
+}

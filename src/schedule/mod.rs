@@ -1,0 +1,137 @@
+//! Chooses a new order for a model's statement instances, has it checked, and lowers it to loops.
+
+mod check;
+mod cost;
+mod dependence;
+mod describe;
+mod guess;
+mod lower;
+mod operands;
+mod parallel;
+mod search;
+mod shape;
+mod tree;
+mod work;
+
+use std::fmt;
+
+use crate::isl::{Failure, Solver};
+use crate::options::Options;
+use crate::program::Program;
+use crate::scop::Scop;
+use crate::target::Target;
+use cost::Model;
+use dependence::Dependence;
+use lower::Obstacle;
+use search::Search;
+use tree::Tree;
+
+/// The estimate is rough, so a new order must promise this much.
+const WORTHWHILE_GAIN: f64 = 1.15;
+/// Running the guard, and allocating scratch where there is any.
+const GUARD_CYCLES: f64 = 30.0;
+const CYCLES_PER_CHECK: f64 = 6.0;
+const SCRATCH_CYCLES: f64 = 400.0;
+
+pub struct Schedule {
+    pub program: Program,
+    /// What was changed; empty where the source's order is the best that was found.
+    pub steps: Vec<String>,
+    /// Estimated cycles of the original loops as LLVM would compile them, and of the new ones.
+    pub old_cycles: f64,
+    pub new_cycles: f64,
+    /// Why a better order may have been missed.
+    pub note: Option<Setback>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Setback {
+    Solver(Failure),
+    /// The checker refused what the search proposed.
+    Refused(String),
+    Shapeless,
+    TooMuchScratch,
+}
+
+impl From<Failure> for Setback {
+    fn from(failure: Failure) -> Self {
+        Self::Solver(failure)
+    }
+}
+
+impl fmt::Display for Setback {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Solver(failure) => failure.fmt(f),
+            Self::Refused(cause) => write!(f, "the checker refused the new order: {cause}"),
+            Self::Shapeless => f.write_str("the bounds of the new loops could not be computed"),
+            Self::TooMuchScratch => f.write_str("the new order would need more scratch memory than the arrays take"),
+        }
+    }
+}
+
+pub fn choose(scop: &Scop, target: &Target, options: &Options, solver: &Solver) -> Result<Schedule, Setback> {
+    let dependences = dependence::dependences(scop, solver)?;
+    let guesses = guess::Guesses::new(scop);
+    let model = Model { scop, target, guesses: &guesses, innermost_bytes: target.vector_bytes, has_threads: options.parallel, cap: None };
+    let plain = Model { innermost_bytes: target.preferred_vector_bytes, has_threads: false, ..model };
+    let search = Search::new(model, &dependences, options, solver);
+    let source = search.source_tree().ok_or(Setback::Shapeless)?;
+    let chooser = Chooser { model, plain, source: &source, search: &search, dependences: &dependences, options, solver };
+
+    let mut note = None;
+    if let Some(best) = search.best_tree() {
+        let gain = plain.cycles(&source, &[]) / (model.cycles(&best, &[]) + chooser.overhead(&best));
+        note = search.is_exhausted().then_some(Setback::Solver(Failure::OverBudget));
+        if options.force || gain >= WORTHWHILE_GAIN {
+            match chooser.finish(best) {
+                Ok(schedule) => return Ok(Schedule { note, ..schedule }),
+                Err(setback) => note = Some(setback),
+            }
+        }
+    }
+    chooser.finish(source.clone()).map(|schedule| Schedule { note, ..schedule })
+}
+
+struct Chooser<'a> {
+    model: Model<'a>,
+    /// The model of what LLVM makes of the source.
+    plain: Model<'a>,
+    source: &'a Tree,
+    search: &'a Search<'a>,
+    dependences: &'a [Dependence],
+    options: &'a Options,
+    solver: &'a Solver,
+}
+
+impl Chooser<'_> {
+    fn overhead(&self, tree: &Tree) -> f64 {
+        let has_scratch = tree.nodes().into_iter().any(|node| matches!(node, Tree::Pack(..)));
+        GUARD_CYCLES + CYCLES_PER_CHECK * self.model.scop.stages.len() as f64 + if has_scratch { SCRATCH_CYCLES } else { 0.0 }
+    }
+
+    fn finish(&self, mut tree: Tree) -> Result<Schedule, Setback> {
+        let (model, original) = (&self.model, self.model.scop);
+        let mut scop = original.clone();
+        let mut threading = parallel::Threading { model, search: self.search, scop: &mut scop, is_forced: self.options.force, conditions: Vec::new() };
+        let has_threads = self.options.parallel && threading.apply(&mut tree, &mut Vec::new());
+        let conditions = threading.conditions;
+
+        check::check(original, self.dependences, &tree, self.solver).map_err(|fault| match fault {
+            check::Fault::Undecided(failure) => Setback::Solver(failure),
+            check::Fault::Broken(at, _) => Setback::Refused(format!("it breaks a dependence on {}", original[self.dependences[at].array].name)),
+            check::Fault::Uncovered(statement) => Setback::Refused(format!("it misses instances of statement {}", statement.0)),
+        })?;
+        let steps = describe::steps(original, self.source, &tree);
+        if !self.options.force && !steps.is_empty() {
+            work::demand_work(&mut scop, (&self.plain, self.source), (model, &tree), self.overhead(&tree));
+        }
+        let program = lower::lower(scop, &tree, &conditions, model, self.solver).map_err(|obstacle| match obstacle {
+            Obstacle::Solver(failure) => Setback::Solver(failure),
+            Obstacle::Shapeless => Setback::Shapeless,
+            Obstacle::TooMuchScratch => Setback::TooMuchScratch,
+        })?;
+        let (old_cycles, new_cycles) = (self.plain.cycles(self.source, &[]), Model { has_threads, ..*model }.cycles(&tree, &[]));
+        Ok(Schedule { program, steps, old_cycles, new_cycles, note: None })
+    }
+}

@@ -1,0 +1,51 @@
+//! Questions about a statement's expression that several scheduling steps ask.
+
+use crate::math::{LoopId, Var};
+use crate::scop::{Binary, Body, NodeId, Op};
+
+/// `reassoc` among the fast-math flags of LLVM's C interface.
+const REASSOCIATE: u32 = 1;
+
+/// The size of the widest value that the statement computes from data, which sets the number of lanes.
+pub fn widest_bytes(body: &Body) -> i64 {
+    let offsets = body.accesses().filter_map(|(_, access)| access.data_offset).map(|offset| offset.node);
+    let in_address = body.needed_by(offsets);
+    let data = body.nodes.iter().zip(in_address).filter(|(node, in_address)| {
+        node.access().is_some() || !(*in_address || matches!(node.op, Op::Index(_) | Op::Param(_) | Op::Constant(_)))
+    });
+    data.map(|(node, _)| node.bytes()).max().unwrap_or(1).max(1)
+}
+
+/// For each node, whether its value or address depends on a counter.
+pub fn depends_on(body: &Body, counter: Option<LoopId>) -> Vec<bool> {
+    let mut depends: Vec<bool> = Vec::new();
+    for node in &body.nodes {
+        let directly = counter.is_some_and(|counter| node.affines().iter().any(|affine| affine.mentions(Var::Iter(counter))));
+        depends.push(directly || node.inputs().any(|input| depends[input.0]));
+    }
+    depends
+}
+
+/// The load and the store of `cell = cell op value`, where the order of such updates does not matter.
+pub fn reorderable_update(body: &Body) -> Option<(NodeId, NodeId)> {
+    let [(store, cell)] = body.stores().collect::<Vec<_>>()[..] else { return None };
+    let is_cell = |id: NodeId| matches!(&body[id].op, Op::Load(access) if access == cell);
+    let mut value = body[store].operands[0];
+    let (load, _) = body.loads().find(|&(id, _)| is_cell(id))?;
+    let first = &body[value].op;
+    let reaches_cell = |id: NodeId| body.needed_by([id])[load.0];
+    while value != load {
+        let node = &body[value];
+        let may_reorder = match node.op {
+            Op::Binary(Binary::Add | Binary::Mul | Binary::And | Binary::Or | Binary::Xor) => true,
+            Op::Binary(Binary::FAdd | Binary::FMul) => node.fast_math & REASSOCIATE != 0,
+            Op::Intrinsic(called) => ["llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax"].iter().any(|name| called.is(name)),
+            _ => false,
+        };
+        match node.operands.iter().filter(|&&operand| reaches_cell(operand)).collect::<Vec<_>>()[..] {
+            [&next] if may_reorder && node.op == *first => value = next,
+            _ => return None,
+        }
+    }
+    Some((load, store))
+}

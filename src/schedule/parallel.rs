@@ -1,0 +1,77 @@
+//! Chooses the loops that run on threads.
+
+use super::cost::{FORK_CYCLES, Model};
+use super::search::Search;
+use super::tree::{Band, BandKind, Tree};
+use super::work;
+use crate::math::{Affine, Constraint, Coord};
+use crate::scop::Scop;
+
+/// One execution of a parallel loop must take this long on one thread.
+const WORTHWHILE_CYCLES: f64 = 8.0 * FORK_CYCLES;
+/// With fewer iterations than this, threads finish unevenly, so a loop further in is preferred.
+const PLENTY_OF_ITERATIONS: f64 = 24.0;
+/// Threads take work in this many pieces, so that neighbouring rows mostly stay with one thread.
+const PIECES: f64 = 32.0;
+
+pub struct Threading<'a> {
+    pub model: &'a Model<'a>,
+    pub search: &'a Search<'a>,
+    pub scop: &'a mut Scop,
+    pub is_forced: bool,
+    /// For each parallel band, when it has enough work for threads.
+    pub conditions: Vec<(Coord, Constraint)>,
+}
+
+impl Threading<'_> {
+    /// Marks the outermost worthwhile loop on each path; returns whether there was any.
+    pub fn apply(&mut self, tree: &mut Tree, enclosing: &mut Vec<Band>) -> bool {
+        let Tree::Band(band, _) = &*tree else {
+            return tree.children_mut().iter_mut().fold(false, |any, child| self.apply(child, enclosing) | any);
+        };
+        let band = band.clone();
+        let (cycles, trips) = self.model.band_size(tree, enclosing);
+        let is_possible = band.is_independent && (self.is_forced || (cycles >= WORTHWHILE_CYCLES && trips >= 1.9));
+        let is_preferred = is_possible && (trips >= PLENTY_OF_ITERATIONS || self.is_forced);
+        if !is_preferred && !band.is_strip() && (self.is_forced || cycles >= WORTHWHILE_CYCLES) {
+            enclosing.push(band.clone());
+            let is_inside = self.apply(&mut tree.children_mut()[0], enclosing);
+            enclosing.pop();
+            if is_inside {
+                return true;
+            }
+        }
+        if !is_possible {
+            return false;
+        }
+
+        let condition = self.condition(tree, enclosing, cycles);
+        let steps = if self.is_forced { 2 } else { (trips / PIECES).ceil() as i64 };
+        let is_plain_loop = matches!(band.kind, BandKind::Serial | BandKind::Tile);
+        if !is_plain_loop || (steps > 1 && !self.is_forced) {
+            // Whole vectors go to each thread.
+            let unit = if matches!(band.kind, BandKind::Innermost { .. }) { 64 } else { band.step };
+            let step = (steps * band.step + unit - 1) / unit * unit;
+            let pieces = Band { coord: self.search.fresh_coord(), step, kind: BandKind::Tile, ..band };
+            *tree = Tree::within(&[pieces], std::mem::replace(tree, Tree::Sequence(Vec::new())));
+        }
+        if let Tree::Band(outermost, _) = tree {
+            outermost.is_parallel = true;
+            self.conditions.push((outermost.coord, condition));
+        }
+        true
+    }
+
+    fn condition(&mut self, band: &Tree, enclosing: &[Band], cycles: f64) -> Constraint {
+        let Some((statement, shape)) = work::hottest(band).filter(|_| !self.is_forced) else {
+            return Constraint::non_negative(Affine::from(0));
+        };
+        let cap = |counter| {
+            let narrowing = enclosing.iter().filter(|band| band.axis.of(statement).counter == Some(counter));
+            (counter, narrowing.map(|band| band.step).min().unwrap_or(i64::MAX))
+        };
+        let caps: Vec<_> = self.scop[statement].loops.iter().copied().map(cap).collect();
+        let instances: f64 = caps.iter().map(|&(counter, cap)| shape.length(counter).min(cap as f64)).product();
+        work::enough(self.scop, statement, &caps, instances * WORTHWHILE_CYCLES / cycles)
+    }
+}

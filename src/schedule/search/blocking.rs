@@ -1,0 +1,127 @@
+//! Index-set splitting, for loops in which only the iterations near a pivot carry dependences.
+//!
+//! Tiling the pivot's loop first and splitting the others at the tile's ends gives the blocked forms of
+//! factorizations and triangular solves, whose bulk is then free of dependences.
+
+use std::rc::Rc;
+
+use super::Search;
+use super::scope::{Part, Scope};
+use crate::math::{Affine, Constraint, Var};
+use crate::schedule::dependence::as_sink;
+use crate::schedule::shape::Shape;
+use crate::schedule::tree::{Axis, Band, BandKind, Tree};
+use crate::scop::StmtId;
+
+/// Pivots per block, and per block within that. What is left near the pivots shrinks with the smaller size.
+const BLOCK_SIZES: [i64; 2] = [192, 16];
+/// Where each element is used only once, blocks need only be wide enough to jam.
+const STREAMING_BLOCK: i64 = 8;
+/// The side without dependences must have this share of the instances.
+const BULK_SHARE: f64 = 0.25;
+const MOST_SPLITS_IN_A_ROW: usize = 4;
+
+impl Search<'_> {
+    /// `axes` are those that the scope allows.
+    pub(super) fn blockings(&self, scope: &Scope, axes: &[Axis], offer: &mut impl FnMut(Option<Tree>)) {
+        let carrying: Vec<_> = axes.iter().filter(|axis| !scope.is_independent(axis)).collect();
+        if carrying.is_empty() || self.is_exhausted() {
+            return;
+        }
+        if let Some(tree) = self.split(scope, &carrying) {
+            return offer(Some(tree));
+        }
+        let main = scope.main();
+        let tiles_above = scope.bands.iter().filter(|band| band.kind == BandKind::Tile).count();
+        let is_stored = |axis: &Axis| {
+            let mut subscripts = self.scop[main.statement].body.stores().flat_map(|(_, access)| &access.subscripts);
+            subscripts.any(|subscript| axis.of(main.statement).counter.is_some_and(|c| subscript.mentions(Var::Iter(c))))
+        };
+        let is_streaming = main.free.len() == 2;
+        for &pivot in carrying.iter().filter(|axis| carrying.len() > 1 && is_stored(axis) == is_streaming) {
+            let length = pivot.of(main.statement).counter.map_or(0.0, |counter| main.shape.length(counter));
+            let sizes = if is_streaming { &[STREAMING_BLOCK][..] } else { &BLOCK_SIZES[..] };
+            let fitting = sizes.iter().skip(tiles_above).find(|&&size| size as f64 * 2.0 <= length || self.options.tile_size.is_some());
+            let Some(&size) = fitting else { continue };
+            let tiled = self.enter(scope, pivot, size, BandKind::Tile);
+            let others: Vec<_> = carrying.iter().copied().filter(|&axis| axis != pivot).collect();
+            offer(self.split(&tiled, &others).map(|body| Self::wrap(scope, &tiled, body)));
+        }
+    }
+
+    /// The scope cut in two along one of the axes, such that the dependences along it vanish on a large side.
+    fn split(&self, scope: &Scope, axes: &[&Axis]) -> Option<Tree> {
+        let main = scope.main();
+        let cuts = main.instances.constraints().len().saturating_sub(self.scop[main.statement].domain.constraints().len());
+        if cuts >= MOST_SPLITS_IN_A_ROW * (scope.bands.len() + 1) {
+            return None;
+        }
+        for axis in axes.iter().rev() {
+            for last in self.thresholds(scope, axis) {
+                let conditions: Vec<_> = scope.statements().map(|s| (s, Constraint::at_most(axis.position(s), &last))).collect();
+                let negated: Vec<_> = conditions.iter().map(|(statement, condition)| (*statement, condition.negated())).collect();
+                let Some(sides) = self.side(scope, &conditions).zip(self.side(scope, &negated)) else { continue };
+                let total = sides.0.count() + sides.1.count();
+                let is_bulk = |side: &Scope| side.count() >= BULK_SHARE * total && side.is_independent(axis);
+                if is_bulk(&sides.0) || is_bulk(&sides.1) {
+                    let trees = [self.schedule(&sides.0)?.tree, self.schedule(&sides.1)?.tree];
+                    return Some(Tree::Split(conditions, Box::new(trees)));
+                }
+            }
+        }
+        None
+    }
+
+    /// Positions after which to cut: around the pivots of the bands above, and where a dependence starts or ends.
+    fn thresholds(&self, scope: &Scope, axis: &Axis) -> Vec<Affine> {
+        let main = scope.main().statement;
+        let mut found = Vec::new();
+        for link in scope.links.iter().filter(|link| link.along(axis).most == i64::MAX || link.along(axis).most > 64) {
+            let placed = link.pairs.with(within(&scope.bands, link.source)).with(within(&scope.bands, link.sink).map(|c| c.map(&as_sink)));
+            let is_outer = |var| !matches!(var, Var::Iter(_) | Var::Sink(_));
+            let ends = placed.range(axis.position(link.source), &is_outer).1;
+            let starts = placed.range(&axis.position(link.sink).map(&as_sink), &is_outer).0;
+            found.extend(ends.into_iter().chain(starts.into_iter().map(|start| start - 1)));
+        }
+        // A bound that every instance has anyway cuts nothing off.
+        let all = scope.main().instances.with(within(&scope.bands, main));
+        let (lowers, uppers) = all.range(axis.position(main), &|var| !matches!(var, Var::Iter(_)));
+        let is_trivial = |last: &Affine| lowers.iter().chain(&uppers).any(|end| (end - last).as_constant().is_some_and(|gap| gap.abs() > 1 || uppers.contains(end) || gap > 0));
+        found.retain(|last| !is_trivial(last));
+        found.sort_by_key(|last| (last.is_invariant(), std::cmp::Reverse(last.vars().pop()), -last.constant));
+        found.dedup();
+        found.truncate(4);
+        found
+    }
+
+    /// The instances that satisfy their statement's condition, unless there are none.
+    fn side(&self, scope: &Scope, conditions: &[(StmtId, Constraint)]) -> Option<Scope> {
+        let condition = |statement| conditions.iter().filter(move |(own, _)| *own == statement).map(|(_, condition)| condition.clone());
+        let pieces = scope.bands.iter().filter(|band| band.kind == BandKind::Tile).map(Band::piece);
+        let known = self.scop.context.with(pieces);
+        let mut side = Scope { parts: Vec::new(), links: Vec::new(), bands: scope.bands.clone() };
+        for part in &scope.parts {
+            let instances = part.instances.with(within(&scope.bands, part.statement)).with(condition(part.statement));
+            if !self.solver.is_empty(&instances.intersect(&known)).ok()? {
+                let shape = Shape::measure(&instances, &self.scop[part.statement].loops, &scope.bands, self.model.guesses);
+                side.parts.push(Part { instances: Rc::new(instances), shape: Rc::new(shape), ..part.clone() });
+            }
+        }
+        let instances = |statement| side.parts.iter().find(|part| part.statement == statement).map(|part| &part.instances);
+        let mut links = Vec::new();
+        for link in &scope.links {
+            let Some((early, late)) = instances(link.source).zip(instances(link.sink)) else { continue };
+            let narrowed = link.narrowed(early.intersect(&late.map(&as_sink)).intersect(&known).constraints().iter().cloned());
+            if !self.solver.is_empty(&narrowed.pairs).ok()? {
+                links.push(Rc::new(narrowed));
+            }
+        }
+        side.links = links;
+        (!side.parts.is_empty()).then_some(side)
+    }
+}
+
+/// The constraints that put a statement's instances in the current iteration of each band.
+fn within(bands: &[Band], statement: StmtId) -> impl Iterator<Item = Constraint> {
+    bands.iter().flat_map(move |band| band.holds(band.axis.position(statement)))
+}

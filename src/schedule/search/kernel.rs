@@ -1,0 +1,195 @@
+//! Register tiles: vectors along one axis and jammed iterations along another, with the remaining loops around them
+//! or inside them, and cache tiles and packing where operands are used again.
+
+use super::Search;
+use super::scope::Scope;
+use crate::schedule::operands::{depends_on, widest_bytes};
+use crate::schedule::tree::{Axis, BandKind, Tree};
+
+/// Jammed iterations and vector registers, best first. More of both means fewer loads for each operation.
+const TILES: [(i64, i64); 9] = [(8, 3), (6, 3), (6, 2), (4, 3), (4, 2), (3, 2), (2, 2), (4, 1), (2, 1)];
+const NARROW_TILES: [(i64, i64); 4] = [(12, 2), (12, 1), (8, 1), (4, 1)];
+/// Registers that hold an operand or a partial result for a moment.
+const SPARE_REGISTERS: i64 = 2;
+/// Unrolling stops at about this many instructions, for the sake of the instruction cache and of compile time.
+const LARGEST_BODY: i64 = 360;
+/// The share of the level 1 cache for the jammed rows' operands, and of level 2 for the vector operands' panel.
+const ROWS_SHARE: f64 = 0.5;
+const PANEL_SHARE: f64 = 0.55;
+/// Columns per cache tile of a nest that only moves each element once, as a transposition does.
+const CROSSING_TILE: i64 = 256;
+
+#[derive(Clone, Copy)]
+pub(super) struct Kernel<'k> {
+    pub vector: Option<&'k Axis>,
+    pub jam: Option<&'k Axis>,
+    lanes: i64,
+    rows: i64,
+    registers: i64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Caching {
+    None,
+    Tiled,
+    PackedVectors,
+    PackedBoth,
+}
+
+impl Search<'_> {
+    /// `axes` are those that the scope allows and all its statements have.
+    pub(super) fn kernels(&self, scope: &Scope, axes: &[Axis], offer: &mut impl FnMut(Option<Tree>)) {
+        let lanes = self.lanes(scope);
+        for innermost in axes.iter().filter(|_| axes.len() == scope.main().free.len()) {
+            offer(self.permuted(scope, axes, innermost));
+        }
+        let vectors = axes.iter().rev().filter(|axis| lanes > 1 && scope.is_independent(axis));
+        for vector in vectors.map(Some).chain([None]) {
+            let jams = axes.iter().rev().filter(|&axis| Some(axis) != vector).map(Some);
+            for jam in vector.map(|_| None).into_iter().chain(jams) {
+                if self.is_exhausted() {
+                    return;
+                }
+                let kernel = Kernel { vector, jam, lanes, rows: 1, registers: 1 };
+                let has_inner_loops = self.inner_volume(scope, axes, &kernel).is_some();
+                let cachings: &[_] = match (vector.is_some() && jam.is_some(), has_inner_loops) {
+                    (true, true) if self.shares_operands(scope, &kernel) => &[Caching::None, Caching::PackedVectors, Caching::PackedBoth, Caching::Tiled],
+                    (true, false) if jam.is_some_and(|jam| scope.is_independent(jam)) => &[Caching::None, Caching::Tiled],
+                    _ => &[Caching::None],
+                };
+                for (rows, registers) in self.tile_sizes(scope, &kernel, has_inner_loops) {
+                    for &caching in cachings {
+                        offer(self.kernel(scope, axes, &Kernel { rows, registers, ..kernel }, caching));
+                    }
+                }
+            }
+        }
+    }
+
+    fn permuted(&self, scope: &Scope, axes: &[Axis], innermost: &Axis) -> Option<Tree> {
+        let others = axes.iter().filter(|&axis| axis != innermost);
+        let inner = others.fold(scope.clone(), |scope, axis| self.enter(&scope, axis, 1, BandKind::Serial));
+        Some(Self::wrap(scope, &inner, self.innermost(&inner, innermost)?))
+    }
+
+    /// The counters of the main statement that stay inside the register tile.
+    fn inner_counters(&self, scope: &Scope, axes: &[Axis], kernel: &Kernel) -> Vec<crate::math::LoopId> {
+        let main = scope.main();
+        let is_outside = |axis: &&Axis| Some(*axis) == kernel.vector || Some(*axis) == kernel.jam || scope.is_independent(axis);
+        let outside: Vec<_> = axes.iter().filter(is_outside).filter_map(|axis| axis.of(main.statement).counter).collect();
+        main.free.iter().copied().filter(|counter| !outside.contains(counter)).collect()
+    }
+
+    /// The iterations of the loops inside the register tile, if there are any such loops.
+    fn inner_volume(&self, scope: &Scope, axes: &[Axis], kernel: &Kernel) -> Option<f64> {
+        let lengths = self.inner_counters(scope, axes, kernel).into_iter().map(|counter| scope.main().shape.length(counter));
+        lengths.reduce(|volume, length| volume * length)
+    }
+
+    /// The loads of the deepest statements that move along one of the kernel's axes and not along the other.
+    fn operands_along(&self, scope: &Scope, along: Option<&Axis>, not: Option<&Axis>) -> i64 {
+        let deepest = scope.parts.iter().filter(|part| part.free.len() == scope.main().free.len());
+        let counts = deepest.map(|part| {
+            let body = &self.scop[part.statement].body;
+            let [moves, also] = [along, not].map(|axis| depends_on(body, axis.and_then(|axis| axis.of(part.statement).counter)));
+            body.loads().filter(|(id, access)| moves[id.0] && !also[id.0] && !self.scop[access.array].dims.is_empty()).count() as i64
+        });
+        counts.sum()
+    }
+
+    fn shares_operands(&self, scope: &Scope, kernel: &Kernel) -> bool {
+        self.operands_along(scope, kernel.vector, kernel.jam) > 0
+    }
+
+    fn tile_sizes(&self, scope: &Scope, kernel: &Kernel, has_inner_loops: bool) -> Vec<(i64, i64)> {
+        let main = scope.main();
+        let deepest = || scope.parts.iter().filter(|part| part.free.len() == main.free.len()).map(|part| &self.scop[part.statement].body);
+        let sums = deepest().map(|body| body.stores().count() as i64).sum::<i64>();
+        let nodes = deepest().map(|body| body.nodes.len() as i64).sum::<i64>();
+        let is_small = |&(rows, registers): &(i64, i64)| rows * registers * nodes <= LARGEST_BODY || rows * registers <= 2;
+        let budget = self.model.target.vector_registers - SPARE_REGISTERS;
+        let mut sizes: Vec<_> = match (kernel.vector, kernel.jam) {
+            (Some(vector), Some(jam)) if has_inner_loops && scope.is_independent(jam) => {
+                let shared = self.operands_along(scope, kernel.vector, kernel.jam);
+                let fits = |size: &(i64, i64)| is_small(size) && (sums * size.0 + shared) * size.1 <= budget;
+                let length = vector.of(main.statement).counter.map_or(1.0, |counter| main.shape.length(counter));
+                let needed = (length / kernel.lanes as f64).ceil() as i64;
+                let narrow = NARROW_TILES.into_iter().filter(|size| needed <= 4 && size.1 <= needed).find(fits);
+                TILES.into_iter().find(fits).into_iter().chain(narrow).collect()
+            }
+            (Some(_), Some(_)) => vec![(4, 2), (kernel.lanes.clamp(4, 16), 1)],
+            (Some(_), None) if has_inner_loops => [1, 2, 4, 8].into_iter().filter(|&count| count == 1 || sums * count <= budget).map(|count| (1, count)).collect(),
+            (Some(_), None) => Vec::new(),
+            (None, _) => vec![(4, 1), (8, 1)],
+        };
+        sizes.retain(is_small);
+        sizes.dedup();
+        sizes
+    }
+
+    fn kernel(&self, scope: &Scope, axes: &[Axis], kernel: &Kernel, caching: Caching) -> Option<Tree> {
+        let main = scope.main();
+        let is_own = |axis: &Axis| Some(axis) == kernel.vector || Some(axis) == kernel.jam;
+        let mut around: Vec<_> = axes.iter().filter(|axis| !is_own(axis) && scope.is_independent(axis)).collect();
+        if kernel.vector.is_none() && self.inner_volume(scope, axes, kernel).is_none() {
+            // Jammed scalar lanes need a loop inside them.
+            around.pop()?;
+        }
+        // Loops that leave the vector operands alone go inside their cache tile, and use them again.
+        let (mut outer, mut reusing) = (around.clone(), Vec::new());
+        if caching != Caching::None {
+            (outer, reusing) = around.into_iter().partition(|&axis| self.moves_panel(scope, kernel, axis));
+        }
+        let serial = |scope: Scope, axis: &&Axis| self.enter(&scope, axis, 1, BandKind::Serial);
+        let mut tiled = outer.iter().fold(scope.clone(), serial);
+        if let (Some(vector), true) = (kernel.vector, caching != Caching::None) {
+            let (columns, depth) = self.cache_tiles(scope, axes, kernel);
+            tiled = self.enter(&tiled, vector, columns, BandKind::Tile);
+            let first = self.inner_counters(scope, axes, kernel).first().copied();
+            if let Some(axis) = axes.iter().find(|axis| first.is_some() && axis.of(main.statement).counter == first) {
+                tiled = self.enter(&tiled, axis, depth, BandKind::Tile);
+            }
+        }
+        let mut jammed = reusing.iter().fold(tiled.clone(), serial);
+        if let Some(jam) = kernel.jam {
+            jammed = self.enter(&jammed, jam, kernel.rows, BandKind::Jam);
+        }
+        let lanes = kernel.lanes;
+        let inner = kernel.vector.map_or(jammed.clone(), |vector| self.enter(&jammed, vector, lanes * kernel.registers, BandKind::Vector { lanes }));
+
+        let mut tree = Self::wrap(&jammed, &inner, self.plain(&inner)?);
+        if caching == Caching::PackedBoth {
+            tree = self.packed(&jammed, &inner, kernel.jam?, kernel.vector?, tree)?;
+        }
+        tree = Self::wrap(&tiled, &jammed, tree);
+        if matches!(caching, Caching::PackedVectors | Caching::PackedBoth) {
+            tree = self.packed(&tiled, &inner, kernel.vector?, kernel.jam?, tree)?;
+        }
+        Some(Self::wrap(scope, &tiled, tree))
+    }
+
+    /// Whether an axis moves an operand that the jammed rows share.
+    fn moves_panel(&self, scope: &Scope, kernel: &Kernel, axis: &Axis) -> bool {
+        let statement = scope.main().statement;
+        let body = &self.scop[statement].body;
+        let [vector, jam, this] = [kernel.vector, kernel.jam, Some(axis)].map(|axis| depends_on(body, axis.and_then(|axis| axis.of(statement).counter)));
+        !self.shares_operands(scope, kernel) || body.loads().any(|(id, _)| vector[id.0] && !jam[id.0] && this[id.0])
+    }
+
+    /// The positions per cache tile along the vector axis, and along the first inner loop.
+    fn cache_tiles(&self, scope: &Scope, axes: &[Axis], kernel: &Kernel) -> (i64, i64) {
+        let Some(volume) = self.inner_volume(scope, axes, kernel) else { return (CROSSING_TILE, 1) };
+        let (main, caches) = (scope.main(), self.model.target.caches);
+        let bytes = widest_bytes(&self.scop[main.statement].body) as f64;
+        let operands = |along, not| self.operands_along(scope, along, not).max(1) as f64;
+        let first = self.inner_counters(scope, axes, kernel)[0];
+        let length = main.shape.length(first);
+        let wanted = caches[0] as f64 * ROWS_SHARE / (8.0 * bytes.max(8.0) * operands(kernel.jam, kernel.vector));
+        let depth = (wanted * length / volume).max(1.0);
+        let is_tiled = axes.iter().any(|axis| axis.of(main.statement).counter == Some(first));
+        let panel_rows = if is_tiled { volume * (depth / length).min(1.0) } else { volume };
+        let columns = caches[1] as f64 * PANEL_SHARE / (panel_rows * bytes * operands(kernel.vector, kernel.jam));
+        let width = kernel.lanes * kernel.registers;
+        ((columns as i64 / width).clamp(1, 64) * width, depth as i64)
+    }
+}

@@ -1,0 +1,221 @@
+//! Proposes trees and keeps the cheapest.
+//!
+//! `schedule` distributes a scope into the components of its dependence graph and fuses neighbours where that pays.
+//! `group` then tries every way of starting the loops of one group; some of those recurse.
+
+mod axes;
+mod blocking;
+mod kernel;
+mod packing;
+mod plain;
+mod scope;
+mod stencil;
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use super::cost::Model;
+use super::dependence::Dependence;
+use super::shape::Shape;
+use super::tree::{Axis, Band, BandKind, Tree};
+use crate::isl::Solver;
+use crate::math::Coord;
+use crate::options::Options;
+use crate::scop::{Hints, Scop, StmtId, Storage};
+use scope::{Link, Part, Scope};
+
+/// A group with a smaller share of the region's instances than this is not worth a search.
+const COLD_SHARE: f64 = 2e-4;
+/// A later, more elaborate candidate must cost at most this much of the best so far.
+const WORTH_SWITCHING: f64 = 0.97;
+/// What costing one node of a candidate's statements is charged to the budget.
+const OPERATIONS_PER_NODE: usize = 60;
+
+pub struct Search<'a> {
+    scop: &'a Scop,
+    dependences: &'a [Dependence],
+    model: Model<'a>,
+    options: &'a Options,
+    solver: &'a Solver,
+    /// The part of the budget that is kept for checking and lowering.
+    reserve: u64,
+    root: Scope,
+    next_coord: Cell<usize>,
+}
+
+#[derive(Clone)]
+struct Candidate {
+    tree: Tree,
+    cycles: f64,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(model: Model<'a>, dependences: &'a [Dependence], options: &'a Options, solver: &'a Solver) -> Self {
+        let scop = model.scop;
+        let part = |statement: StmtId| {
+            let (domain, free) = (&scop[statement].domain, scop[statement].loops.clone());
+            let shape = Rc::new(Shape::measure(domain, &free, &[], model.guesses));
+            Part { statement, instances: Rc::new(domain.clone()), shape, free }
+        };
+        let link = |(at, found): (usize, &Dependence)| Rc::new(Link::new(at, found.source, found.sink, found.pairs.clone()));
+        let parts = scop.statement_ids().map(part).collect();
+        let root = Scope { parts, links: dependences.iter().enumerate().map(link).collect(), bands: Vec::new() };
+        Self { scop, dependences, model, options, solver, reserve: solver.remaining() / 2, root, next_coord: Cell::new(0) }
+    }
+
+    pub fn source_tree(&self) -> Option<Tree> {
+        self.source_order(&self.root)
+    }
+
+    pub fn best_tree(&self) -> Option<Tree> {
+        // A pragma speaks of the loops as they were written.
+        if self.scop.loops.iter().any(|source| source.hints != Hints::default()) {
+            return self.source_tree();
+        }
+        self.schedule(&self.root).map(|best| best.tree)
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        self.solver.remaining() <= self.reserve
+    }
+
+    pub fn fresh_coord(&self) -> Coord {
+        Coord(self.next_coord.replace(self.next_coord.get() + 1))
+    }
+
+    fn band(&self, scope: &Scope, axis: &Axis, step: i64, kind: BandKind) -> Band {
+        let is_independent = scope.is_independent(axis);
+        Band { coord: self.fresh_coord(), axis: axis.clone(), step, kind, is_independent, is_parallel: false }
+    }
+
+    fn enter(&self, scope: &Scope, axis: &Axis, step: i64, kind: BandKind) -> Scope {
+        let step = self.options.tile_size.filter(|_| kind == BandKind::Tile).map_or(step, i64::from);
+        scope.inside(self.band(scope, axis, step, kind))
+    }
+
+    /// `body`, which is for `inner`, inside the bands that lead there from `outer`.
+    fn wrap(outer: &Scope, inner: &Scope, body: Tree) -> Tree {
+        Tree::within(&inner.bands[outer.bands.len()..], body)
+    }
+
+    fn costed(&self, scope: &Scope, tree: Tree) -> Candidate {
+        let nodes: usize = tree.statements().into_iter().map(|statement| self.scop[statement].body.nodes.len() + 8).sum();
+        // Running out shows in `is_exhausted`.
+        _ = self.solver.charge(nodes * OPERATIONS_PER_NODE);
+        Candidate { cycles: self.model.cycles(&tree, &scope.bands), tree }
+    }
+
+    fn schedule(&self, scope: &Scope) -> Option<Candidate> {
+        if self.is_exhausted() || self.is_cold(scope) || scope.main().free.is_empty() {
+            return Some(self.costed(scope, self.plain(scope)?));
+        }
+        let components = scope.components();
+        if components.len() == 1 {
+            return self.group(scope);
+        }
+        let apart: Vec<_> = components.iter().map(|members| self.group(&scope.only(members))).collect::<Option<_>>()?;
+        let mut groups: Vec<(Vec<StmtId>, Candidate)> = Vec::new();
+        let mut next = 0;
+        while next < components.len() {
+            let fused = groups.last().and_then(|(members, so_far)| {
+                let ends = [next + 1, self.end_of_variables(&components, members, next)];
+                ends.into_iter().take(if ends[0] == ends[1] { 1 } else { 2 }).rev().find_map(|end| {
+                    let all: Vec<_> = members.iter().chain(components[next..end].iter().flatten()).copied().collect();
+                    let both = scope.only(&all);
+                    if self.is_exhausted() || !self.share_data(members, &all[members.len()..]) {
+                        return None;
+                    }
+                    let separate = Tree::sequence([so_far].into_iter().chain(&apart[next..end]).map(|one| one.tree.clone()));
+                    let separate = self.costed(&both, separate).cycles;
+                    self.group(&both).filter(|fused| fused.cycles < separate * 0.995).map(|fused| (end, all, fused))
+                })
+            });
+            if let Some((end, members, candidate)) = fused {
+                groups.pop();
+                groups.push((members, candidate));
+                next = end;
+            } else {
+                groups.push((components[next].clone(), apart[next].clone()));
+                next += 1;
+            }
+        }
+        let is_whole = groups.len() == 1 || components.len() == 2;
+        let mut best = Some(self.costed(scope, Tree::sequence(groups.into_iter().map(|(_, group)| group.tree))));
+        if !is_whole && !self.is_exhausted() && scope.source_axis().is_some() {
+            keep_cheaper(&mut best, self.group(scope));
+        }
+        best
+    }
+
+    /// The end of the run of components from `next` that holds every use of the variables of `members`.
+    fn end_of_variables(&self, components: &[Vec<StmtId>], members: &[StmtId], next: usize) -> usize {
+        let is_variable = |array: &crate::scop::ArrayId| matches!(self.scop[*array].storage, Storage::Variable(_));
+        let mut open: Vec<_> = self.arrays_of(members).filter(is_variable).collect();
+        let mut end = next + 1;
+        for (at, component) in components.iter().enumerate().skip(next) {
+            if at == next || self.arrays_of(component).any(|array| open.contains(&array)) {
+                open.extend(components[end - 1..=at].iter().flat_map(|between| self.arrays_of(between)).filter(is_variable));
+                end = at + 1;
+            }
+        }
+        end
+    }
+
+    fn arrays_of<'s>(&'s self, statements: &'s [StmtId]) -> impl Iterator<Item = crate::scop::ArrayId> + 's {
+        statements.iter().flat_map(|&statement| self.scop[statement].body.accesses()).map(|(_, access)| access.array)
+    }
+
+    fn share_data(&self, first: &[StmtId], second: &[StmtId]) -> bool {
+        let same = |a: crate::scop::ArrayId, b| a == b || (!self.scop[a].dims.is_empty() && self.scop[a].storage == self.scop[b].storage);
+        let in_one_loop = |a: StmtId, b: StmtId| self.scop[a].loops == self.scop[b].loops;
+        self.arrays_of(first).any(|a| self.arrays_of(second).any(|b| same(a, b)))
+            || first.iter().any(|&a| second.iter().any(|&b| in_one_loop(a, b)))
+    }
+
+    fn is_cold(&self, scope: &Scope) -> bool {
+        scope.count() < self.root.count() * COLD_SHARE
+    }
+
+    /// The cheapest tree in which the statements share their outermost loop.
+    fn group(&self, scope: &Scope) -> Option<Candidate> {
+        let mut best = None;
+        if self.is_exhausted() || self.is_cold(scope) || scope.main().free.is_empty() {
+            return Some(self.costed(scope, self.plain(scope)?));
+        }
+        let mut offer = |tree: Option<Tree>| keep_cheaper(&mut best, tree.map(|tree| self.costed(scope, tree)));
+        let aligned = self.axes(scope);
+        let legal: Vec<_> = aligned.iter().filter_map(|axis| axes::shifted(scope, axis)).collect();
+        let is_last_loop = scope.parts.iter().all(|part| part.free.len() == 1);
+        let first = scope.source_axis().filter(|axis| scope.allows(axis));
+        if is_last_loop {
+            let axis = first.or_else(|| legal.first().filter(|axis| self.is_shared(scope, axis)).cloned());
+            offer(axis.and_then(|axis| self.innermost(scope, &axis)));
+        } else {
+            // Deep nests of independent loops are covered by the kernels; peeling each loop would only repeat them.
+            let repeats_kernels = scope.parts.len() == 1 && scope.main().free.len() > 3;
+            offer(first.and_then(|axis| {
+                let inner = self.enter(scope, &axis, 1, BandKind::Serial);
+                let body = if repeats_kernels && legal.len() == aligned.len() { self.plain(&inner)? } else { self.schedule(&inner)?.tree };
+                Some(Self::wrap(scope, &inner, body))
+            }));
+            let shared: Vec<_> = legal.iter().filter(|axis| self.is_shared(scope, axis)).cloned().collect();
+            self.kernels(scope, &shared, &mut offer);
+            self.time_tiles(scope, &aligned, &mut offer);
+        }
+        self.blockings(scope, &legal, &mut offer);
+        best.or_else(|| (scope.components().len() == 1).then(|| Some(self.costed(scope, self.plain(scope)?)))?)
+    }
+
+    /// Whether every statement has a loop of about the same length along an axis.
+    fn is_shared(&self, scope: &Scope, axis: &Axis) -> bool {
+        let length = |part: &Part| Some(part.shape.length(axis.of(part.statement).counter?));
+        let Some(main) = length(scope.main()) else { return false };
+        scope.parts.iter().all(|part| length(part).is_some_and(|length| length > 0.3 * main))
+    }
+}
+
+fn keep_cheaper(best: &mut Option<Candidate>, new: Option<Candidate>) {
+    if new.as_ref().is_some_and(|new| best.as_ref().is_none_or(|best| new.cycles < best.cycles * WORTH_SWITCHING)) {
+        *best = new;
+    }
+}

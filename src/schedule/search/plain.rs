@@ -1,0 +1,175 @@
+//! Finishes a tree by rule, keeping the remaining loops in the source's order.
+
+use super::Search;
+use super::axes::skewed;
+use super::scope::{Link, Part, Scope};
+use crate::schedule::cost::byte_slope;
+use crate::schedule::operands::{reorderable_update, widest_bytes};
+use crate::schedule::tree::{Axis, BandKind, Tree};
+use crate::scop::StmtId;
+
+/// A dependence that reaches this far back leaves room for a useful vector.
+const WIDE_DISTANCE: i64 = 4;
+
+impl Search<'_> {
+    /// The loops exactly as the source has them.
+    pub(super) fn source_order(&self, scope: &Scope) -> Option<Tree> {
+        let runs = scope.parts.chunk_by(|a, b| !a.free.is_empty() && a.free.first() == b.free.first()).map(|run| {
+            let scope = scope.only(&run.iter().map(|part| part.statement).collect::<Vec<_>>());
+            let Some(axis) = scope.source_axis() else { return Some(leaf(&run[0])) };
+            let order: Vec<_> = scope.statements().collect();
+            let is_innermost = run.iter().all(|part| part.free.len() == 1);
+            let kind = if is_innermost { BandKind::Innermost { can_widen: self.can_widen(&scope, &axis, &order) } } else { BandKind::Serial };
+            let inner = self.enter(&scope, &axis, 1, kind);
+            Some(Self::wrap(&scope, &inner, self.source_order(&inner)?))
+        });
+        Some(Tree::sequence(runs.collect::<Option<Vec<_>>>()?))
+    }
+
+    /// The source's loops, distributed where the statements in them differ in extent or in taking vectors.
+    pub(super) fn plain(&self, scope: &Scope) -> Option<Tree> {
+        let mut groups: Vec<Vec<StmtId>> = Vec::new();
+        for component in scope.components() {
+            match groups.last_mut() {
+                Some(last) if self.belong_together(scope, last, &component) => last.extend(component),
+                _ => groups.push(component),
+            }
+        }
+        let trees = groups.iter().map(|group| self.plain_group(&scope.only(group)));
+        Some(Tree::sequence(trees.collect::<Option<Vec<_>>>()?))
+    }
+
+    fn belong_together(&self, scope: &Scope, first: &[StmtId], second: &[StmtId]) -> bool {
+        let (both, first, second) = (scope.only(&[first, second].concat()), scope.only(first), scope.only(second));
+        let Some(axis) = both.source_axis() else { return both.main().free.is_empty() };
+        if !both.allows(&axis) {
+            return false;
+        }
+        if both.main().free.len() > 1 {
+            return true;
+        }
+        let takes_vectors = |scope: &Scope| self.can_widen(scope, &axis, &scope.statements().collect::<Vec<_>>());
+        let is_variable = |array: crate::scop::ArrayId| self.scop[array].dims.is_empty();
+        let passes_scalar = both.links.iter().any(|link| link.source != link.sink && is_variable(self.dependences[link.dependence].array));
+        first.main().instances == second.main().instances
+            && (scope.vector_strip().is_some() || passes_scalar || takes_vectors(&both) == (takes_vectors(&first) || takes_vectors(&second)))
+    }
+
+    fn plain_group(&self, scope: &Scope) -> Option<Tree> {
+        if scope.main().free.is_empty() {
+            return self.leaves(scope);
+        }
+        let mut axis = scope.source_axis()?;
+        let is_last = scope.main().free.len() == 1;
+        let jam = scope.strips().find(|strip| strip.kind == BandKind::Jam);
+        if let Some(jam) = jam.filter(|jam| !jam.is_independent && !scope.is_independent(&axis)) {
+            // Each lane trails the one before, so that no lane waits for its neighbour within an iteration.
+            let is_waiting = |link: &Link, axis: &Axis| link.along(&jam.axis).most > 0 && link.along(axis).least == 0;
+            axis = skewed(scope, &axis, &jam.axis)?;
+            if scope.links.iter().any(|link| is_waiting(link, &axis)) && scope.vector_strip().is_none() {
+                axis = axis.skewed(&jam.axis, 1);
+            }
+        }
+        if !scope.allows(&axis) {
+            return None;
+        }
+        if is_last && scope.strips().next().is_none() {
+            return self.innermost(scope, &axis);
+        }
+        let lanes = self.lanes(scope);
+        let (step, kind) = match scope.vector_strip() {
+            None if is_last && lanes > 1 && scope.is_independent(&axis) && self.is_contiguous(scope, &axis) => (lanes, BandKind::Vector { lanes }),
+            Some(vector) if is_last && jam.is_none() && self.wants_transposing(scope, &vector.axis, &axis) => {
+                let BandKind::Vector { lanes } = vector.kind else { return None };
+                (lanes, BandKind::Jam)
+            }
+            _ => (1, BandKind::Serial),
+        };
+        let inner = self.enter(scope, &axis, step, kind);
+        Some(Self::wrap(scope, &inner, self.plain(&inner)?))
+    }
+
+    /// The last loop of statements that are in no strip.
+    pub(super) fn innermost(&self, scope: &Scope, axis: &Axis) -> Option<Tree> {
+        // With the carried dependences running forwards in the text as well, the loop can take vectors.
+        let mut order = single_file(scope).or_else(|| single_file(&self.enter(scope, axis, 1, BandKind::Serial)))?;
+        let mut forwards = scope.clone();
+        forwards.links.retain(|link| link.along(axis).least < WIDE_DISTANCE);
+        order = single_file(&forwards).unwrap_or(order);
+        let band = self.band(scope, axis, 1, BandKind::Innermost { can_widen: self.can_widen(scope, axis, &order) });
+        Some(Tree::within(&[band], leaves_in_order(scope, &order)))
+    }
+
+    /// The statements of a scope whose counters are all fixed, inside the lanes of each strip above.
+    fn leaves(&self, scope: &Scope) -> Option<Tree> {
+        let mut inner = scope.clone();
+        let jams: Vec<_> = scope.strips().filter(|strip| strip.kind == BandKind::Jam).collect();
+        jams.iter().for_each(|jam| inner.keep_one_position(&jam.axis));
+        let order = single_file(&inner)?;
+        if !inner.links.iter().all(|link| self.runs_forwards(link, &order)) {
+            return None;
+        }
+        let strips = jams.into_iter().chain(scope.vector_strip()).rev();
+        Some(strips.fold(leaves_in_order(scope, &order), |body, strip| Tree::Lanes(strip.coord, Box::new(body))))
+    }
+
+    fn runs_forwards(&self, link: &Link, order: &[StmtId]) -> bool {
+        let place = |statement| order.iter().position(|&other| other == statement);
+        self.dependences[link.dependence].accesses.iter().all(|&(early, late)| (place(link.source), early) < (place(link.sink), late))
+    }
+
+    fn can_widen(&self, scope: &Scope, axis: &Axis, order: &[StmtId]) -> bool {
+        scope.links.iter().all(|link| {
+            let is_reduction = || {
+                let update = reorderable_update(&self.scop[link.source].body).filter(|_| link.source == link.sink);
+                let is_own = |node| update.is_some_and(|(load, store)| node == load || node == store);
+                self.dependences[link.dependence].accesses.iter().all(|&(early, late)| is_own(early) && is_own(late))
+            };
+            let distance = link.along(axis);
+            distance.most == 0 || distance.least >= WIDE_DISTANCE || self.runs_forwards(link, order) || is_reduction()
+        })
+    }
+
+    /// The lanes of one register, or 1 where these statements take no vectors.
+    pub(super) fn lanes(&self, scope: &Scope) -> i64 {
+        let bodies = || scope.statements().map(|statement| &self.scop[statement].body);
+        if !bodies().flat_map(|body| &body.nodes).all(|node| node.ty.fits_vectors()) {
+            return 1;
+        }
+        let deepest = scope.parts.iter().filter(|part| part.free.len() == scope.main().free.len());
+        let widest = deepest.map(|part| widest_bytes(&self.scop[part.statement].body)).max().unwrap_or(1);
+        self.options.vector_width.map_or((self.model.target.vector_bytes / widest).max(1), i64::from)
+    }
+
+    /// For each access of the scope, its step along an axis in elements of its own size.
+    fn spacings<'s>(&'s self, scope: &'s Scope, axis: &'s Axis) -> impl Iterator<Item = f64> + 's {
+        scope.statements().flat_map(move |statement| {
+            let (body, counter) = (&self.scop[statement].body, axis.of(statement).counter);
+            let in_memory = body.accesses().filter(|(_, access)| !self.scop[access.array].dims.is_empty());
+            in_memory.map(move |(id, access)| counter.map_or(0.0, |c| byte_slope(&self.model, access, c).abs()) / body[id].bytes() as f64)
+        })
+    }
+
+    fn is_contiguous(&self, scope: &Scope, axis: &Axis) -> bool {
+        self.spacings(scope, axis).all(|spacing| spacing <= 1.0)
+    }
+
+    /// Whether some access has its rows along `inner` and its columns along the vector.
+    fn wants_transposing(&self, scope: &Scope, vector: &Axis, inner: &Axis) -> bool {
+        self.spacings(scope, vector).zip(self.spacings(scope, inner)).any(|(across, along)| across > 4.0 && along == 1.0)
+    }
+}
+
+/// An order of the statements that every dependence between two of them follows.
+fn single_file(scope: &Scope) -> Option<Vec<StmtId>> {
+    let components = scope.components();
+    (components.len() == scope.parts.len()).then(|| components.concat())
+}
+
+fn leaf(part: &Part) -> Tree {
+    Tree::Leaf(part.statement, part.shape.clone())
+}
+
+fn leaves_in_order(scope: &Scope, order: &[StmtId]) -> Tree {
+    Tree::sequence(order.iter().filter_map(|&statement| scope.parts.iter().find(|part| part.statement == statement)).map(leaf))
+}

@@ -1,0 +1,45 @@
+//! Time tiling: several steps of a sweep run over a few rows while those are in cache.
+
+use super::Search;
+use super::axes::skewed;
+use super::scope::Scope;
+use crate::schedule::tree::{Axis, BandKind, Tree};
+
+const STEPS_PER_TILE: [i64; 4] = [4, 8, 16, 32];
+/// Tiles across the rows: short ones where a further loop runs inside them, and otherwise long ones.
+const PLANE_TILES: [i64; 2] = [16, 32];
+const ROW_TILES: [i64; 2] = [512, 1024];
+
+impl Search<'_> {
+    pub(super) fn time_tiles(&self, scope: &Scope, axes: &[Axis], offer: &mut impl FnMut(Option<Tree>)) {
+        let [time, rows, across @ ..] = axes else { return };
+        let is_source_loop = scope.source_axis().is_some_and(|source| scope.statements().all(|s| source.of(s) == time.of(s)));
+        if !is_source_loop || !scope.allows(time) || scope.is_independent(time) {
+            return;
+        }
+        let Some(rows) = skewed(scope, rows, time) else { return };
+        let Some(second) = across.first() else {
+            for (steps, length) in STEPS_PER_TILE.into_iter().rev().zip(ROW_TILES) {
+                let tiled = self.enter(&self.enter(scope, time, steps, BandKind::Tile), &rows, length, BandKind::Tile);
+                offer(self.plain(&tiled).map(|body| Self::wrap(scope, &tiled, body)));
+            }
+            return;
+        };
+        let second = skewed(scope, second, time);
+        let lengths = if across.len() > 1 { PLANE_TILES } else { ROW_TILES };
+        let crossings = second.iter().flat_map(|axis| lengths.map(|length| Some((axis, length))));
+        for crossing in [None].into_iter().chain(crossings) {
+            for steps in STEPS_PER_TILE {
+                if self.is_exhausted() {
+                    return;
+                }
+                let mut inner = self.enter(scope, time, steps, BandKind::Tile);
+                if let Some((axis, length)) = crossing {
+                    inner = self.enter(&inner, axis, length, BandKind::Tile);
+                }
+                inner = self.enter(&self.enter(&inner, &rows, 1, BandKind::Serial), time, 1, BandKind::Serial);
+                offer(self.plain(&inner).map(|body| Self::wrap(scope, &inner, body)));
+            }
+        }
+    }
+}

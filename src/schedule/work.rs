@@ -1,0 +1,68 @@
+//! Run-time tests for whether there is enough work to repay the new code, or to repay threads.
+
+use super::cost::Model;
+use super::guess::spans;
+use super::shape::Shape;
+use super::tree::Tree;
+use crate::math::{Affine, Bound, Constraint, LoopId, Polyhedron};
+use crate::scop::{Assumption, Hazard, Scop, Stage, StmtId};
+
+const TRIAL_LENGTHS: [i64; 9] = [512, 256, 128, 64, 32, 16, 8, 4, 2];
+const THIN_LENGTHS: [i64; 5] = [16, 8, 4, 2, 1];
+/// The estimates are roughest for small sizes, so those must show this much gain.
+const SMALL_SIZE_GAIN: f64 = 1.2;
+/// Keeps every partial product far inside the range of a parameter.
+const MOST_WORK: f64 = (1 << 21) as f64;
+
+/// The leaf with the most instances.
+pub fn hottest(tree: &Tree) -> Option<(StmtId, &Shape)> {
+    let leaves = tree.nodes().into_iter().filter_map(|node| if let Tree::Leaf(own, shape) = node { Some((*own, &**shape)) } else { None });
+    leaves.max_by(|a, b| a.1.count.total_cmp(&b.1.count))
+}
+
+/// The number of values that a counter takes, at most, as a bound over parameters.
+fn length(scop: &Scop, statement: StmtId, counter: LoopId) -> Option<Bound> {
+    let spans = spans(&scop[statement], counter);
+    (!spans.is_empty()).then(|| Bound::min(spans.into_iter().map(|span| span + 1)))
+}
+
+/// The condition that the lengths of a statement's loops, each up to a cap, multiply to `least` or more.
+pub fn enough(scop: &mut Scop, statement: StmtId, caps: &[(LoopId, i64)], least: f64) -> Constraint {
+    let least = least.min(MOST_WORK) as i64;
+    let mut work = Affine::from(1);
+    for &(counter, cap) in caps {
+        let Some(length) = length(scop, statement, counter) else { continue };
+        let length = scop.extremum(Bound::max([Bound::min([length, Affine::from(cap.min(least)).into()]), Affine::from(0).into()]));
+        let so_far = scop.extremum(Bound::min([work, least.into()]));
+        work = scop.product(&so_far, &length);
+    }
+    Constraint::at_most(least, work)
+}
+
+/// Makes the guard send the sizes at which `new` would not beat `old` to the original loops.
+pub fn demand_work(scop: &mut Scop, old: (&Model, &Tree), new: (&Model, &Tree), overhead: f64) {
+    let Some((statement, shape)) = hottest(old.1) else { return };
+    let is_fixed = |counter| {
+        let users = scop.statement_ids().filter(|&user| scop[user].loops.contains(&counter));
+        users.into_iter().all(|user| spans(&scop[user], counter).iter().any(|span| span.as_constant().is_some_and(|span| span < 1 << 20)))
+    };
+    let varying: Vec<_> = (0..scop.loops.len()).map(LoopId).filter(|&counter| !is_fixed(counter)).collect();
+    let own: Vec<_> = scop[statement].loops.iter().copied().filter(|counter| varying.contains(counter)).collect();
+    let gain = |capped: &[LoopId], length: i64| {
+        let cap = |counter| if capped.contains(&counter) { length as f64 } else { f64::INFINITY };
+        let cycles = |(model, tree): (&Model, &Tree)| Model { cap: Some(&cap), has_threads: false, ..*model }.cycles(tree, &[]);
+        cycles(old) / (cycles(new) + overhead)
+    };
+    let mut demands = Vec::new();
+    if !own.is_empty() {
+        let side = TRIAL_LENGTHS.into_iter().take_while(|&side| gain(&varying, side) >= SMALL_SIZE_GAIN).last().unwrap_or(TRIAL_LENGTHS[0] * 3 / 2);
+        let least = own.iter().map(|&counter| shape.length(counter).min(side as f64)).product();
+        demands.push(enough(scop, statement, &own.iter().map(|&counter| (counter, i64::MAX)).collect::<Vec<_>>(), least));
+    }
+    for &counter in own.iter().filter(|_| own.len() > 1) {
+        let losing = THIN_LENGTHS.into_iter().filter(|&thin| (thin as f64) < shape.length(counter)).find(|&thin| gain(&[counter], thin) < 1.0);
+        demands.extend(losing.map(|thin| enough(scop, statement, &[(counter, i64::MAX)], (thin + thin / 2 + 1) as f64)));
+    }
+    let never = |demand: Constraint| Assumption::Never { set: Polyhedron::from_iter([demand.negated()]), what: Hazard::TooLittleWork };
+    scop.stages.extend(demands.into_iter().map(never).map(Stage::Assume));
+}
