@@ -13,6 +13,7 @@ mod outline;
 mod plugin;
 mod program;
 mod report;
+mod schedule;
 mod scop;
 mod selection;
 mod target;

@@ -2,6 +2,7 @@
 
 mod assumption;
 mod body;
+mod derived;
 mod model;
 mod rejection;
 mod text;

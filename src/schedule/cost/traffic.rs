@@ -4,7 +4,7 @@
 
 use super::Model;
 use super::site::{CACHE_LINE, Site, dim_bytes};
-use crate::scop::{Access, ArrayId, NodeId, Storage};
+use crate::scop::{ArrayId, NodeId, StmtId, Storage};
 
 /// The share of each cache that a working set can count on; the last level serves other cores too.
 const USABLE_SHARE: [f64; 3] = [0.8, 0.7, 0.3];
@@ -70,7 +70,7 @@ fn visit(model: &Model, sites: &[Site], depth: usize, caches: &[usize], capacity
 
 /// Whether this is a scalar that only these sites use, and that will therefore shrink to what is live at once.
 pub fn is_contracted(model: &Model, sites: &[Site], array: ArrayId) -> bool {
-    let uses = |statement| model.scop[statement].body.accesses().any(|(_, access): (_, &Access)| access.array == array);
+    let uses = |statement: StmtId| model.scop[statement].body.accesses().any(|(_, access)| access.array == array);
     matches!(model.scop[array].storage, Storage::Variable(_))
         && model.scop.statement_ids().all(|other| sites.iter().any(|site| site.statement == other) || !uses(other))
 }
