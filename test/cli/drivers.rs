@@ -93,10 +93,12 @@ fn native_builds_pass_the_hosts_caches_before_the_users_options() {
     folder.fake_program("clang-22", "eval \"echo $POLYNEST_OPTIONS\"");
     let options = |flags| folder.run(&format!("POLYNEST_OPTIONS=--force polynest --l1-size 4K cc {flags}")).out;
     assert_eq!(options("-march=native -march=haswell"), "--force --l1-size=4K\n");
-    let level_2 = folder.run("cat /sys/devices/system/cpu/cpu0/cache/index2/size").out;
     let native = options("-march=native");
-    assert_has(&native, &format!("--l2-size={} ", level_2.trim()));
-    assert!(native.ends_with(" --force --l1-size=4K\n"), "{native}");
+    let level_2 = native.split(' ').find_map(|word| word.strip_prefix("--l2-size="));
+    // Some containers hide the caches, and then there is no size to pass.
+    let described = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index2/size").ok();
+    assert_eq!(level_2, described.as_deref().map(str::trim));
+    assert!(native.ends_with("--force --l1-size=4K\n"), "{native}");
 }
 
 #[test]
