@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::{Once, OnceLock};
 
+use crate::codegen::GENERATED_FUNCTION;
 use crate::llvm::{self, Analyses, Function, Pass, PassBuilder};
 use crate::options::Options;
 use crate::selection;
@@ -29,7 +30,8 @@ impl Pass for Options {
     }
 
     fn run(&self, analyses: &Analyses) -> bool {
-        crate::optimize(analyses, self).changed
+        // An outlined loop is as naive as the code in its parent, and the pass manager reaches it later.
+        analyses.function().string_attribute(GENERATED_FUNCTION).is_some() || crate::optimize(analyses, self).changed
     }
 }
 

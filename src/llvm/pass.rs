@@ -9,13 +9,13 @@ use super::{Analyses, Function};
 
 /// A function pass. Its methods must not panic, since LLVM's frames are below them.
 pub trait Pass {
-    /// The passes that follow on a function that `run` changed, as `opt -passes` names them.
+    /// The passes that follow on a function with new code, as `opt -passes` names them.
     const CLEAN_UP: &'static CStr;
 
     /// Runs before inlining. Returns whether the function changed.
     fn prepare(&self, function: Function) -> bool;
 
-    /// Runs where the vectorizer starts, on loops in simple and LCSSA form. Returns whether the function changed.
+    /// Runs where the vectorizer starts, on loops in simple and LCSSA form. Returns whether there is new code.
     fn run(&self, analyses: &Analyses) -> bool;
 }
 
