@@ -17,6 +17,7 @@ mod schedule;
 mod scop;
 mod selection;
 mod target;
+mod vectorize;
 
 pub use cli::run_command_line;
 use llvm::Analyses;

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rustc_hash::FxHashSet;
 
+use super::emit::emit;
 use super::runtime::is_hosted;
 use super::scratch::{Room, Scratch};
 use super::{Error, Frame, add_sibling};
@@ -15,6 +16,7 @@ use crate::math::Constraint;
 use crate::outline::Team;
 use crate::program::{Item, LoopKind, Program};
 use crate::scop::{ArrayId, Region, Scop};
+use crate::vectorize::Plan;
 
 /// Variables become SSA values, and address arithmetic moves to the outermost loop that changes it.
 const TIDY: &CStr = c"sroa<modify-cfg>,early-cse<memssa>,loop-mssa(licm<allowspeculation>)";
@@ -46,18 +48,13 @@ impl Drop for Additions {
     }
 }
 
-pub fn generate_with(
-    analyses: &Analyses,
-    program: &Program,
-    guard: &Guard,
-    vector_bits: u32,
-    emit_loops: impl FnOnce(&mut Frame),
-) -> Result<Generated, Error> {
+pub fn generate(analyses: &Analyses, program: &Program, guard: &Guard, plan: &Plan) -> Result<Generated, Error> {
     let (parent, scop) = (analyses.function(), &program.scop);
     check_boundary(scop)?;
     let last = parent.last_in_module();
     let imports = Import::list(analyses, scop, guard.params());
-    let built = catch_unwind(AssertUnwindSafe(|| build(analyses, program, guard, &imports, emit_loops)));
+    let vector_bits = plan.widest_vector_bits();
+    let built = catch_unwind(AssertUnwindSafe(|| build(analyses, program, guard, &imports, plan)));
     let mut additions = Additions(last.followers());
     let (function, calls_runtime) = built.map_err(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
@@ -89,7 +86,7 @@ fn build(
     program: &Program,
     guard: &Guard,
     imports: &[Import],
-    emit_loops: impl FnOnce(&mut Frame),
+    plan: &Plan,
 ) -> Result<(Function, bool), Error> {
     let (parent, scop, context) = (analyses.function(), &program.scop, analyses.function().context());
     let room = Room { has_heap: is_hosted(analyses), may_recurse: !parent.has_attribute("norecurse") };
@@ -117,7 +114,7 @@ fn build(
     let scratch = Scratch::reserve(&mut frame, guard, &parallel.private, &room, failed)?;
     let calls_runtime = guard.needs_heap() || scratch.is_on_heap() || frame.team.is_some();
     frame.declare_arrays_apart();
-    emit_loops(&mut frame);
+    emit(plan, program, &mut frame);
 
     let builder = &frame.builder;
     builder.set_location(scop.region.location);

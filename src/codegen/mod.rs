@@ -1,6 +1,7 @@
 //! Builds the guard and the new loops apart from the function, and then splices them in.
 
 pub mod control;
+mod emit;
 mod frame;
 mod generate;
 mod install;
@@ -11,7 +12,7 @@ mod sibling;
 use std::fmt;
 
 pub use frame::Frame;
-pub use generate::{Generated, generate_with};
+pub use generate::{Generated, generate};
 pub use install::install;
 pub use sibling::add_sibling;
 

@@ -105,6 +105,12 @@ impl Builder {
         self.binary(Opcode::LLVMAdd, left, right)
     }
 
+    /// A sum that is poison if it overflows as signed.
+    pub fn add_without_wrap(&self, left: Value, right: Value) -> Value {
+        assert_eq!(left.ty(), right.ty(), "added values have one type");
+        Value(unsafe { LLVMBuildNSWAdd(self.raw, left.0, right.0, UNNAMED) })
+    }
+
     pub fn sub(&self, left: Value, right: Value) -> Value {
         self.binary(Opcode::LLVMSub, left, right)
     }

@@ -10,7 +10,11 @@ impl Loop {
         let mut greatest = own.clone();
         if matches!(self.kind, LoopKind::Strip { .. }) {
             let (first, lane, last) = (Var::First(self.coord), Var::Lane(self.coord), Var::Last(self.coord));
-            facts.extend([Constraint::at_most(&own, first), Constraint::at_most(first, lane), Constraint::at_most(lane, last)]);
+            facts.extend([
+                Constraint::at_most(&own, first),
+                Constraint::at_most(first, lane),
+                Constraint::at_most(lane, last),
+            ]);
             facts.add(Constraint::less(last, &own + self.step));
             greatest = lane.into();
         }
@@ -49,7 +53,9 @@ impl Item {
 
     pub fn runs_mut(&mut self) -> Vec<&mut Run> {
         match self {
-            Self::Loop(Loop { body, .. }) | Self::Lanes { body, .. } => body.iter_mut().flat_map(Self::runs_mut).collect(),
+            Self::Loop(Loop { body, .. }) | Self::Lanes { body, .. } => {
+                body.iter_mut().flat_map(Self::runs_mut).collect()
+            }
             Self::Run(run) => vec![run],
         }
     }

@@ -32,7 +32,11 @@ pub fn check(scop: &Scop, dependences: &[Dependence], tree: &Tree, solver: &Solv
 }
 
 fn condition(conditions: &[(StmtId, Constraint)], statement: StmtId) -> Result<&Constraint, Fault> {
-    conditions.iter().find(|(own, _)| *own == statement).map(|(_, condition)| condition).ok_or(Fault::Uncovered(statement))
+    conditions
+        .iter()
+        .find(|(own, _)| *own == statement)
+        .map(|(_, condition)| condition)
+        .ok_or(Fault::Uncovered(statement))
 }
 
 fn covers(tree: &Tree, statement: StmtId, instances: &Polyhedron, solver: &Solver) -> Result<(), Fault> {
@@ -40,9 +44,12 @@ fn covers(tree: &Tree, statement: StmtId, instances: &Polyhedron, solver: &Solve
         return if solver.is_empty(instances)? { Ok(()) } else { Err(Fault::Uncovered(statement)) };
     }
     match tree {
-        Tree::Band(band, body) => {
-            covers(body, statement, &instances.with(band.holds(band.axis.position(statement))).with([band.piece()]), solver)
-        }
+        Tree::Band(band, body) => covers(
+            body,
+            statement,
+            &instances.with(band.holds(band.axis.position(statement))).with([band.piece()]),
+            solver,
+        ),
         Tree::Split(conditions, sides) => {
             let first = condition(conditions, statement)?;
             covers(&sides[0], statement, &instances.with([first.clone()]), solver)?;
@@ -89,7 +96,8 @@ impl<'a> Replay<'a> {
             Tree::Band(band, body) => self.band(band, body, pairs),
             Tree::Lanes(strip, body) => self.lanes(*strip, body, pairs),
             Tree::Split(conditions, sides) => {
-                let (early, late) = (condition(conditions, source)?.clone(), condition(conditions, sink)?.map(&as_sink));
+                let (early, late) =
+                    (condition(conditions, source)?.clone(), condition(conditions, sink)?.map(&as_sink));
                 self.forbid(pairs.with([early.negated(), late.clone()]))?;
                 self.node(&sides[1], pairs.with([early.negated(), late.negated()]))?;
                 self.node(&sides[0], pairs.with([early, late]))
@@ -129,7 +137,8 @@ impl<'a> Replay<'a> {
         // Vector lanes go node by node, so the earlier access must come first in the text.
         let order = body.statements();
         let place = |statement| order.iter().position(|&other| other == statement);
-        let is_ordered = self.dependence.accesses.iter().all(|&(early, late)| (place(source), early) < (place(sink), late));
+        let is_ordered =
+            self.dependence.accesses.iter().all(|&(early, late)| (place(source), early) < (place(sink), late));
         if is_ordered { Ok(()) } else { self.forbid(pairs) }
     }
 

@@ -10,7 +10,8 @@ pub fn steps(scop: &Scop, source: &Tree, tree: &Tree) -> Vec<String> {
     let name = |counter: LoopId| scop[counter].name.clone();
     let counters = |band: &Band| band.axis.0.iter().filter_map(|place| place.counter).collect::<Vec<_>>();
     let loop_name = |band: &Band| counters(band).first().map_or_else(|| "a wavefront".into(), |&counter| name(counter));
-    let points = |tree: &Tree| tree.bands().into_iter().filter(|band| band.fixes_position()).map(counters).collect::<Vec<_>>();
+    let points =
+        |tree: &Tree| tree.bands().into_iter().filter(|band| band.fixes_position()).map(counters).collect::<Vec<_>>();
 
     let (before, after) = (points(source), points(tree));
     for (counter, size) in before.iter().filter_map(|counters| Some((*counters.first()?, counters.len()))) {
@@ -40,7 +41,9 @@ pub fn steps(scop: &Scop, source: &Tree, tree: &Tree) -> Vec<String> {
                     _ if band.is_parallel => Some(format!("ran {} in parallel", loop_name(band))),
                     BandKind::Tile => Some(format!("tiled {} by {}", loop_name(band), band.step)),
                     BandKind::Jam => Some(format!("jammed {} iterations of {}", band.step, loop_name(band))),
-                    BandKind::Vector { .. } => Some(format!("vectorized {} iterations of {}", band.step, loop_name(band))),
+                    BandKind::Vector { .. } => {
+                        Some(format!("vectorized {} iterations of {}", band.step, loop_name(band)))
+                    }
                     BandKind::Serial | BandKind::Innermost { .. } => None,
                 });
             }

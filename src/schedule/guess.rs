@@ -53,7 +53,8 @@ impl Guesses {
 
     /// Raises one parameter until `span` is about `length`.
     fn stretch(&mut self, scop: &Scop, span: &Affine, length: i64, is_settled: &mut [bool]) {
-        let params: Vec<_> = span.vars().into_iter().filter_map(|var| if let Var::Param(p) = var { Some(p) } else { None }).collect();
+        let params: Vec<_> =
+            span.vars().into_iter().filter_map(|var| if let Var::Param(p) = var { Some(p) } else { None }).collect();
         for &param in &params {
             if is_settled[param.0] {
                 continue;
@@ -114,7 +115,8 @@ fn role(scop: &Scop, counter: LoopId) -> Role {
         let Some(depth) = statement.loops.iter().position(|&own| own == counter) else { continue };
         let in_memory = statement.body.accesses().filter(|(_, access)| !scop[access.array].dims.is_empty());
         for subscript in in_memory.flat_map(|(_, access)| &access.subscripts).filter(|s| s.coefficient(var) != 0) {
-            let is_stored = statement.body.stores().any(|(_, access)| access.subscripts.iter().any(|s| s.mentions(var)));
+            let is_stored =
+                statement.body.stores().any(|(_, access)| access.subscripts.iter().any(|s| s.mentions(var)));
             let slides = statement.loops[..depth].iter().any(|&outer| subscript.mentions(Var::Iter(outer)));
             if slides && !is_stored {
                 return Role::Window;

@@ -73,11 +73,19 @@ impl fmt::Display for Setback {
 pub fn choose(scop: &Scop, target: &Target, options: &Options, solver: &Solver) -> Result<Schedule, Setback> {
     let dependences = dependence::dependences(scop, solver)?;
     let guesses = guess::Guesses::new(scop);
-    let model = Model { scop, target, guesses: &guesses, innermost_bytes: target.vector_bytes, has_threads: options.parallel, cap: None };
+    let model = Model {
+        scop,
+        target,
+        guesses: &guesses,
+        innermost_bytes: target.vector_bytes,
+        has_threads: options.parallel,
+        cap: None,
+    };
     let plain = Model { innermost_bytes: target.preferred_vector_bytes, has_threads: false, ..model };
     let search = Search::new(model, &dependences, options, solver);
     let source = search.source_tree().ok_or(Setback::Shapeless)?;
-    let chooser = Chooser { model, plain, source: &source, search: &search, dependences: &dependences, options, solver };
+    let chooser =
+        Chooser { model, plain, source: &source, search: &search, dependences: &dependences, options, solver };
 
     let mut note = None;
     if let Some(best) = search.best_tree() {
@@ -107,31 +115,45 @@ struct Chooser<'a> {
 impl Chooser<'_> {
     fn overhead(&self, tree: &Tree) -> f64 {
         let has_scratch = tree.nodes().into_iter().any(|node| matches!(node, Tree::Pack(..)));
-        GUARD_CYCLES + CYCLES_PER_CHECK * self.model.scop.stages.len() as f64 + if has_scratch { SCRATCH_CYCLES } else { 0.0 }
+        GUARD_CYCLES
+            + CYCLES_PER_CHECK * self.model.scop.stages.len() as f64
+            + if has_scratch { SCRATCH_CYCLES } else { 0.0 }
     }
 
     fn finish(&self, mut tree: Tree) -> Result<Schedule, Setback> {
         let (model, original) = (&self.model, self.model.scop);
         let mut scop = original.clone();
-        let mut threading = parallel::Threading { model, search: self.search, scop: &mut scop, is_forced: self.options.force, conditions: Vec::new() };
+        let mut threading = parallel::Threading {
+            model,
+            search: self.search,
+            scop: &mut scop,
+            is_forced: self.options.force,
+            conditions: Vec::new(),
+        };
         let has_threads = self.options.parallel && threading.apply(&mut tree, &mut Vec::new());
         let conditions = threading.conditions;
 
         check::check(original, self.dependences, &tree, self.solver).map_err(|fault| match fault {
             check::Fault::Undecided(failure) => Setback::Solver(failure),
-            check::Fault::Broken(at, _) => Setback::Refused(format!("it breaks a dependence on {}", original[self.dependences[at].array].name)),
-            check::Fault::Uncovered(statement) => Setback::Refused(format!("it misses instances of statement {}", statement.0)),
+            check::Fault::Broken(at, _) => {
+                Setback::Refused(format!("it breaks a dependence on {}", original[self.dependences[at].array].name))
+            }
+            check::Fault::Uncovered(statement) => {
+                Setback::Refused(format!("it misses instances of statement {}", statement.0))
+            }
         })?;
         let steps = describe::steps(original, self.source, &tree);
         if !self.options.force && !steps.is_empty() {
             work::demand_work(&mut scop, (&self.plain, self.source), (model, &tree), self.overhead(&tree));
         }
-        let program = lower::lower(scop, &tree, &conditions, model, self.solver).map_err(|obstacle| match obstacle {
-            Obstacle::Solver(failure) => Setback::Solver(failure),
-            Obstacle::Shapeless => Setback::Shapeless,
-            Obstacle::TooMuchScratch => Setback::TooMuchScratch,
-        })?;
-        let (old_cycles, new_cycles) = (self.plain.cycles(self.source, &[]), Model { has_threads, ..*model }.cycles(&tree, &[]));
+        let program =
+            lower::lower(scop, &tree, &conditions, model, self.solver).map_err(|obstacle| match obstacle {
+                Obstacle::Solver(failure) => Setback::Solver(failure),
+                Obstacle::Shapeless => Setback::Shapeless,
+                Obstacle::TooMuchScratch => Setback::TooMuchScratch,
+            })?;
+        let (old_cycles, new_cycles) =
+            (self.plain.cycles(self.source, &[]), Model { has_threads, ..*model }.cycles(&tree, &[]));
         Ok(Schedule { program, steps, old_cycles, new_cycles, note: None })
     }
 }

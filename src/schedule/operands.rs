@@ -20,7 +20,8 @@ pub fn widest_bytes(body: &Body) -> i64 {
 pub fn depends_on(body: &Body, counter: Option<LoopId>) -> Vec<bool> {
     let mut depends: Vec<bool> = Vec::new();
     for node in &body.nodes {
-        let directly = counter.is_some_and(|counter| node.affines().iter().any(|affine| affine.mentions(Var::Iter(counter))));
+        let directly =
+            counter.is_some_and(|counter| node.affines().iter().any(|affine| affine.mentions(Var::Iter(counter))));
         depends.push(directly || node.inputs().any(|input| depends[input.0]));
     }
     depends
@@ -39,7 +40,9 @@ pub fn reorderable_update(body: &Body) -> Option<(NodeId, NodeId)> {
         let may_reorder = match node.op {
             Op::Binary(Binary::Add | Binary::Mul | Binary::And | Binary::Or | Binary::Xor) => true,
             Op::Binary(Binary::FAdd | Binary::FMul) => node.fast_math & REASSOCIATE != 0,
-            Op::Intrinsic(called) => ["llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax"].iter().any(|name| called.is(name)),
+            Op::Intrinsic(called) => {
+                ["llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax"].iter().any(|name| called.is(name))
+            }
             _ => false,
         };
         match node.operands.iter().filter(|&&operand| reaches_cell(operand)).collect::<Vec<_>>()[..] {

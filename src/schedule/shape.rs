@@ -43,7 +43,8 @@ impl Shape {
                 let fraction = (0.5 + sample as f64 * STRIDES[at % STRIDES.len()]).fract();
                 point[at] = first + (count * fraction) as i64;
                 // Only one in `step` of a tile's possible starts is real.
-                weight *= count / if let Var::First(coord) = var { tile_of(coord).map_or(1, |t| t.step) } else { 1 } as f64;
+                weight *=
+                    count / if let Var::First(coord) = var { tile_of(coord).map_or(1, |t| t.step) } else { 1 } as f64;
             }
             total += weight;
             for (length, chord) in lengths.iter_mut().zip(&chords) {
@@ -60,7 +61,8 @@ impl Shape {
 
     /// The shape if no loop were longer than its cap.
     pub fn capped(&self, cap: &dyn Fn(LoopId) -> f64) -> Self {
-        let lengths: Vec<_> = self.lengths.iter().map(|&(counter, length)| (counter, length.min(cap(counter)))).collect();
+        let lengths: Vec<_> =
+            self.lengths.iter().map(|&(counter, length)| (counter, length.min(cap(counter)))).collect();
         let shrink: f64 = lengths.iter().zip(&self.lengths).map(|(new, old)| new.1 / old.1).product();
         Self { count: self.count * shrink, lengths }
     }

@@ -39,11 +39,15 @@ pub struct Band {
 pub enum BandKind {
     Serial,
     /// A serial loop around leaves alone, whose width the vectorizer chooses.
-    Innermost { can_widen: bool },
+    Innermost {
+        can_widen: bool,
+    },
     /// Bands further in visit the positions of each piece.
     Tile,
     Jam,
-    Vector { lanes: i64 },
+    Vector {
+        lanes: i64,
+    },
 }
 
 /// A position for every instance of some statements.
@@ -157,16 +161,23 @@ impl Tree {
 
     /// The statements of the leaves in order; one that is split comes up more than once.
     pub fn statements(&self) -> Vec<StmtId> {
-        self.nodes().into_iter().filter_map(|node| if let Self::Leaf(own, _) = node { Some(*own) } else { None }).collect()
+        self.nodes()
+            .into_iter()
+            .filter_map(|node| if let Self::Leaf(own, _) = node { Some(*own) } else { None })
+            .collect()
     }
 
     /// The bands above a statement's first leaf.
     pub fn path_to(&self, statement: StmtId) -> Vec<&Band> {
-        let nodes = std::iter::successors(Some(self), |node| node.children().iter().find(|child| child.contains(statement)));
+        let nodes =
+            std::iter::successors(Some(self), |node| node.children().iter().find(|child| child.contains(statement)));
         nodes.filter_map(|node| if let Self::Band(band, _) = node { Some(band) } else { None }).collect()
     }
 
     pub fn bands(&self) -> Vec<&Band> {
-        self.nodes().into_iter().filter_map(|node| if let Self::Band(band, _) = node { Some(band) } else { None }).collect()
+        self.nodes()
+            .into_iter()
+            .filter_map(|node| if let Self::Band(band, _) = node { Some(band) } else { None })
+            .collect()
     }
 }

@@ -16,7 +16,10 @@ const MOST_WORK: f64 = (1 << 21) as f64;
 
 /// The leaf with the most instances.
 pub fn hottest(tree: &Tree) -> Option<(StmtId, &Shape)> {
-    let leaves = tree.nodes().into_iter().filter_map(|node| if let Tree::Leaf(own, shape) = node { Some((*own, &**shape)) } else { None });
+    let leaves = tree
+        .nodes()
+        .into_iter()
+        .filter_map(|node| if let Tree::Leaf(own, shape) = node { Some((*own, &**shape)) } else { None });
     leaves.max_by(|a, b| a.1.count.total_cmp(&b.1.count))
 }
 
@@ -32,7 +35,8 @@ pub fn enough(scop: &mut Scop, statement: StmtId, caps: &[(LoopId, i64)], least:
     let mut work = Affine::from(1);
     for &(counter, cap) in caps {
         let Some(length) = length(scop, statement, counter) else { continue };
-        let length = scop.extremum(Bound::max([Bound::min([length, Affine::from(cap.min(least)).into()]), Affine::from(0).into()]));
+        let length = scop
+            .extremum(Bound::max([Bound::min([length, Affine::from(cap.min(least)).into()]), Affine::from(0).into()]));
         let so_far = scop.extremum(Bound::min([work, least.into()]));
         work = scop.product(&so_far, &length);
     }
@@ -44,25 +48,44 @@ pub fn demand_work(scop: &mut Scop, old: (&Model, &Tree), new: (&Model, &Tree), 
     let Some((statement, shape)) = hottest(old.1) else { return };
     let is_fixed = |counter| {
         let users = scop.statement_ids().filter(|&user| scop[user].loops.contains(&counter));
-        users.into_iter().all(|user| spans(&scop[user], counter).iter().any(|span| span.as_constant().is_some_and(|span| span < 1 << 20)))
+        users.into_iter().all(|user| {
+            spans(&scop[user], counter).iter().any(|span| span.as_constant().is_some_and(|span| span < 1 << 20))
+        })
     };
     let varying: Vec<_> = (0..scop.loops.len()).map(LoopId).filter(|&counter| !is_fixed(counter)).collect();
     let own: Vec<_> = scop[statement].loops.iter().copied().filter(|counter| varying.contains(counter)).collect();
     let gain = |capped: &[LoopId], length: i64| {
         let cap = |counter| if capped.contains(&counter) { length as f64 } else { f64::INFINITY };
-        let cycles = |(model, tree): (&Model, &Tree)| Model { cap: Some(&cap), has_threads: false, ..*model }.cycles(tree, &[]);
+        let cycles =
+            |(model, tree): (&Model, &Tree)| Model { cap: Some(&cap), has_threads: false, ..*model }.cycles(tree, &[]);
         cycles(old) / (cycles(new) + overhead)
     };
     let mut demands = Vec::new();
     if !own.is_empty() {
-        let side = TRIAL_LENGTHS.into_iter().take_while(|&side| gain(&varying, side) >= SMALL_SIZE_GAIN).last().unwrap_or(TRIAL_LENGTHS[0] * 3 / 2);
+        let side = TRIAL_LENGTHS
+            .into_iter()
+            .take_while(|&side| gain(&varying, side) >= SMALL_SIZE_GAIN)
+            .last()
+            .unwrap_or(TRIAL_LENGTHS[0] * 3 / 2);
         let least = own.iter().map(|&counter| shape.length(counter).min(side as f64)).product();
-        demands.push(enough(scop, statement, &own.iter().map(|&counter| (counter, i64::MAX)).collect::<Vec<_>>(), least));
+        demands.push(enough(
+            scop,
+            statement,
+            &own.iter().map(|&counter| (counter, i64::MAX)).collect::<Vec<_>>(),
+            least,
+        ));
     }
     for &counter in own.iter().filter(|_| own.len() > 1) {
-        let losing = THIN_LENGTHS.into_iter().filter(|&thin| (thin as f64) < shape.length(counter)).find(|&thin| gain(&[counter], thin) < 1.0);
-        demands.extend(losing.map(|thin| enough(scop, statement, &[(counter, i64::MAX)], (thin + thin / 2 + 1) as f64)));
+        let losing = THIN_LENGTHS
+            .into_iter()
+            .filter(|&thin| (thin as f64) < shape.length(counter))
+            .find(|&thin| gain(&[counter], thin) < 1.0);
+        demands
+            .extend(losing.map(|thin| enough(scop, statement, &[(counter, i64::MAX)], (thin + thin / 2 + 1) as f64)));
     }
-    let never = |demand: Constraint| Assumption::Never { set: Polyhedron::from_iter([demand.negated()]), what: Hazard::TooLittleWork };
+    let never = |demand: Constraint| Assumption::Never {
+        set: Polyhedron::from_iter([demand.negated()]),
+        what: Hazard::TooLittleWork,
+    };
     scop.stages.extend(demands.into_iter().map(never).map(Stage::Assume));
 }

@@ -80,10 +80,15 @@ pub fn cycles(model: &Model, block: &[Site], all: &[Site]) -> f64 {
                 continue;
             }
             let wide = width.filter(|width| varies[id.0][width.depth]);
-            let each = if is_operand { Work { loads: 1.0, ..Work::default() } } else { node_work(model, site, id, node, wide, &varies) };
+            let each = if is_operand {
+                Work { loads: 1.0, ..Work::default() }
+            } else {
+                node_work(model, site, id, node, wide, &varies)
+            };
             work.add(each, share * copies(site, &varies[id.0], wide) / hoisted_trips(site, &varies[id.0]));
         }
-        packing += site.packs.iter().map(|&(operand, depth)| pack_cycles(model, site, operand, depth, &varies)).sum::<f64>();
+        packing +=
+            site.packs.iter().map(|&(operand, depth)| pack_cycles(model, site, operand, depth, &varies)).sum::<f64>();
     }
 
     let Some(innermost) = main.path.len().checked_sub(1) else { return work.cycles() * main.shape.count };
@@ -94,11 +99,13 @@ pub fn cycles(model: &Model, block: &[Site], all: &[Site]) -> f64 {
         let (extent, least) = (main.extent(depth, depth), vector.map_or(1.0, |width| width.lanes));
         iterations *= (extent + EDGE_LOSS * (step - 1.0).min(extent)).max(least) / extent / step;
     }
-    let trips = main.extent(innermost, innermost) / width.filter(|w| w.depth == innermost).map_or(main.path[innermost].step as f64, |w| w.lanes);
+    let trips = main.extent(innermost, innermost)
+        / width.filter(|w| w.depth == innermost).map_or(main.path[innermost].step as f64, |w| w.lanes);
     let overlap = (trips * work.instructions() / WINDOW_INSTRUCTIONS).clamp(0.2, 1.0);
     let is_widened = matches!(main.path[innermost].kind, BandKind::Innermost { .. }) && width.is_some();
     let latency = if is_widened { 0.0 } else { chain::latency(block) * overlap };
-    let start = if width.is_some_and(|width| width.depth == innermost) { WIDE_LOOP_START_CYCLES } else { LOOP_START_CYCLES };
+    let start =
+        if width.is_some_and(|width| width.depth == innermost) { WIDE_LOOP_START_CYCLES } else { LOOP_START_CYCLES };
     iterations * (work.cycles().max(latency) + 0.05 * latency + start / trips.max(1.0)) + packing
 }
 
@@ -109,10 +116,14 @@ fn width(model: &Model, block: &[Site], main: &Site) -> Option<Width> {
     let depth = main.path.len().checked_sub(1)?;
     let widest = block.iter().map(|site| crate::schedule::operands::widest_bytes(site.body)).max()?;
     let lanes = (model.innermost_bytes / widest) as f64;
-    let is_strided = |site: &Site, id| site.moves(id, depth) && site.stride(model, id, depth).abs() > 4.0 * site.body[id].bytes() as f64;
+    let is_strided = |site: &Site, id| {
+        site.moves(id, depth) && site.stride(model, id, depth).abs() > 4.0 * site.body[id].bytes() as f64
+    };
     let (strided, plain): (Vec<_>, Vec<_>) = block
         .iter()
-        .flat_map(|site| site.body.accesses().filter(move |&(id, _)| site.moves(id, depth)).map(move |(id, _)| (site, id)))
+        .flat_map(|site| {
+            site.body.accesses().filter(move |&(id, _)| site.moves(id, depth)).map(move |(id, _)| (site, id))
+        })
         .partition(|&(site, id)| is_strided(site, id));
     let can_widen = main.path[depth].kind == BandKind::Innermost { can_widen: true };
     (can_widen && lanes >= 2.0 && strided.len() <= plain.len()).then_some(Width { depth, lanes, registers: 1.0 })
@@ -128,10 +139,13 @@ fn variation(site: &Site, block: &[Site]) -> Vec<Vec<bool>> {
         let reads_update = node.access().is_none() && node.inputs().any(|input| is_updated[input.0]);
         // A cell that stays put is kept in a register, so its store goes as often as its address changes.
         let inputs: Vec<_> = if node.is_store() { node.inputs().skip(1).collect() } else { node.inputs().collect() };
-        let along = |depth| reads_update || site.moves(NodeId(at), depth) || inputs.iter().any(|input| varies[input.0][depth]);
+        let along =
+            |depth| reads_update || site.moves(NodeId(at), depth) || inputs.iter().any(|input| varies[input.0][depth]);
         varies.push((0..site.path.len()).map(along).collect());
-        let is_variable = |array: crate::scop::ArrayId| is_stored(array) && !site.body.stores().any(|(_, own)| own.array == array);
-        is_updated.push(reads_update || node.access().is_some_and(|access| is_cell(NodeId(at)) || is_variable(access.array)));
+        let is_variable =
+            |array: crate::scop::ArrayId| is_stored(array) && !site.body.stores().any(|(_, own)| own.array == array);
+        is_updated
+            .push(reads_update || node.access().is_some_and(|access| is_cell(NodeId(at)) || is_variable(access.array)));
     }
     varies
 }
@@ -155,8 +169,10 @@ fn node_work(model: &Model, site: &Site, id: NodeId, node: &Node, wide: Option<W
     match &node.op {
         Op::Constant(_) | Op::Param(_) | Op::Freeze => none,
         Op::Load(access) | Op::Store(access) => {
-            let is_indirect = access.data_offset.is_some_and(|offset| wide.is_some_and(|w| varies[offset.node.0][w.depth]));
-            let (accesses, shuffles) = wide.map_or((1.0, 0.0), |width| wide_access(model, site, id, width, is_indirect));
+            let is_indirect =
+                access.data_offset.is_some_and(|offset| wide.is_some_and(|w| varies[offset.node.0][w.depth]));
+            let (accesses, shuffles) =
+                wide.map_or((1.0, 0.0), |width| wide_access(model, site, id, width, is_indirect));
             let (loads, stores) = if node.is_store() { (0.0, accesses) } else { (accesses, 0.0) };
             Work { loads, stores, vector: shuffles, ..none }
         }
@@ -167,7 +183,9 @@ fn node_work(model: &Model, site: &Site, id: NodeId, node: &Node, wide: Option<W
         },
         _ if chain::is_square_root(node) => Work { vector: 2.0, blocking: 2.0 * dividing, ..none },
         _ if chain::is_call(node) => Work { vector: 2.0 * (lanes - 1.0), blocking: CALL_CYCLES * lanes, ..none },
-        Op::Intrinsic(_) if is_real && node.operands.len() == 3 && !model.target.has_fused_multiply_add => Work { vector: 2.0, ..none },
+        Op::Intrinsic(_) if is_real && node.operands.len() == 3 && !model.target.has_fused_multiply_add => {
+            Work { vector: 2.0, ..none }
+        }
         _ if is_real || wide.is_some() => Work { vector: 1.0, ..none },
         _ => Work { integer: 1.0, ..none },
     }
@@ -201,7 +219,12 @@ fn pack_cycles(model: &Model, site: &Site, operand: NodeId, depth: usize, varies
         let is_contiguous = |inner: usize| site.stride(model, id, inner).abs() <= site.body[id].bytes() as f64;
         match along {
             Some(vector) if is_contiguous(vector) => 3.0 / lanes,
-            _ if site.points().any(|inner| inner >= depth.saturating_sub(1) && site.moves(id, inner) && is_contiguous(inner)) => 6.0 / lanes,
+            _ if site
+                .points()
+                .any(|inner| inner >= depth.saturating_sub(1) && site.moves(id, inner) && is_contiguous(inner)) =>
+            {
+                6.0 / lanes
+            }
             _ => 2.0,
         }
     });

@@ -54,7 +54,9 @@ fn element(site: &Site, node: NodeId, steps: [(usize, i64); 2]) -> i64 {
     const SPACING: i64 = 1009;
     site.body[node].affines().iter().enumerate().fold(0, |number: i64, (dim, subscript)| {
         // Subscripts with different slopes are far apart at a typical point.
-        let start = site.slopes[node.0].iter().fold(0, |start: i64, slopes| start.wrapping_mul(31).wrapping_add(slopes[dim] as i64));
+        let start = site.slopes[node.0]
+            .iter()
+            .fold(0, |start: i64, slopes| start.wrapping_mul(31).wrapping_add(slopes[dim] as i64));
         let moved: f64 = steps.iter().map(|&(depth, count)| site.slopes[node.0][depth][dim] * count as f64).sum();
         let subscript = start.wrapping_mul(SPACING).wrapping_add(subscript.constant).wrapping_add(moved as i64);
         number.wrapping_mul(SPACING * SPACING + 2).wrapping_add(subscript)
@@ -78,14 +80,27 @@ fn cycles(node: &Node) -> f64 {
 pub fn is_square_root(node: &Node) -> bool {
     match node.op {
         Op::Intrinsic(intrinsic) => intrinsic.is("llvm.sqrt"),
-        Op::Call { original, .. } => original.callee().is_some_and(|callee| ["sqrt", "sqrtf"].contains(&callee.name().as_str())),
+        Op::Call { original, .. } => {
+            original.callee().is_some_and(|callee| ["sqrt", "sqrtf"].contains(&callee.name().as_str()))
+        }
         _ => false,
     }
 }
 
 /// Whether the node ends up as a call, one for each lane.
 pub fn is_call(node: &Node) -> bool {
-    const LIBRARY: [&str; 10] = ["llvm.exp", "llvm.exp2", "llvm.log", "llvm.log2", "llvm.log10", "llvm.pow", "llvm.sin", "llvm.cos", "llvm.tan", "llvm.tanh"];
+    const LIBRARY: [&str; 10] = [
+        "llvm.exp",
+        "llvm.exp2",
+        "llvm.log",
+        "llvm.log2",
+        "llvm.log10",
+        "llvm.pow",
+        "llvm.sin",
+        "llvm.cos",
+        "llvm.tan",
+        "llvm.tanh",
+    ];
     match node.op {
         Op::Intrinsic(intrinsic) => node.operands.len() < 3 && LIBRARY.iter().any(|name| intrinsic.is(name)),
         Op::Call { .. } | Op::Binary(Binary::FRem) => true,

@@ -12,8 +12,8 @@ use super::tree::{Band, Tree};
 use crate::math::LoopId;
 use crate::scop::Scop;
 use crate::target::Target;
-pub use site::{CACHE_LINE, byte_slope};
 use site::Site;
+pub use site::{CACHE_LINE, byte_slope};
 
 /// The share of the smaller of arithmetic and traffic that the processor fails to hide behind the larger.
 const UNHIDDEN_SHARE: f64 = 0.35;

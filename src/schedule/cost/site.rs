@@ -73,7 +73,9 @@ impl<'a> Site<'a> {
     }
 
     pub fn vector(&self) -> Option<(usize, i64)> {
-        let lanes = |depth: usize| if let BandKind::Vector { lanes } = self.path[depth].kind { Some((depth, lanes)) } else { None };
+        let lanes = |depth: usize| {
+            if let BandKind::Vector { lanes } = self.path[depth].kind { Some((depth, lanes)) } else { None }
+        };
         (0..self.path.len()).find_map(lanes)
     }
 }
@@ -98,7 +100,9 @@ pub fn byte_slope(model: &Model, access: &Access, counter: LoopId) -> f64 {
 
 fn mean_slope(affine: &Affine, direction: &[(LoopId, f64)]) -> f64 {
     let of_term = |term: &Term| match term {
-        Term::Var(var) => direction.iter().find(|(counter, _)| *var == Var::Iter(*counter)).map_or(0.0, |found| found.1),
+        Term::Var(var) => {
+            direction.iter().find(|(counter, _)| *var == Var::Iter(*counter)).map_or(0.0, |found| found.1)
+        }
         Term::Floor(inner, divisor) => mean_slope(inner, direction) / *divisor as f64,
     };
     affine.terms().iter().map(|(term, factor)| of_term(term) * *factor as f64).sum()
@@ -119,7 +123,9 @@ impl<'a> Walk<'_, 'a> {
         match tree {
             Tree::Leaf(statement, shape) => self.leaf(*statement, shape),
             Tree::Band(band, _) => self.path.push(band),
-            Tree::Pack(operands, _) => self.packs.extend(operands.iter().map(|&(statement, node)| (statement, node, depth))),
+            Tree::Pack(operands, _) => {
+                self.packs.extend(operands.iter().map(|&(statement, node)| (statement, node, depth)))
+            }
             _ => {}
         }
         for child in tree.children() {
@@ -138,7 +144,8 @@ impl<'a> Walk<'_, 'a> {
         let is_packed = body.needed_by(packs.iter().map(|pack| pack.0));
         let directions: Vec<_> = (0..self.path.len()).map(|depth| self.direction(statement, depth)).collect();
         let slopes = body.nodes.iter().map(|node| {
-            let along = |direction: &Vec<_>| node.affines().iter().map(|affine| mean_slope(affine, direction)).collect();
+            let along =
+                |direction: &Vec<_>| node.affines().iter().map(|affine| mean_slope(affine, direction)).collect();
             directions.iter().map(along).collect()
         });
         let (slopes, path, block) = (slopes.collect(), self.path.clone(), self.block);
@@ -147,7 +154,8 @@ impl<'a> Walk<'_, 'a> {
 
     fn direction(&self, statement: StmtId, depth: usize) -> Vec<(LoopId, f64)> {
         let places = self.path.iter().filter(|band| band.fixes_position()).map(|band| band.axis.of(statement));
-        let Some(moved) = self.path[depth].axis.of(statement).counter.filter(|_| self.path[depth].fixes_position()) else {
+        let Some(moved) = self.path[depth].axis.of(statement).counter.filter(|_| self.path[depth].fixes_position())
+        else {
             return Vec::new();
         };
         let mut direction = vec![(moved, 1.0)];

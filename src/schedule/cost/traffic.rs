@@ -43,7 +43,14 @@ pub fn cycles(model: &Model, sites: &[Site], outer: usize) -> Vec<f64> {
 }
 
 /// Charges `sites`, which share `depth` bands, for the caches that one iteration of those bands overflows.
-fn visit(model: &Model, sites: &[Site], depth: usize, caches: &[usize], capacity: &impl Fn(usize) -> f64, cycles: &mut [f64]) {
+fn visit(
+    model: &Model,
+    sites: &[Site],
+    depth: usize,
+    caches: &[usize],
+    capacity: &impl Fn(usize) -> f64,
+    cycles: &mut [f64],
+) {
     let mut next = 0;
     let coord = |site: &Site| site.path.get(depth).map(|band| band.coord);
     for members in sites.chunk_by(|a, b| coord(a) == coord(b)) {
@@ -56,7 +63,8 @@ fn visit(model: &Model, sites: &[Site], depth: usize, caches: &[usize], capacity
         for sweep in sweeps.iter().filter(|sweep| !fitting.is_empty() && !is_contracted(model, members, sweep.array)) {
             let (at, node, bytes) = widest(model, members, sweep, depth);
             let site = &members[at];
-            let total = bytes * if sweep.is_written { WRITTEN_COST } else { 1.0 } * site.shape.count / site.instances(depth);
+            let total =
+                bytes * if sweep.is_written { WRITTEN_COST } else { 1.0 } * site.shape.count / site.instances(depth);
             let is_streamed = is_streamed(model, site, node);
             for &cache in &fitting {
                 cycles[at] += total / BYTES_PER_CYCLE[cache] * if is_streamed { 1.0 } else { UNPREFETCHED_COST[cache] };
@@ -84,15 +92,22 @@ fn sweeps<'a>(model: &Model, sites: &'a [Site], shared: usize) -> Vec<Sweep<'a>>
             }
             let slopes = &site.slopes[node.0][..shared.min(site.path.len())];
             let offsets = access.subscripts.iter().map(|subscript| subscript.constant);
-            let is_near = |sweep: &Sweep| sweep.offsets.iter().zip(offsets.clone()).all(|(known, new)| (known.0 - new).abs() <= WIDEST_STENCIL);
-            let known = sweeps.iter().position(|sweep| sweep.array == access.array && sweep.slopes == slopes && is_near(sweep));
+            let is_near = |sweep: &Sweep| {
+                sweep.offsets.iter().zip(offsets.clone()).all(|(known, new)| (known.0 - new).abs() <= WIDEST_STENCIL)
+            };
+            let known =
+                sweeps.iter().position(|sweep| sweep.array == access.array && sweep.slopes == slopes && is_near(sweep));
             let sweep = known.unwrap_or_else(|| {
                 let offsets = offsets.clone().map(|offset| (offset, offset)).collect();
                 sweeps.push(Sweep { array: access.array, slopes, offsets, members: Vec::new(), is_written: false });
                 sweeps.len() - 1
             });
             let sweep = &mut sweeps[sweep];
-            sweep.offsets.iter_mut().zip(offsets).for_each(|(range, new)| *range = (range.0.min(new), range.1.max(new)));
+            sweep
+                .offsets
+                .iter_mut()
+                .zip(offsets)
+                .for_each(|(range, new)| *range = (range.0.min(new), range.1.max(new)));
             sweep.is_written |= site.body[node].is_store();
             if !sweep.members.iter().any(|&(other, known)| other == at && site.slopes[known.0] == site.slopes[node.0]) {
                 sweep.members.push((at, node));
@@ -108,8 +123,11 @@ fn footprint(model: &Model, sites: &[Site], sweeps: &[Sweep], fixed: usize) -> f
 
 /// The member of a sweep that touches the most bytes, and those bytes. Of equals, the one that runs most often.
 fn widest(model: &Model, sites: &[Site], sweep: &Sweep, fixed: usize) -> (usize, NodeId, f64) {
-    let sized = sweep.members.iter().map(|&(at, node)| (at, node, bytes(model, &sites[at], node, &sweep.offsets, fixed)));
-    let order = |a: &(usize, _, f64), b: &(usize, _, f64)| a.2.total_cmp(&b.2).then(sites[a.0].shape.count.total_cmp(&sites[b.0].shape.count));
+    let sized =
+        sweep.members.iter().map(|&(at, node)| (at, node, bytes(model, &sites[at], node, &sweep.offsets, fixed)));
+    let order = |a: &(usize, _, f64), b: &(usize, _, f64)| {
+        a.2.total_cmp(&b.2).then(sites[a.0].shape.count.total_cmp(&sites[b.0].shape.count))
+    };
     sized.max_by(order).expect("a sweep has a member")
 }
 
@@ -132,7 +150,8 @@ fn bytes(model: &Model, site: &Site, node: NodeId, offsets: &[(i64, i64)], fixed
         (elements, stencil) = (elements * count, stencil * spread);
         if span * stride <= count * CACHE_LINE.max(run) { run = run.max(span * stride) } else { rows *= count }
     }
-    let visits: f64 = site.points().filter(|&depth| site.moves(node, depth)).map(|depth| site.extent(depth, fixed)).product();
+    let visits: f64 =
+        site.points().filter(|&depth| site.moves(node, depth)).map(|depth| site.extent(depth, fixed)).product();
     if is_in_pack {
         return elements.min(visits * stencil) * array.element_bytes as f64;
     }
@@ -146,7 +165,11 @@ fn is_streamed(model: &Model, site: &Site, node: NodeId) -> bool {
         return true;
     }
     let is_jump = |depth| site.stride(model, node, depth).abs() > CACHE_LINE;
-    let mut streams: f64 = site.points().filter(|&depth| site.path[depth].is_strip() && is_jump(depth)).map(|depth| site.path[depth].step as f64).product();
+    let mut streams: f64 = site
+        .points()
+        .filter(|&depth| site.path[depth].is_strip() && is_jump(depth))
+        .map(|depth| site.path[depth].step as f64)
+        .product();
     for depth in site.points().filter(|&depth| site.moves(node, depth)).collect::<Vec<_>>().into_iter().rev() {
         if !is_jump(depth) && site.extent(depth, depth) * site.stride(model, node, depth).abs() >= 8.0 * CACHE_LINE {
             break;

@@ -6,7 +6,13 @@ use crate::schedule::tree::Band;
 
 impl Lowering<'_> {
     /// The least and greatest positions; `None` if no instance gets here.
-    pub(super) fn bounds(&self, band: &Band, coord: Coord, jobs: &[Job], known: &Polyhedron) -> Result<Option<(Bound, Bound)>, Obstacle> {
+    pub(super) fn bounds(
+        &self,
+        band: &Band,
+        coord: Coord,
+        jobs: &[Job],
+        known: &Polyhedron,
+    ) -> Result<Option<(Bound, Bound)>, Obstacle> {
         let var = Var::Coord(coord);
         let mut shadows: Vec<Polyhedron> = Vec::new();
         for job in jobs {
@@ -25,8 +31,16 @@ impl Lowering<'_> {
         Ok(Some((lower, upper)))
     }
 
-    fn side(&self, shadows: &[Polyhedron], known: &Polyhedron, bound: &dyn Fn(&Constraint) -> Option<Affine>, is_lower: bool) -> Result<Bound, Obstacle> {
-        let limits = |shadow: &Polyhedron| shadow.constraints().iter().filter(|limit| bound(limit).is_some()).cloned().collect::<Vec<_>>();
+    fn side(
+        &self,
+        shadows: &[Polyhedron],
+        known: &Polyhedron,
+        bound: &dyn Fn(&Constraint) -> Option<Affine>,
+        is_lower: bool,
+    ) -> Result<Bound, Obstacle> {
+        let limits = |shadow: &Polyhedron| {
+            shadow.constraints().iter().filter(|limit| bound(limit).is_some()).cloned().collect::<Vec<_>>()
+        };
         let tightest = |limits: &Polyhedron| -> Result<Bound, Obstacle> {
             let parts: Vec<_> = self.solver.gist(limits, known)?.constraints().iter().filter_map(bound).collect();
             match parts.is_empty() {
@@ -45,7 +59,10 @@ impl Lowering<'_> {
         if !common.constraints().is_empty() {
             return tightest(&common);
         }
-        let each = shadows.iter().map(|shadow| tightest(&limits(shadow).into_iter().collect())).collect::<Result<Vec<_>, _>>()?;
+        let each = shadows
+            .iter()
+            .map(|shadow| tightest(&limits(shadow).into_iter().collect()))
+            .collect::<Result<Vec<_>, _>>()?;
         Ok(if is_lower { Bound::min(each) } else { Bound::max(each) })
     }
 }

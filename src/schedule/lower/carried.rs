@@ -23,7 +23,9 @@ impl Lowering<'_> {
                 LoopKind::Innermost { carried, .. } => *carried = self.carried(own.coord, &runs())?,
                 LoopKind::Parallel { private, .. } => {
                     let runs = runs();
-                    let is_used = |array| runs.iter().flat_map(|(run, _)| run.body.accesses()).any(|(_, access)| access.array == array);
+                    let is_used = |array| {
+                        runs.iter().flat_map(|(run, _)| run.body.accesses()).any(|(_, access)| access.array == array)
+                    };
                     private.extend(self.private.iter().filter(|&&array| is_used(array)));
                 }
                 LoopKind::Serial | LoopKind::Strip { .. } => {}
@@ -37,7 +39,10 @@ impl Lowering<'_> {
         let (early, late) = (Var::Coord(coord), Var::Local(0));
         let later = |var| (var == early).then(|| Affine::from(late));
         let in_memory = |(at, run): (usize, &'_ Run)| {
-            let accesses = run.body.accesses().filter(|(_, access)| !matches!(self.scop[access.array].storage, Storage::Register(_)));
+            let accesses = run
+                .body
+                .accesses()
+                .filter(|(_, access)| !matches!(self.scop[access.array].storage, Storage::Register(_)));
             accesses.map(|(node, _)| (at, node)).collect::<Vec<_>>()
         };
         let accesses: Vec<_> = runs.iter().map(|(run, _)| *run).enumerate().flat_map(in_memory).collect();
@@ -47,10 +52,17 @@ impl Lowering<'_> {
             for &sink in &accesses {
                 let ((first, first_domain), (second, second_domain)) = (&runs[source.0], &runs[sink.0]);
                 let Some(meeting) = collision(&first.body[source.1], &second.body[sink.1], &later) else { continue };
-                let pairs = meeting.with([Constraint::less(early, late)]).intersect(first_domain).intersect(&second_domain.map(&later));
+                let pairs = meeting
+                    .with([Constraint::less(early, late)])
+                    .intersect(first_domain)
+                    .intersect(&second_domain.map(&later));
                 if !self.solver.is_empty(&pairs)? {
                     let least = pairs.range(&(Affine::from(late) - early), &|_| false).0;
-                    carried.push(Carried { source, sink, distance: least.iter().filter_map(Affine::as_constant).fold(1, i64::max) });
+                    carried.push(Carried {
+                        source,
+                        sink,
+                        distance: least.iter().filter_map(Affine::as_constant).fold(1, i64::max),
+                    });
                 }
             }
         }

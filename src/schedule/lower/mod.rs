@@ -51,8 +51,14 @@ struct Open {
 impl Open {
     /// The equality between the loop's coordinate, or lane, and the position that fixes a counter.
     fn placement(&self, statement: StmtId) -> impl Iterator<Item = Constraint> {
-        let (place, own) = (self.band.axis.of(statement), if self.band.is_strip() { Var::Lane(self.coord) } else { Var::Coord(self.coord) });
-        (self.band.fixes_position() && place.counter.is_some()).then(|| Constraint::equal(own, &place.position)).into_iter().flatten()
+        let (place, own) = (
+            self.band.axis.of(statement),
+            if self.band.is_strip() { Var::Lane(self.coord) } else { Var::Coord(self.coord) },
+        );
+        (self.band.fixes_position() && place.counter.is_some())
+            .then(|| Constraint::equal(own, &place.position))
+            .into_iter()
+            .flatten()
     }
 }
 
@@ -71,8 +77,18 @@ struct Lowering<'a> {
 }
 
 /// `scop` is the model's own, with any parameters that the thread conditions need.
-pub fn lower(scop: Scop, tree: &Tree, thread_conditions: &[(Coord, Constraint)], model: &Model, solver: &Solver) -> Result<Program, Obstacle> {
-    let job = |statement: StmtId| Job { statement, body: scop[statement].body.clone(), instances: scop[statement].domain.clone() };
+pub fn lower(
+    scop: Scop,
+    tree: &Tree,
+    thread_conditions: &[(Coord, Constraint)],
+    model: &Model,
+    solver: &Solver,
+) -> Result<Program, Obstacle> {
+    let job = |statement: StmtId| Job {
+        statement,
+        body: scop[statement].body.clone(),
+        instances: scop[statement].domain.clone(),
+    };
     let mut jobs: Vec<_> = scop.statement_ids().map(job).collect();
     let known = scop.context.clone();
     let (open, anchors, private) = Default::default();
@@ -100,9 +116,15 @@ impl Lowering<'_> {
     }
 
     /// The jobs with statements in `tree`, each narrowed by constraints over the tree's variables.
-    fn narrow<C: IntoIterator<Item = Constraint>>(&self, jobs: &[Job], tree: &Tree, constraints: impl Fn(StmtId) -> C) -> Vec<Job> {
+    fn narrow<C: IntoIterator<Item = Constraint>>(
+        &self,
+        jobs: &[Job],
+        tree: &Tree,
+        constraints: impl Fn(StmtId) -> C,
+    ) -> Vec<Job> {
         let narrow = |job: &Job| {
-            let renamed = constraints(job.statement).into_iter().map(|constraint| constraint.map(&|var| self.rename(var)));
+            let renamed =
+                constraints(job.statement).into_iter().map(|constraint| constraint.map(&|var| self.rename(var)));
             Job { instances: job.instances.with(renamed), ..job.clone() }
         };
         jobs.iter().filter(|job| tree.contains(job.statement)).map(narrow).collect()
@@ -125,7 +147,8 @@ impl Lowering<'_> {
             Tree::Band(band, body) => items.extend(self.band(band, body, jobs, known)?),
             Tree::Lanes(strip, body) => {
                 let open = self.open.iter().rfind(|open| open.band.coord == *strip).ok_or(Obstacle::Shapeless)?;
-                let jobs = self.narrow(jobs, body, |own| Constraint::equal(Var::Lane(*strip), open.band.axis.position(own)));
+                let jobs =
+                    self.narrow(jobs, body, |own| Constraint::equal(Var::Lane(*strip), open.band.axis.position(own)));
                 let of = open.coord;
                 items.push(Item::Lanes { of, body: self.items(body, &jobs, known)? });
             }
@@ -159,11 +182,15 @@ impl Lowering<'_> {
         let source = jobs.iter().find_map(|job| band.axis.of(job.statement).counter).map(|counter| &self.scop[counter]);
         let kind = match band.kind {
             _ if band.is_parallel => {
-                let condition = self.thread_conditions.iter().find(|(own, _)| *own == band.coord).ok_or(Obstacle::Shapeless)?;
+                let condition =
+                    self.thread_conditions.iter().find(|(own, _)| *own == band.coord).ok_or(Obstacle::Shapeless)?;
                 LoopKind::Parallel { private: Vec::new(), only_if: condition.1.clone() }
             }
             BandKind::Serial | BandKind::Tile => LoopKind::Serial,
-            BandKind::Innermost { .. } => LoopKind::Innermost { carried: Vec::new(), hints: source.map(|source| source.hints).unwrap_or_default() },
+            BandKind::Innermost { .. } => LoopKind::Innermost {
+                carried: Vec::new(),
+                hints: source.map(|source| source.hints).unwrap_or_default(),
+            },
             BandKind::Jam => LoopKind::Strip { vector: None },
             BandKind::Vector { lanes } => LoopKind::Strip { vector: Some(Lanes::fixed(lanes as u32)) },
         };
@@ -177,7 +204,8 @@ impl Lowering<'_> {
     }
 
     fn run(&self, job: &Job, known: &Polyhedron) -> Result<Option<Item>, Obstacle> {
-        let (mut instances, mut body) = (job.instances.clone(), job.body.without_dead_nodes().map(&|var| self.rename(var)));
+        let (mut instances, mut body) =
+            (job.instances.clone(), job.body.without_dead_nodes().map(&|var| self.rename(var)));
         let mut placed: Polyhedron = self.open.iter().flat_map(|open| open.placement(job.statement)).collect();
         while let Some(counter) = instances.vars().into_iter().find(|var| matches!(var, Var::Iter(_))) {
             // The domain may pin a counter as well, but the loops' own coordinates keep the subscripts regular.

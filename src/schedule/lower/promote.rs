@@ -14,7 +14,13 @@ pub struct Strip {
 }
 
 impl Lowering<'_> {
-    pub(super) fn promote(&mut self, items: &mut Vec<Item>, known: &Polyhedron, strips: &[Strip], is_threaded: bool) -> Result<(), Obstacle> {
+    pub(super) fn promote(
+        &mut self,
+        items: &mut Vec<Item>,
+        known: &Polyhedron,
+        strips: &[Strip],
+        is_threaded: bool,
+    ) -> Result<(), Obstacle> {
         for mut item in std::mem::take(items) {
             let mut stores = Vec::new();
             while let Some((cell, guard)) = self.promotable(&item, known, strips)? {
@@ -44,39 +50,63 @@ impl Lowering<'_> {
     }
 
     /// A store of a loop whose cell can live in a register throughout, and where the loop stores to it at all.
-    fn promotable(&self, item: &Item, known: &Polyhedron, strips: &[Strip]) -> Result<Option<(Node, Polyhedron)>, Obstacle> {
+    fn promotable(
+        &self,
+        item: &Item,
+        known: &Polyhedron,
+        strips: &[Strip],
+    ) -> Result<Option<(Node, Polyhedron)>, Obstacle> {
         let loops = item.loops();
         // Only where bounds are conjunctions do the loops' facts say exactly where a run runs.
         let is_exact = |own: &&Loop| {
-            let is_flat = |bound: &Bound| bound.parts().len() == 1 || matches!(bound, Bound::Min(parts) | Bound::Max(parts) if parts.len() == bound.parts().len());
+            let is_flat = |bound: &Bound| {
+                bound.parts().len() == 1
+                    || matches!(bound, Bound::Min(parts) | Bound::Max(parts) if parts.len() == bound.parts().len())
+            };
             let is_conjunction = !matches!(own.lower, Bound::Min(_)) && !matches!(own.upper, Bound::Max(_));
-            is_conjunction && is_flat(&own.lower) && is_flat(&own.upper) && !matches!(own.kind, LoopKind::Parallel { .. })
+            is_conjunction
+                && is_flat(&own.lower)
+                && is_flat(&own.upper)
+                && !matches!(own.kind, LoopKind::Parallel { .. })
         };
         if !matches!(item, Item::Loop(_)) || !loops.iter().all(is_exact) {
             return Ok(None);
         }
-        let is_inner = |var| loops.iter().any(|own| [Var::Coord, Var::First, Var::Last, Var::Lane].iter().any(|kind| kind(own.coord) == var));
+        let is_inner = |var| {
+            loops
+                .iter()
+                .any(|own| [Var::Coord, Var::First, Var::Last, Var::Lane].iter().any(|kind| kind(own.coord) == var))
+        };
         let runs = item.runs(known);
         for (run, domain) in &runs {
             for (id, access) in run.body.stores() {
-                let mentions = |strip: &Strip| access.subscripts.iter().any(|subscript| subscript.mentions(Var::Lane(strip.coord)));
+                let mentions = |strip: &Strip| {
+                    access.subscripts.iter().any(|subscript| subscript.mentions(Var::Lane(strip.coord)))
+                };
                 // Lanes have cells of their own if each has a subscript that no other lane moves.
                 let has_own_subscript = |strip: &Strip| {
-                    let is_other = |var| var != Var::Lane(strip.coord) && strips.iter().any(|other| var == Var::Lane(other.coord));
-                    access.subscripts.iter().any(|s| s.slope(Var::Lane(strip.coord)).is_some_and(|slope| slope != 0) && !s.any_var(&is_other))
+                    let is_other =
+                        |var| var != Var::Lane(strip.coord) && strips.iter().any(|other| var == Var::Lane(other.coord));
+                    access.subscripts.iter().any(|s| {
+                        s.slope(Var::Lane(strip.coord)).is_some_and(|slope| slope != 0) && !s.any_var(&is_other)
+                    })
                 };
                 let is_candidate = !matches!(self.scop[access.array].storage, Storage::Register(_))
                     && access.data_offset.is_none()
                     && run.body[id].when.is_none()
                     && !access.subscripts.iter().any(|subscript| subscript.any_var(&is_inner))
-                    && strips.iter().all(|strip| if mentions(strip) { has_own_subscript(strip) } else { !strip.is_vector });
+                    && strips
+                        .iter()
+                        .all(|strip| if mentions(strip) { has_own_subscript(strip) } else { !strip.is_vector });
                 if !is_candidate {
                     continue;
                 }
                 let is_shared_lane = |var| strips.iter().any(|strip| var == Var::Lane(strip.coord) && !mentions(strip));
                 let is_outer = |var| !is_inner(var) && !is_shared_lane(var);
                 let Some(stored) = domain.project_exactly(&is_outer) else { continue };
-                if self.is_alone(&run.body[id], &stored, &runs, &|var| is_inner(var) || strips.iter().any(|s| var == Var::Lane(s.coord)))? {
+                if self.is_alone(&run.body[id], &stored, &runs, &|var| {
+                    is_inner(var) || strips.iter().any(|s| var == Var::Lane(s.coord))
+                })? {
                     return Ok(Some((run.body[id].clone(), self.solver.gist(&stored, known)?)));
                 }
             }
@@ -85,10 +115,17 @@ impl Lowering<'_> {
     }
 
     /// Whether every access that can touch the cell names it as `store` does, and runs only where it is `stored`.
-    fn is_alone(&self, store: &Node, stored: &Polyhedron, runs: &[(&Run, Polyhedron)], varies: &dyn Fn(Var) -> bool) -> Result<bool, Obstacle> {
+    fn is_alone(
+        &self,
+        store: &Node,
+        stored: &Polyhedron,
+        runs: &[(&Run, Polyhedron)],
+        varies: &dyn Fn(Var) -> bool,
+    ) -> Result<bool, Obstacle> {
         for (run, domain) in runs {
             let vars = domain.vars();
-            let apart = |var| vars.iter().position(|&other| other == var && varies(var)).map(|at| Affine::from(Var::Local(at)));
+            let apart =
+                |var| vars.iter().position(|&other| other == var && varies(var)).map(|at| Affine::from(Var::Local(at)));
             for other in &run.body.nodes {
                 let Some(meeting) = collision(store, other, &apart) else { continue };
                 let is_safe = if is_same_cell(store, other) {
@@ -105,10 +142,18 @@ impl Lowering<'_> {
     }
 
     /// Rewrites the loop, and returns the items that fill the register before it and write it back after it.
-    fn move_to_register(&mut self, item: &mut Item, store: &Node, mut guard: Polyhedron, strips: &[Strip], is_threaded: bool) -> [Item; 2] {
+    fn move_to_register(
+        &mut self,
+        item: &mut Item,
+        store: &Node,
+        mut guard: Polyhedron,
+        strips: &[Strip],
+        is_threaded: bool,
+    ) -> [Item; 2] {
         let cell = store.access().expect("a store has an access");
         let lanes = strips.iter().map(|strip| Var::Lane(strip.coord));
-        let (own, shared): (Vec<_>, Vec<_>) = lanes.zip(strips).partition(|&(lane, _)| cell.subscripts.iter().any(|subscript| subscript.mentions(lane)));
+        let (own, shared): (Vec<_>, Vec<_>) =
+            lanes.zip(strips).partition(|&(lane, _)| cell.subscripts.iter().any(|subscript| subscript.mentions(lane)));
         guard.extend(shared.iter().map(|&(lane, strip)| Constraint::at_most(lane, Var::First(strip.coord))));
         let name = format!("{}.held", self.scop[cell.array].name);
         let register = self.register(name, store.ty, own.iter().map(|&(lane, _)| lane.into()).collect());
@@ -122,7 +167,11 @@ impl Lowering<'_> {
         let mut nesting = strips.to_vec();
         nesting.sort_by_key(|strip| strip.is_vector);
         [(cell, &register), (&register, cell)].map(|(from, to)| {
-            let run = Run { guard: guard.clone(), body: Body::copy(from.clone(), to.clone(), store.ty, store.location), origin };
+            let run = Run {
+                guard: guard.clone(),
+                body: Body::copy(from.clone(), to.clone(), store.ty, store.location),
+                origin,
+            };
             nesting.iter().rev().fold(Item::Run(run), |item, strip| Item::Lanes { of: strip.coord, body: vec![item] })
         })
     }
@@ -130,6 +179,7 @@ impl Lowering<'_> {
 
 fn is_same_cell(store: &Node, other: &Node) -> bool {
     store.access().zip(other.access()).is_some_and(|(a, b)| {
-        (a.array, &a.subscripts, a.field, a.data_offset, store.ty) == (b.array, &b.subscripts, b.field, b.data_offset, other.ty)
+        (a.array, &a.subscripts, a.field, a.data_offset, store.ty)
+            == (b.array, &b.subscripts, b.field, b.data_offset, other.ty)
     })
 }

@@ -23,14 +23,19 @@ impl Lowering<'_> {
         let var = Var::Iter(counter);
         let confines = |band: &&&Band| {
             let position = band.axis.position(users[0]);
-            position.terms() == Affine::from(var).terms() && users.iter().all(|&user| band.axis.position(user) == position)
+            position.terms() == Affine::from(var).terms()
+                && users.iter().all(|&user| band.axis.position(user) == position)
         };
-        let ends: Vec<_> = users.iter().map(|&user| self.scop[user].domain.range(&var.into(), &Var::is_param)).collect();
+        let ends: Vec<_> =
+            users.iter().map(|&user| self.scop[user].domain.range(&var.into(), &Var::is_param)).collect();
         if ends.iter().any(|(lowers, uppers)| lowers.is_empty() || uppers.is_empty()) {
             return Err(Obstacle::Shapeless);
         }
         if let Some(band) = above.iter().filter(confines).min_by_key(|band| band.step) {
-            return Ok(Extent { index: band.axis.position(users[0]) - Var::First(band.coord), length: band.step.into() });
+            return Ok(Extent {
+                index: band.axis.position(users[0]) - Var::First(band.coord),
+                length: band.step.into(),
+            });
         }
         let first = self.scop.extremum(Bound::min(ends.iter().map(|(lowers, _)| Bound::max(lowers.iter().cloned()))));
         let last = Bound::max(ends.iter().map(|(_, uppers)| Bound::min(uppers.iter().cloned())));

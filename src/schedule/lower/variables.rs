@@ -14,7 +14,9 @@ impl Lowering<'_> {
         for variable in (0..self.scop.arrays.len()).map(ArrayId) {
             let Storage::Variable(ty) = self.scop[variable].storage else { continue };
             self.scop.arrays[variable.0].storage = Storage::Register(ty);
-            let uses = |job: &Job| job.body.accesses().find(|(_, access)| access.array == variable).map(|(_, access)| access.clone());
+            let uses = |job: &Job| {
+                job.body.accesses().find(|(_, access)| access.array == variable).map(|(_, access)| access.clone())
+            };
             let users: Vec<_> = jobs.iter().filter(|job| uses(job).is_some()).map(|job| job.statement).collect();
             let Some(original) = jobs.iter().find_map(uses) else { continue };
             let placed = self.place(tree, &original, ty, &users)?;
@@ -32,16 +34,21 @@ impl Lowering<'_> {
     }
 
     fn place(&mut self, tree: &Tree, original: &Access, ty: Type, users: &[StmtId]) -> Result<Access, Obstacle> {
-        let as_counter = |subscript: &Affine| if let Some(Var::Iter(counter)) = subscript.as_var() { Some(counter) } else { None };
-        let mut counters: Vec<LoopId> = original.subscripts.iter().map(as_counter).collect::<Option<_>>().ok_or(Obstacle::Shapeless)?;
+        let as_counter =
+            |subscript: &Affine| if let Some(Var::Iter(counter)) = subscript.as_var() { Some(counter) } else { None };
+        let mut counters: Vec<LoopId> =
+            original.subscripts.iter().map(as_counter).collect::<Option<_>>().ok_or(Obstacle::Shapeless)?;
         let (above, below) = lifetime(tree, &counters, users);
         let counter_of = |band: &Band| band.axis.of(users[0]).counter;
         let strips: Vec<_> = above.iter().filter(|band| band.is_strip() && counter_of(band).is_some()).collect();
-        counters.retain(|&counter| !above.iter().any(|band| band.fixes_position() && counter_of(band) == Some(counter)));
+        counters
+            .retain(|&counter| !above.iter().any(|band| band.fixes_position() && counter_of(band) == Some(counter)));
 
-        let is_written = |user: &StmtId| self.scop[*user].body.stores().any(|(_, access)| access.array == original.array);
+        let is_written =
+            |user: &StmtId| self.scop[*user].body.stores().any(|(_, access)| access.array == original.array);
         let is_written_by_threads = below.nodes().into_iter().any(|node| {
-            matches!(node, Tree::Band(band, _) if band.is_parallel) && users.iter().any(|user| is_written(user) && node.contains(*user))
+            matches!(node, Tree::Band(band, _) if band.is_parallel)
+                && users.iter().any(|user| is_written(user) && node.contains(*user))
         });
         let name = self.scop[original.array].name.clone();
         let placed = if counters.is_empty() && !is_written_by_threads {
@@ -50,14 +57,22 @@ impl Lowering<'_> {
             // The counter that vectors run along goes last, so that they are contiguous.
             let is_wide = |band: &&Band| matches!(band.kind, BandKind::Vector { .. } | BandKind::Innermost { .. });
             let wide: Vec<_> = below.bands().into_iter().filter(is_wide).flat_map(|band| band.axis.0.iter()).collect();
-            counters.sort_by_key(|&counter| wide.iter().filter(|place| users.contains(&place.statement) && place.counter == Some(counter)).count());
-            let mut extents = counters.iter().map(|&counter| self.extent(counter, users, &above)).collect::<Result<Vec<_>, _>>()?;
+            counters.sort_by_key(|&counter| {
+                wide.iter().filter(|place| users.contains(&place.statement) && place.counter == Some(counter)).count()
+            });
+            let mut extents =
+                counters.iter().map(|&counter| self.extent(counter, users, &above)).collect::<Result<Vec<_>, _>>()?;
             let rank = self.model.scop.arrays.iter().map(|array| array.dims.len()).max().unwrap_or(0);
-            if extents.iter().filter(|extent| extent.length.as_constant().is_none_or(|length| length > 512)).count() > rank.max(1) {
+            if extents.iter().filter(|extent| extent.length.as_constant().is_none_or(|length| length > 512)).count()
+                > rank.max(1)
+            {
                 return Err(Obstacle::TooMuchScratch);
             }
             for strip in strips {
-                let lane = super::storage::Extent { index: Affine::from(Var::Lane(strip.coord)) - Var::First(strip.coord), length: strip.step.into() };
+                let lane = super::storage::Extent {
+                    index: Affine::from(Var::Lane(strip.coord)) - Var::First(strip.coord),
+                    length: strip.step.into(),
+                };
                 extents.insert(if strip.kind == BandKind::Jam { 0 } else { extents.len() }, lane);
             }
             self.scratch(name, ty, &extents, true)
@@ -74,13 +89,17 @@ fn lifetime<'t>(mut tree: &'t Tree, counters: &[LoopId], users: &[StmtId]) -> (V
         if let Tree::Band(band, _) = tree {
             let place = band.axis.of(users[0]);
             let is_foreign = |var| matches!(var, Var::Iter(counter) if !counters.contains(&counter));
-            let agrees = |user: &StmtId| band.axis.position(*user) == &place.position && band.axis.of(*user).counter == place.counter;
+            let agrees = |user: &StmtId| {
+                band.axis.position(*user) == &place.position && band.axis.of(*user).counter == place.counter
+            };
             if place.position.any_var(&is_foreign) || !users.iter().all(agrees) {
                 return (above, tree);
             }
             above.push(band);
         }
-        match tree.children().iter().filter(|child| users.iter().any(|&user| child.contains(user))).collect::<Vec<_>>()[..] {
+        match tree.children().iter().filter(|child| users.iter().any(|&user| child.contains(user))).collect::<Vec<_>>()
+            [..]
+        {
             [only] if users.iter().all(|&user| only.contains(user)) => tree = only,
             _ => return (above, tree),
         }

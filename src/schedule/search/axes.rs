@@ -13,7 +13,11 @@ impl Search<'_> {
     /// One axis for each free counter of the main statement, outermost first. Dependences may run against them.
     pub(super) fn axes(&self, scope: &Scope) -> Vec<Axis> {
         let main = scope.main();
-        let along = |part: &Part, counter| Placement { statement: part.statement, position: Var::Iter(counter).into(), counter: Some(counter) };
+        let along = |part: &Part, counter| Placement {
+            statement: part.statement,
+            position: Var::Iter(counter).into(),
+            counter: Some(counter),
+        };
         let mut axes: Vec<Vec<Placement>> = main.free.iter().map(|&counter| vec![along(main, counter)]).collect();
         let mut others: Vec<_> = scope.parts.iter().filter(|part| part.statement != main.statement).collect();
         others.sort_by_key(|part| std::cmp::Reverse(part.free.len()));
@@ -22,7 +26,8 @@ impl Search<'_> {
                 .flat_map(|axis| part.free.iter().map(move |&counter| (axis, counter)))
                 .map(|(axis, counter)| {
                     let votes = self.votes(&axes[axis], part, counter);
-                    let is_feasible = votes >= SAME_LOOP_VOTES || self.is_feasible(scope, &axes[axis], &along(part, counter));
+                    let is_feasible =
+                        votes >= SAME_LOOP_VOTES || self.is_feasible(scope, &axes[axis], &along(part, counter));
                     (is_feasible, votes, axis, counter)
                 })
                 .collect();
@@ -36,7 +41,8 @@ impl Search<'_> {
             }
             // Along the other axes the statement has no loop, and sits wherever its dependences put it.
             for (at, axis) in axes.iter_mut().enumerate().filter(|(_, axis)| axis.len() == placed) {
-                let counters = matches.iter().filter(|found| found.2 == at).map(|found| Affine::from(Var::Iter(found.3)));
+                let counters =
+                    matches.iter().filter(|found| found.2 == at).map(|found| Affine::from(Var::Iter(found.3)));
                 let var = Var::Iter(main.free[at]);
                 let ends = main.instances.lower_bounds(var).into_iter().chain(main.instances.upper_bounds(var));
                 let positions = ends.filter(Affine::is_invariant).chain(counters);
@@ -52,16 +58,21 @@ impl Search<'_> {
     fn votes(&self, axis: &[Placement], part: &Part, counter: LoopId) -> usize {
         let own = &self.scop[part.statement].body;
         let is_summed = |body: &crate::scop::Body, counter| {
-            body.stores().all(|(_, access)| access.subscripts.iter().all(|subscript| !subscript.mentions(Var::Iter(counter))))
+            body.stores()
+                .all(|(_, access)| access.subscripts.iter().all(|subscript| !subscript.mentions(Var::Iter(counter))))
         };
         let mut votes = 0;
-        for (other, other_counter) in axis.iter().filter_map(|place| Some((&self.scop[place.statement].body, place.counter?))) {
+        for (other, other_counter) in
+            axis.iter().filter_map(|place| Some((&self.scop[place.statement].body, place.counter?)))
+        {
             votes += usize::from(other_counter == counter) * SAME_LOOP_VOTES;
             votes += usize::from(is_summed(own, counter) && is_summed(other, other_counter));
             for (a, mine) in own.accesses() {
                 for (b, theirs) in other.accesses().filter(|(_, theirs)| theirs.array == mine.array) {
                     let slopes = mine.subscripts.iter().zip(&theirs.subscripts);
-                    let slopes = slopes.map(|(mine, theirs)| (mine.coefficient(Var::Iter(counter)), theirs.coefficient(Var::Iter(other_counter))));
+                    let slopes = slopes.map(|(mine, theirs)| {
+                        (mine.coefficient(Var::Iter(counter)), theirs.coefficient(Var::Iter(other_counter)))
+                    });
                     let weight = mine.subscripts.len() * if own[a].is_store() && other[b].is_store() { 4 } else { 1 };
                     votes += weight * slopes.filter(|&(mine, theirs)| mine != 0 && mine == theirs).count();
                 }
@@ -72,7 +83,9 @@ impl Search<'_> {
 
     /// Whether no dependence with the statements on the axis runs arbitrarily far backwards.
     fn is_feasible(&self, scope: &Scope, axis: &[Placement], new: &Placement) -> bool {
-        let position = |statement| axis.iter().chain([new]).find(|place| place.statement == statement).map(|place| &place.position);
+        let position = |statement| {
+            axis.iter().chain([new]).find(|place| place.statement == statement).map(|place| &place.position)
+        };
         let touching = scope.links.iter().filter(|link| (link.source == new.statement) != (link.sink == new.statement));
         touching.into_iter().all(|link| match (position(link.source), position(link.sink)) {
             (Some(early), Some(late)) => link.between(early, late).least >= -LONGEST_SHIFT,
@@ -84,7 +97,8 @@ impl Search<'_> {
 /// The axis with each statement delayed just enough that no dependence runs backwards, if that is possible.
 pub fn shifted(scope: &Scope, axis: &Axis) -> Option<Axis> {
     let place = |statement| scope.parts.partition_point(|part| part.statement < statement);
-    let needs: Vec<_> = scope.links.iter().map(|link| (place(link.source), place(link.sink), link.along(axis).least)).collect();
+    let needs: Vec<_> =
+        scope.links.iter().map(|link| (place(link.source), place(link.sink), link.along(axis).least)).collect();
     let mut delays = vec![0i64; scope.parts.len()];
     loop {
         let mut is_settled = true;

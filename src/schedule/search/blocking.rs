@@ -35,13 +35,17 @@ impl Search<'_> {
         let tiles_above = scope.bands.iter().filter(|band| band.kind == BandKind::Tile).count();
         let is_stored = |axis: &Axis| {
             let mut subscripts = self.scop[main.statement].body.stores().flat_map(|(_, access)| &access.subscripts);
-            subscripts.any(|subscript| axis.of(main.statement).counter.is_some_and(|c| subscript.mentions(Var::Iter(c))))
+            subscripts
+                .any(|subscript| axis.of(main.statement).counter.is_some_and(|c| subscript.mentions(Var::Iter(c))))
         };
         let is_streaming = main.free.len() == 2;
         for &pivot in carrying.iter().filter(|axis| carrying.len() > 1 && is_stored(axis) == is_streaming) {
             let length = pivot.of(main.statement).counter.map_or(0.0, |counter| main.shape.length(counter));
             let sizes = if is_streaming { &[STREAMING_BLOCK][..] } else { &BLOCK_SIZES[..] };
-            let fitting = sizes.iter().skip(tiles_above).find(|&&size| size as f64 * 2.0 <= length || self.options.tile_size.is_some());
+            let fitting = sizes
+                .iter()
+                .skip(tiles_above)
+                .find(|&&size| size as f64 * 2.0 <= length || self.options.tile_size.is_some());
             let Some(&size) = fitting else { continue };
             let tiled = self.enter(scope, pivot, size, BandKind::Tile);
             let others: Vec<_> = carrying.iter().copied().filter(|&axis| axis != pivot).collect();
@@ -52,14 +56,17 @@ impl Search<'_> {
     /// The scope cut in two along one of the axes, such that the dependences along it vanish on a large side.
     fn split(&self, scope: &Scope, axes: &[&Axis]) -> Option<Tree> {
         let main = scope.main();
-        let cuts = main.instances.constraints().len().saturating_sub(self.scop[main.statement].domain.constraints().len());
+        let cuts =
+            main.instances.constraints().len().saturating_sub(self.scop[main.statement].domain.constraints().len());
         if cuts >= MOST_SPLITS_IN_A_ROW * (scope.bands.len() + 1) {
             return None;
         }
         for axis in axes.iter().rev() {
             for last in self.thresholds(scope, axis) {
-                let conditions: Vec<_> = scope.statements().map(|s| (s, Constraint::at_most(axis.position(s), &last))).collect();
-                let negated: Vec<_> = conditions.iter().map(|(statement, condition)| (*statement, condition.negated())).collect();
+                let conditions: Vec<_> =
+                    scope.statements().map(|s| (s, Constraint::at_most(axis.position(s), &last))).collect();
+                let negated: Vec<_> =
+                    conditions.iter().map(|(statement, condition)| (*statement, condition.negated())).collect();
                 let Some(sides) = self.side(scope, &conditions).zip(self.side(scope, &negated)) else { continue };
                 let total = sides.0.count() + sides.1.count();
                 let is_bulk = |side: &Scope| side.count() >= BULK_SHARE * total && side.is_independent(axis);
@@ -77,7 +84,10 @@ impl Search<'_> {
         let main = scope.main().statement;
         let mut found = Vec::new();
         for link in scope.links.iter().filter(|link| link.along(axis).most == i64::MAX || link.along(axis).most > 64) {
-            let placed = link.pairs.with(within(&scope.bands, link.source)).with(within(&scope.bands, link.sink).map(|c| c.map(&as_sink)));
+            let placed = link
+                .pairs
+                .with(within(&scope.bands, link.source))
+                .with(within(&scope.bands, link.sink).map(|c| c.map(&as_sink)));
             let is_outer = |var| !matches!(var, Var::Iter(_) | Var::Sink(_));
             let ends = placed.range(axis.position(link.source), &is_outer).1;
             let starts = placed.range(&axis.position(link.sink).map(&as_sink), &is_outer).0;
@@ -86,7 +96,11 @@ impl Search<'_> {
         // A bound that every instance has anyway cuts nothing off.
         let all = scope.main().instances.with(within(&scope.bands, main));
         let (lowers, uppers) = all.range(axis.position(main), &|var| !matches!(var, Var::Iter(_)));
-        let is_trivial = |last: &Affine| lowers.iter().chain(&uppers).any(|end| (end - last).as_constant().is_some_and(|gap| gap.abs() > 1 || uppers.contains(end) || gap > 0));
+        let is_trivial = |last: &Affine| {
+            lowers.iter().chain(&uppers).any(|end| {
+                (end - last).as_constant().is_some_and(|gap| gap.abs() > 1 || uppers.contains(end) || gap > 0)
+            })
+        };
         found.retain(|last| !is_trivial(last));
         found.sort_by_key(|last| (last.is_invariant(), std::cmp::Reverse(last.vars().pop()), -last.constant));
         found.dedup();
@@ -96,22 +110,27 @@ impl Search<'_> {
 
     /// The instances that satisfy their statement's condition, unless there are none.
     fn side(&self, scope: &Scope, conditions: &[(StmtId, Constraint)]) -> Option<Scope> {
-        let condition = |statement| conditions.iter().filter(move |(own, _)| *own == statement).map(|(_, condition)| condition.clone());
+        let condition = |statement| {
+            conditions.iter().filter(move |(own, _)| *own == statement).map(|(_, condition)| condition.clone())
+        };
         let pieces = scope.bands.iter().filter(|band| band.kind == BandKind::Tile).map(Band::piece);
         let known = self.scop.context.with(pieces);
         let mut side = Scope { parts: Vec::new(), links: Vec::new(), bands: scope.bands.clone() };
         for part in &scope.parts {
             let instances = part.instances.with(within(&scope.bands, part.statement)).with(condition(part.statement));
             if !self.solver.is_empty(&instances.intersect(&known)).ok()? {
-                let shape = Shape::measure(&instances, &self.scop[part.statement].loops, &scope.bands, self.model.guesses);
+                let shape =
+                    Shape::measure(&instances, &self.scop[part.statement].loops, &scope.bands, self.model.guesses);
                 side.parts.push(Part { instances: Rc::new(instances), shape: Rc::new(shape), ..part.clone() });
             }
         }
-        let instances = |statement| side.parts.iter().find(|part| part.statement == statement).map(|part| &part.instances);
+        let instances =
+            |statement| side.parts.iter().find(|part| part.statement == statement).map(|part| &part.instances);
         let mut links = Vec::new();
         for link in &scope.links {
             let Some((early, late)) = instances(link.source).zip(instances(link.sink)) else { continue };
-            let narrowed = link.narrowed(early.intersect(&late.map(&as_sink)).intersect(&known).constraints().iter().cloned());
+            let narrowed =
+                link.narrowed(early.intersect(&late.map(&as_sink)).intersect(&known).constraints().iter().cloned());
             if !self.solver.is_empty(&narrowed.pairs).ok()? {
                 links.push(Rc::new(narrowed));
             }

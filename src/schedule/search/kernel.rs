@@ -53,8 +53,12 @@ impl Search<'_> {
                 let kernel = Kernel { vector, jam, lanes, rows: 1, registers: 1 };
                 let has_inner_loops = self.inner_volume(scope, axes, &kernel).is_some();
                 let cachings: &[_] = match (vector.is_some() && jam.is_some(), has_inner_loops) {
-                    (true, true) if self.shares_operands(scope, &kernel) => &[Caching::None, Caching::PackedVectors, Caching::PackedBoth, Caching::Tiled],
-                    (true, false) if jam.is_some_and(|jam| scope.is_independent(jam)) => &[Caching::None, Caching::Tiled],
+                    (true, true) if self.shares_operands(scope, &kernel) => {
+                        &[Caching::None, Caching::PackedVectors, Caching::PackedBoth, Caching::Tiled]
+                    }
+                    (true, false) if jam.is_some_and(|jam| scope.is_independent(jam)) => {
+                        &[Caching::None, Caching::Tiled]
+                    }
                     _ => &[Caching::None],
                 };
                 for (rows, registers) in self.tile_sizes(scope, &kernel, has_inner_loops) {
@@ -75,14 +79,17 @@ impl Search<'_> {
     /// The counters of the main statement that stay inside the register tile.
     fn inner_counters(&self, scope: &Scope, axes: &[Axis], kernel: &Kernel) -> Vec<crate::math::LoopId> {
         let main = scope.main();
-        let is_outside = |axis: &&Axis| Some(*axis) == kernel.vector || Some(*axis) == kernel.jam || scope.is_independent(axis);
-        let outside: Vec<_> = axes.iter().filter(is_outside).filter_map(|axis| axis.of(main.statement).counter).collect();
+        let is_outside =
+            |axis: &&Axis| Some(*axis) == kernel.vector || Some(*axis) == kernel.jam || scope.is_independent(axis);
+        let outside: Vec<_> =
+            axes.iter().filter(is_outside).filter_map(|axis| axis.of(main.statement).counter).collect();
         main.free.iter().copied().filter(|counter| !outside.contains(counter)).collect()
     }
 
     /// The iterations of the loops inside the register tile, if there are any such loops.
     fn inner_volume(&self, scope: &Scope, axes: &[Axis], kernel: &Kernel) -> Option<f64> {
-        let lengths = self.inner_counters(scope, axes, kernel).into_iter().map(|counter| scope.main().shape.length(counter));
+        let lengths =
+            self.inner_counters(scope, axes, kernel).into_iter().map(|counter| scope.main().shape.length(counter));
         lengths.reduce(|volume, length| volume * length)
     }
 
@@ -91,8 +98,11 @@ impl Search<'_> {
         let deepest = scope.parts.iter().filter(|part| part.free.len() == scope.main().free.len());
         let counts = deepest.map(|part| {
             let body = &self.scop[part.statement].body;
-            let [moves, also] = [along, not].map(|axis| depends_on(body, axis.and_then(|axis| axis.of(part.statement).counter)));
-            body.loads().filter(|(id, access)| moves[id.0] && !also[id.0] && !self.scop[access.array].dims.is_empty()).count() as i64
+            let [moves, also] =
+                [along, not].map(|axis| depends_on(body, axis.and_then(|axis| axis.of(part.statement).counter)));
+            body.loads()
+                .filter(|(id, access)| moves[id.0] && !also[id.0] && !self.scop[access.array].dims.is_empty())
+                .count() as i64
         });
         counts.sum()
     }
@@ -103,10 +113,17 @@ impl Search<'_> {
 
     fn tile_sizes(&self, scope: &Scope, kernel: &Kernel, has_inner_loops: bool) -> Vec<(i64, i64)> {
         let main = scope.main();
-        let deepest = || scope.parts.iter().filter(|part| part.free.len() == main.free.len()).map(|part| &self.scop[part.statement].body);
+        let deepest = || {
+            scope
+                .parts
+                .iter()
+                .filter(|part| part.free.len() == main.free.len())
+                .map(|part| &self.scop[part.statement].body)
+        };
         let sums = deepest().map(|body| body.stores().count() as i64).sum::<i64>();
         let nodes = deepest().map(|body| body.nodes.len() as i64).sum::<i64>();
-        let is_small = |&(rows, registers): &(i64, i64)| rows * registers * nodes <= LARGEST_BODY || rows * registers <= 2;
+        let is_small =
+            |&(rows, registers): &(i64, i64)| rows * registers * nodes <= LARGEST_BODY || rows * registers <= 2;
         let budget = self.model.target.vector_registers - SPARE_REGISTERS;
         let mut sizes: Vec<_> = match (kernel.vector, kernel.jam) {
             (Some(vector), Some(jam)) if has_inner_loops && scope.is_independent(jam) => {
@@ -118,7 +135,11 @@ impl Search<'_> {
                 TILES.into_iter().find(fits).into_iter().chain(narrow).collect()
             }
             (Some(_), Some(_)) => vec![(4, 2), (kernel.lanes.clamp(4, 16), 1)],
-            (Some(_), None) if has_inner_loops => [1, 2, 4, 8].into_iter().filter(|&count| count == 1 || sums * count <= budget).map(|count| (1, count)).collect(),
+            (Some(_), None) if has_inner_loops => [1, 2, 4, 8]
+                .into_iter()
+                .filter(|&count| count == 1 || sums * count <= budget)
+                .map(|count| (1, count))
+                .collect(),
             (Some(_), None) => Vec::new(),
             (None, _) => vec![(4, 1), (8, 1)],
         };
@@ -155,7 +176,9 @@ impl Search<'_> {
             jammed = self.enter(&jammed, jam, kernel.rows, BandKind::Jam);
         }
         let lanes = kernel.lanes;
-        let inner = kernel.vector.map_or(jammed.clone(), |vector| self.enter(&jammed, vector, lanes * kernel.registers, BandKind::Vector { lanes }));
+        let inner = kernel.vector.map_or(jammed.clone(), |vector| {
+            self.enter(&jammed, vector, lanes * kernel.registers, BandKind::Vector { lanes })
+        });
 
         let mut tree = Self::wrap(&jammed, &inner, self.plain(&inner)?);
         if caching == Caching::PackedBoth {
@@ -172,7 +195,8 @@ impl Search<'_> {
     fn moves_panel(&self, scope: &Scope, kernel: &Kernel, axis: &Axis) -> bool {
         let statement = scope.main().statement;
         let body = &self.scop[statement].body;
-        let [vector, jam, this] = [kernel.vector, kernel.jam, Some(axis)].map(|axis| depends_on(body, axis.and_then(|axis| axis.of(statement).counter)));
+        let [vector, jam, this] = [kernel.vector, kernel.jam, Some(axis)]
+            .map(|axis| depends_on(body, axis.and_then(|axis| axis.of(statement).counter)));
         !self.shares_operands(scope, kernel) || body.loads().any(|(id, _)| vector[id.0] && !jam[id.0] && this[id.0])
     }
 

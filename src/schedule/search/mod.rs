@@ -57,10 +57,20 @@ impl<'a> Search<'a> {
             let shape = Rc::new(Shape::measure(domain, &free, &[], model.guesses));
             Part { statement, instances: Rc::new(domain.clone()), shape, free }
         };
-        let link = |(at, found): (usize, &Dependence)| Rc::new(Link::new(at, found.source, found.sink, found.pairs.clone()));
+        let link =
+            |(at, found): (usize, &Dependence)| Rc::new(Link::new(at, found.source, found.sink, found.pairs.clone()));
         let parts = scop.statement_ids().map(part).collect();
         let root = Scope { parts, links: dependences.iter().enumerate().map(link).collect(), bands: Vec::new() };
-        Self { scop, dependences, model, options, solver, reserve: solver.remaining() / 2, root, next_coord: Cell::new(0) }
+        Self {
+            scop,
+            dependences,
+            model,
+            options,
+            solver,
+            reserve: solver.remaining() / 2,
+            root,
+            next_coord: Cell::new(0),
+        }
     }
 
     pub fn source_tree(&self) -> Option<Tree> {
@@ -99,7 +109,8 @@ impl<'a> Search<'a> {
     }
 
     fn costed(&self, scope: &Scope, tree: Tree) -> Candidate {
-        let nodes: usize = tree.statements().into_iter().map(|statement| self.scop[statement].body.nodes.len() + 8).sum();
+        let nodes: usize =
+            tree.statements().into_iter().map(|statement| self.scop[statement].body.nodes.len() + 8).sum();
         // Running out shows in `is_exhausted`.
         _ = self.solver.charge(nodes * OPERATIONS_PER_NODE);
         Candidate { cycles: self.model.cycles(&tree, &scope.bands), tree }
@@ -125,7 +136,8 @@ impl<'a> Search<'a> {
                     if self.is_exhausted() || !self.share_data(members, &all[members.len()..]) {
                         return None;
                     }
-                    let separate = Tree::sequence([so_far].into_iter().chain(&apart[next..end]).map(|one| one.tree.clone()));
+                    let separate =
+                        Tree::sequence([so_far].into_iter().chain(&apart[next..end]).map(|one| one.tree.clone()));
                     let separate = self.costed(&both, separate).cycles;
                     self.group(&both).filter(|fused| fused.cycles < separate * 0.995).map(|fused| (end, all, fused))
                 })
@@ -154,7 +166,9 @@ impl<'a> Search<'a> {
         let mut end = next + 1;
         for (at, component) in components.iter().enumerate().skip(next) {
             if at == next || self.arrays_of(component).any(|array| open.contains(&array)) {
-                open.extend(components[end - 1..=at].iter().flat_map(|between| self.arrays_of(between)).filter(is_variable));
+                open.extend(
+                    components[end - 1..=at].iter().flat_map(|between| self.arrays_of(between)).filter(is_variable),
+                );
                 end = at + 1;
             }
         }
@@ -166,7 +180,9 @@ impl<'a> Search<'a> {
     }
 
     fn share_data(&self, first: &[StmtId], second: &[StmtId]) -> bool {
-        let same = |a: crate::scop::ArrayId, b| a == b || (!self.scop[a].dims.is_empty() && self.scop[a].storage == self.scop[b].storage);
+        let same = |a: crate::scop::ArrayId, b| {
+            a == b || (!self.scop[a].dims.is_empty() && self.scop[a].storage == self.scop[b].storage)
+        };
         let in_one_loop = |a: StmtId, b: StmtId| self.scop[a].loops == self.scop[b].loops;
         self.arrays_of(first).any(|a| self.arrays_of(second).any(|b| same(a, b)))
             || first.iter().any(|&a| second.iter().any(|&b| in_one_loop(a, b)))
@@ -195,7 +211,11 @@ impl<'a> Search<'a> {
             let repeats_kernels = scope.parts.len() == 1 && scope.main().free.len() > 3;
             offer(first.and_then(|axis| {
                 let inner = self.enter(scope, &axis, 1, BandKind::Serial);
-                let body = if repeats_kernels && legal.len() == aligned.len() { self.plain(&inner)? } else { self.schedule(&inner)?.tree };
+                let body = if repeats_kernels && legal.len() == aligned.len() {
+                    self.plain(&inner)?
+                } else {
+                    self.schedule(&inner)?.tree
+                };
                 Some(Self::wrap(scope, &inner, body))
             }));
             let shared: Vec<_> = legal.iter().filter(|axis| self.is_shared(scope, axis)).cloned().collect();

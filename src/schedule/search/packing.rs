@@ -20,15 +20,21 @@ impl Search<'_> {
             let mut is_ready: Vec<bool> = Vec::new();
             for (at, node) in nodes.nodes.iter().enumerate() {
                 let is_steady = match &node.op {
-                    Op::Load(access) => !self.scop[access.array].dims.is_empty() && !self.is_overwritten(scope, statement, NodeId(at)),
+                    Op::Load(access) => {
+                        !self.scop[access.array].dims.is_empty() && !self.is_overwritten(scope, statement, NodeId(at))
+                    }
                     _ => !node.has_effect(),
                 };
-                is_ready.push(is_steady && !crosses[at] && node.when.is_none() && node.inputs().all(|input| is_ready[input.0]));
+                is_ready.push(
+                    is_steady && !crosses[at] && node.when.is_none() && node.inputs().all(|input| is_ready[input.0]),
+                );
             }
             let consumers = nodes.nodes.iter().zip(&is_ready).filter(|(_, is_ready)| !**is_ready);
             for operand in consumers.flat_map(|(node, _)| node.inputs()) {
                 let reads_memory = nodes.slice([operand]).loads().next().is_some();
-                let is_wanted = moves[operand.0] && in_loops.iter().any(|moves| moves[operand.0]) && nodes[operand].ty.bits() > Some(1);
+                let is_wanted = moves[operand.0]
+                    && in_loops.iter().any(|moves| moves[operand.0])
+                    && nodes[operand].ty.bits() > Some(1);
                 if is_ready[operand.0] && reads_memory && is_wanted && !operands.contains(&(statement, operand)) {
                     operands.push((statement, operand));
                 }

@@ -19,7 +19,11 @@ impl Search<'_> {
             let Some(axis) = scope.source_axis() else { return Some(leaf(&run[0])) };
             let order: Vec<_> = scope.statements().collect();
             let is_innermost = run.iter().all(|part| part.free.len() == 1);
-            let kind = if is_innermost { BandKind::Innermost { can_widen: self.can_widen(&scope, &axis, &order) } } else { BandKind::Serial };
+            let kind = if is_innermost {
+                BandKind::Innermost { can_widen: self.can_widen(&scope, &axis, &order) }
+            } else {
+                BandKind::Serial
+            };
             let inner = self.enter(&scope, &axis, 1, kind);
             Some(Self::wrap(&scope, &inner, self.source_order(&inner)?))
         });
@@ -50,9 +54,14 @@ impl Search<'_> {
         }
         let takes_vectors = |scope: &Scope| self.can_widen(scope, &axis, &scope.statements().collect::<Vec<_>>());
         let is_variable = |array: crate::scop::ArrayId| self.scop[array].dims.is_empty();
-        let passes_scalar = both.links.iter().any(|link| link.source != link.sink && is_variable(self.dependences[link.dependence].array));
+        let passes_scalar = both
+            .links
+            .iter()
+            .any(|link| link.source != link.sink && is_variable(self.dependences[link.dependence].array));
         first.main().instances == second.main().instances
-            && (scope.vector_strip().is_some() || passes_scalar || takes_vectors(&both) == (takes_vectors(&first) || takes_vectors(&second)))
+            && (scope.vector_strip().is_some()
+                || passes_scalar
+                || takes_vectors(&both) == (takes_vectors(&first) || takes_vectors(&second)))
     }
 
     fn plain_group(&self, scope: &Scope) -> Option<Tree> {
@@ -78,7 +87,9 @@ impl Search<'_> {
         }
         let lanes = self.lanes(scope);
         let (step, kind) = match scope.vector_strip() {
-            None if is_last && lanes > 1 && scope.is_independent(&axis) && self.is_contiguous(scope, &axis) => (lanes, BandKind::Vector { lanes }),
+            None if is_last && lanes > 1 && scope.is_independent(&axis) && self.is_contiguous(scope, &axis) => {
+                (lanes, BandKind::Vector { lanes })
+            }
             Some(vector) if is_last && jam.is_none() && self.wants_transposing(scope, &vector.axis, &axis) => {
                 let BandKind::Vector { lanes } = vector.kind else { return None };
                 (lanes, BandKind::Jam)
@@ -115,7 +126,10 @@ impl Search<'_> {
 
     fn runs_forwards(&self, link: &Link, order: &[StmtId]) -> bool {
         let place = |statement| order.iter().position(|&other| other == statement);
-        self.dependences[link.dependence].accesses.iter().all(|&(early, late)| (place(link.source), early) < (place(link.sink), late))
+        self.dependences[link.dependence]
+            .accesses
+            .iter()
+            .all(|&(early, late)| (place(link.source), early) < (place(link.sink), late))
     }
 
     fn can_widen(&self, scope: &Scope, axis: &Axis, order: &[StmtId]) -> bool {
@@ -146,7 +160,9 @@ impl Search<'_> {
         scope.statements().flat_map(move |statement| {
             let (body, counter) = (&self.scop[statement].body, axis.of(statement).counter);
             let in_memory = body.accesses().filter(|(_, access)| !self.scop[access.array].dims.is_empty());
-            in_memory.map(move |(id, access)| counter.map_or(0.0, |c| byte_slope(&self.model, access, c).abs()) / body[id].bytes() as f64)
+            in_memory.map(move |(id, access)| {
+                counter.map_or(0.0, |c| byte_slope(&self.model, access, c).abs()) / body[id].bytes() as f64
+            })
         })
     }
 
@@ -156,7 +172,9 @@ impl Search<'_> {
 
     /// Whether some access has its rows along `inner` and its columns along the vector.
     fn wants_transposing(&self, scope: &Scope, vector: &Axis, inner: &Axis) -> bool {
-        self.spacings(scope, vector).zip(self.spacings(scope, inner)).any(|(across, along)| across > 4.0 && along == 1.0)
+        self.spacings(scope, vector)
+            .zip(self.spacings(scope, inner))
+            .any(|(across, along)| across > 4.0 && along == 1.0)
     }
 }
 
@@ -171,5 +189,7 @@ fn leaf(part: &Part) -> Tree {
 }
 
 fn leaves_in_order(scope: &Scope, order: &[StmtId]) -> Tree {
-    Tree::sequence(order.iter().filter_map(|&statement| scope.parts.iter().find(|part| part.statement == statement)).map(leaf))
+    Tree::sequence(
+        order.iter().filter_map(|&statement| scope.parts.iter().find(|part| part.statement == statement)).map(leaf),
+    )
 }

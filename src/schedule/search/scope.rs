@@ -76,7 +76,8 @@ impl Link {
     }
 
     pub fn between(&self, early: &Affine, late: &Affine) -> Distance {
-        let mut gap = self.pinned.iter().fold(late.map(&as_sink) - early, |gap, (var, value)| gap.substitute(*var, value));
+        let mut gap =
+            self.pinned.iter().fold(late.map(&as_sink) - early, |gap, (var, value)| gap.substitute(*var, value));
         let shift = std::mem::take(&mut gap.constant);
         if gap.as_constant().is_some() {
             return Distance { least: shift, most: shift };
@@ -100,7 +101,8 @@ impl Scope {
 
     /// The part with the most free counters; of those, the one with the most instances.
     pub fn main(&self) -> &Part {
-        let order = |a: &&Part, b: &&Part| a.free.len().cmp(&b.free.len()).then(a.shape.count.total_cmp(&b.shape.count));
+        let order =
+            |a: &&Part, b: &&Part| a.free.len().cmp(&b.free.len()).then(a.shape.count.total_cmp(&b.shape.count));
         self.parts.iter().rev().max_by(order).expect("a scope has a part")
     }
 
@@ -128,7 +130,10 @@ impl Scope {
     /// The outermost free source loop, if it is the same for every part.
     pub fn source_axis(&self) -> Option<Axis> {
         let counter = *self.parts[0].free.first()?;
-        self.parts.iter().all(|part| part.free.first() == Some(&counter)).then(|| Axis::source(self.statements(), counter))
+        self.parts
+            .iter()
+            .all(|part| part.free.first() == Some(&counter))
+            .then(|| Axis::source(self.statements(), counter))
     }
 
     pub fn strips(&self) -> impl Iterator<Item = &Band> {

@@ -13,7 +13,8 @@ const ROW_TILES: [i64; 2] = [512, 1024];
 impl Search<'_> {
     pub(super) fn time_tiles(&self, scope: &Scope, axes: &[Axis], offer: &mut impl FnMut(Option<Tree>)) {
         let [time, rows, across @ ..] = axes else { return };
-        let is_source_loop = scope.source_axis().is_some_and(|source| scope.statements().all(|s| source.of(s) == time.of(s)));
+        let is_source_loop =
+            scope.source_axis().is_some_and(|source| scope.statements().all(|s| source.of(s) == time.of(s)));
         if !is_source_loop || !scope.allows(time) || scope.is_independent(time) {
             return;
         }

@@ -1,0 +1,147 @@
+//! Emits a plan: its loops and branches here, and its recipes in `recipes`.
+
+mod recipes;
+
+use rustc_hash::FxHashMap;
+
+use super::Frame;
+use super::control::{self, GENERATED_LOOP, Repeat, When};
+use crate::llvm::{Intrinsic, Lanes, Type, Value};
+use crate::program::Program;
+use crate::scop::Storage;
+use crate::vectorize::{Kind, Parallel, Phase, Plan, Slot, Step, Sweep, VSCALE, blocks};
+
+/// The stack slots of one function, which become registers afterwards.
+#[derive(Default)]
+struct Emitter {
+    slots: FxHashMap<(Slot, Type), Value>,
+}
+
+pub fn emit(plan: &Plan, program: &Program, frame: &mut Frame) {
+    let mut emitter = Emitter::default();
+    emitter.function_body(&plan.steps, frame);
+    for live_out in &program.scop.live_outs {
+        let Storage::Register(ty) = program.scop[live_out.variable].storage else { panic!("a live-out is a register") };
+        let value = emitter.read(&Slot::Register(live_out.variable, Vec::new()), ty, frame);
+        frame.live_out(live_out.variable, value);
+    }
+}
+
+impl Emitter {
+    fn function_body(&mut self, steps: &[Step], frame: &mut Frame) {
+        if blocks(steps).iter().flat_map(|block| &block.recipes).any(|recipe| recipe.lanes.scalable) {
+            let scale = frame.builder.intrinsic(Intrinsic::named("llvm.vscale"), frame.builder.context().int(64), &[]);
+            frame.bind(VSCALE, scale);
+        }
+        self.steps(steps, frame);
+    }
+
+    fn slot(&mut self, slot: &Slot, ty: Type, frame: &Frame) -> Value {
+        *self.slots.entry((slot.clone(), ty)).or_insert_with(|| frame.builder.local(ty, 1))
+    }
+
+    fn read(&mut self, slot: &Slot, ty: Type, frame: &Frame) -> Value {
+        frame.builder.load(ty, self.slot(slot, ty, frame), 1)
+    }
+
+    fn write(&mut self, slot: &Slot, value: Value, frame: &Frame) -> Value {
+        frame.builder.store(value, self.slot(slot, value.ty(), frame), 1)
+    }
+
+    fn steps(&mut self, steps: &[Step], frame: &mut Frame) {
+        for step in steps {
+            match step {
+                Step::Block(block) => self.block(block, frame),
+                Step::If { condition, then } => {
+                    let branch = When::begin(&frame.builder, frame.holds(condition));
+                    self.steps(then, frame);
+                    branch.end(&frame.builder);
+                }
+                Step::Sweep(sweep) => self.sweep(sweep, frame),
+                Step::Parallel(parallel) => self.parallel(parallel, frame),
+            }
+        }
+    }
+
+    fn sweep(&mut self, sweep: &Sweep, frame: &mut Frame) {
+        frame.builder.set_location(sweep.location);
+        let counter = control::Slot::new(&frame.builder, frame.bound(&sweep.lower));
+        let Some((last, others)) = sweep.phases.split_last().filter(|_| sweep.repeats) else {
+            return sweep.phases.iter().for_each(|phase| self.phase(sweep, phase, counter, frame));
+        };
+        let upper = frame.bound(&sweep.upper);
+        let round = Repeat::begin(&frame.builder);
+        others.iter().for_each(|phase| self.phase(sweep, phase, counter, frame));
+        round.leave_unless(&frame.builder, frame.builder.at_most(counter.get(&frame.builder), upper));
+        frame.bind(sweep.counter, counter.get(&frame.builder));
+        self.block(&last.before, frame);
+        self.iteration(sweep, last, counter, frame);
+        self.block(&last.after, frame);
+        round.end(&frame.builder);
+    }
+
+    /// Runs a phase's body once, and gives the counter's next value.
+    fn iteration(&mut self, sweep: &Sweep, phase: &Phase, counter: control::Slot, frame: &mut Frame) -> Value {
+        let at = counter.get(&frame.builder);
+        frame.bind(sweep.counter, at);
+        self.steps(&phase.body, frame);
+        frame.builder.set_location(sweep.location);
+        // Bounds are sums of a few parameters, which are far from overflowing.
+        let next = frame.builder.add_without_wrap(at, frame.affine(&phase.step));
+        counter.set(&frame.builder, next);
+        next
+    }
+
+    fn phase(&mut self, sweep: &Sweep, phase: &Phase, counter: control::Slot, frame: &mut Frame) {
+        let (first, limit) = (counter.get(&frame.builder), frame.bound(&phase.limit));
+        frame.bind(sweep.counter, first);
+        let runs = frame.builder.and(frame.builder.at_most(first, limit), frame.holds(&phase.condition));
+        let entry = When::begin(&frame.builder, runs);
+        self.block(&phase.before, frame);
+
+        let function = frame.builder.function();
+        let header = function.add_block(c"polynest.loop");
+        frame.builder.jump(header);
+        frame.builder.move_to(header);
+        let next = self.iteration(sweep, phase, counter, frame);
+        let (builder, exit) = (&frame.builder, function.add_block(c"polynest.looped"));
+        let generated = GENERATED_LOOP.to_string_lossy();
+        let hints =
+            [(&*generated, Some(1)), ("llvm.loop.isvectorized", Some(1)), ("llvm.loop.unroll.runtime.disable", None)];
+        let back_edge = builder.branch(builder.at_most(next, limit), header, exit);
+        builder.hint_loop(back_edge, if phase.is_left_to_llvm { &hints[..1] } else { &hints });
+        builder.move_to(exit);
+
+        if phase.is_masked {
+            counter.set(builder, builder.add(limit, builder.index(1)));
+        }
+        self.block(&phase.after, frame);
+        entry.end(&frame.builder);
+    }
+
+    fn parallel(&mut self, parallel: &Parallel, frame: &mut Frame) {
+        frame.builder.set_location(parallel.location);
+        let mut shared: Vec<(&Slot, Value)> = Vec::new();
+        for recipe in blocks(&parallel.body).into_iter().flat_map(|block| &block.recipes) {
+            let Kind::Read(slot @ Slot::Register(array, _)) = &recipe.kind else { continue };
+            if !parallel.private.contains(array)
+                && recipe.lanes == Lanes::ONE
+                && shared.iter().all(|(seen, _)| *seen != slot)
+            {
+                shared.push((slot, self.read(slot, recipe.ty, frame)));
+            }
+        }
+        let (builder, lower) = (&frame.builder, frame.bound(&parallel.lower));
+        let count =
+            builder.add(frame.floor(builder.sub(frame.bound(&parallel.upper), lower), parallel.step), builder.index(1));
+        let scale = frame.lookup(VSCALE);
+        frame.in_parallel(count, &parallel.only_if, &parallel.private, &mut |frame, number| {
+            let mut inner = Self::default();
+            shared.iter().for_each(|&(slot, value)| _ = inner.write(slot, value, frame));
+            let builder = &frame.builder;
+            frame.bind(parallel.counter, builder.add(lower, builder.mul(number, builder.index(parallel.step))));
+            inner.function_body(&parallel.body, frame);
+        });
+        scale.into_iter().for_each(|scale| frame.bind(VSCALE, scale));
+    }
+}

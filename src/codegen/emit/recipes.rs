@@ -1,0 +1,216 @@
+//! The instructions of each recipe.
+
+use super::Emitter;
+use crate::codegen::Frame;
+use crate::codegen::control::When;
+use crate::llvm::{Builder, IntPredicate, Intrinsic, Lanes, Opcode, RealPredicate, Type, Value};
+use crate::scop::{Binary, Cast, Comparison, Op};
+use crate::vectorize::{Block, Kind, Memory, Pattern, Recipe, ValueId, lane_count};
+
+impl Emitter {
+    pub(super) fn block(&mut self, block: &Block, frame: &Frame) {
+        let builder = &frame.builder;
+        let mut values: Vec<Value> = Vec::with_capacity(block.recipes.len());
+        for region in block.recipes.chunk_by(|first, second| first.when == second.when) {
+            let (start, skipping) = (values.len(), builder.block());
+            let branch = region[0].when.map(|when| When::begin(builder, values[when.0]));
+            for recipe in region {
+                if recipe.location.is_some() {
+                    builder.set_location(recipe.location);
+                }
+                let value = self.recipe(recipe, &|id| values[id.0], frame);
+                values.push(value);
+            }
+            let Some(branch) = branch else { continue };
+            let running = builder.block();
+            branch.end(builder);
+            for value in values[start..].iter_mut().filter(|value| value.ty() != builder.context().void()) {
+                *value = builder.phi(value.ty(), &[(*value, running), (value.ty().zero(), skipping)]);
+            }
+        }
+    }
+
+    fn recipe(&mut self, recipe: &Recipe, value_of: &dyn Fn(ValueId) -> Value, frame: &Frame) -> Value {
+        let (builder, ty) = (&frame.builder, recipe.ty.widen(recipe.lanes));
+        let operands: Vec<_> = recipe.operands.iter().map(|&operand| value_of(operand)).collect();
+        let named = |name: &str, ty, operands: &[Value]| builder.intrinsic(Intrinsic::named(name), ty, operands);
+        let value = match &recipe.kind {
+            Kind::Compute(Op::Constant(value)) => return *value,
+            Kind::Compute(Op::Param(param)) => return frame.param(*param),
+            Kind::Compute(op) => compute(op, &operands, ty, builder),
+            Kind::Index(bound) => frame.bound(bound),
+            Kind::Variant(name) => builder.call_variant(name, ty, &operands),
+            Kind::Load(memory) | Kind::Store(memory) => access(recipe, memory, value_of, frame),
+            Kind::Read(slot) => self.read(slot, ty, frame),
+            Kind::Write(slot) => self.write(slot, operands[0], frame),
+            Kind::Poison => ty.poison(),
+            Kind::Splat => builder.splat(operands[0], recipe.lanes),
+            Kind::Steps => steps(recipe.ty, recipe.lanes, builder),
+            Kind::LanesBelow => lanes_below(operands[0], recipe.lanes, builder),
+            Kind::Extract => builder.extract(operands[0], operands[1]),
+            Kind::Pack => pack(ty, operands.iter().copied(), builder),
+            Kind::Shuffle(picks) => {
+                builder.shuffle(operands[0], operands.get(1).copied().unwrap_or(operands[0].ty().poison()), picks)
+            }
+            Kind::Splice if recipe.lanes.scalable => {
+                named("llvm.vector.splice.right", ty, &[operands[0], operands[1], builder.context().int(32).int(1)])
+            }
+            Kind::Splice => {
+                let picks: Vec<_> = (0..recipe.lanes.count).map(|lane| Some(lane + recipe.lanes.count - 1)).collect();
+                builder.shuffle(operands[0], operands[1], &picks)
+            }
+            Kind::Interleave => named(&format!("llvm.vector.interleave{}", operands.len()), ty, &operands),
+            &Kind::Deinterleave { factor, member } => {
+                let members = builder.context().record(&vec![ty; factor as usize]);
+                builder.field(named(&format!("llvm.vector.deinterleave{factor}"), members, &operands), member)
+            }
+            Kind::Reduce(intrinsic) => builder.intrinsic(*intrinsic, ty, &operands),
+        };
+        // The builder may have folded the operation into one of its operands, whose flags are its own.
+        if recipe.fast_math != 0 && !operands.contains(&value) {
+            value.set_fast_math(recipe.fast_math);
+        }
+        value
+    }
+}
+
+fn pack(ty: Type, elements: impl IntoIterator<Item = Value>, builder: &Builder) -> Value {
+    (0..)
+        .zip(elements)
+        .fold(ty.poison(), |vector, (lane, element)| builder.insert(vector, element, builder.index(lane)))
+}
+
+fn steps(element: Type, lanes: Lanes, builder: &Builder) -> Value {
+    if !lanes.scalable {
+        return pack(element.widen(lanes), (0..lanes.count).map(|lane| element.int(lane.into())), builder);
+    }
+    // The intrinsic takes no element below 8 bits.
+    let wide = builder.context().int(element.bits().unwrap_or(0).max(8)).widen(lanes);
+    builder.resize(builder.intrinsic(Intrinsic::named("llvm.stepvector"), wide, &[]), element.widen(lanes), false)
+}
+
+fn lanes_below(count: Value, lanes: Lanes, builder: &Builder) -> Value {
+    let (context, count) = (builder.context(), builder.greatest(count, builder.index(0)));
+    if lanes.scalable {
+        let intrinsic = Intrinsic::named("llvm.get.active.lane.mask");
+        return builder.intrinsic(intrinsic, context.int(1).widen(lanes), &[builder.index(0), count]);
+    }
+    // The comparison then fits one register.
+    let int = context.int(if lanes.count <= 16 { 32 } else { 8 });
+    let count = builder.resize(builder.least(count, builder.index(lanes.count.into())), int, false);
+    builder.less(steps(int, lanes, builder), builder.splat(count, lanes))
+}
+
+fn access(recipe: &Recipe, memory: &Memory, value_of: &dyn Fn(ValueId) -> Value, frame: &Frame) -> Value {
+    let (builder, lanes, align) = (&frame.builder, recipe.lanes, memory.access.align);
+    let in_memory_order = |vector: Value| match memory.pattern {
+        Pattern::Reversed => builder.reverse(vector),
+        _ => vector,
+    };
+    let mut mask = recipe.mask.map(value_of).map(in_memory_order);
+    let mut address = frame.address(&memory.access);
+    if let Some(offset) = recipe.offset() {
+        address = builder.offset(address, value_of(offset));
+    }
+    match &memory.pattern {
+        Pattern::Consecutive => {}
+        Pattern::Reversed => {
+            address = builder.offset(address, frame.affine(&((lane_count(lanes) - 1) * -recipe.element_bytes())))
+        }
+        Pattern::Strided(stride) => {
+            if stride.as_constant() != Some(0) || address.ty().lanes().is_none() {
+                let numbers = steps(builder.context().int(64), lanes, builder);
+                address = builder.offset(address, builder.mul(numbers, builder.splat(frame.affine(stride), lanes)));
+            }
+            mask = mask.or(Some(builder.context().int(1).widen(lanes).all_ones()));
+        }
+    }
+    let (ty, stored) =
+        (recipe.ty.widen(lanes), recipe.is_store().then(|| in_memory_order(value_of(recipe.operands[0]))));
+    let instruction = match (stored, mask) {
+        (None, None) => builder.load(ty, address, align),
+        (None, Some(mask)) => builder.masked_load(ty, address, align, mask),
+        (Some(stored), None) => builder.store(stored, address, align),
+        (Some(stored), Some(mask)) => builder.masked_store(stored, address, align, mask),
+    };
+    frame.tag_access(instruction, memory.access.array);
+    if recipe.is_store() { instruction } else { in_memory_order(instruction) }
+}
+
+impl Builder {
+    fn reverse(&self, vector: Value) -> Value {
+        match vector.ty().lanes() {
+            Some(Lanes { count, scalable: false }) => {
+                self.shuffle(vector, vector.ty().poison(), &(0..count).rev().map(Some).collect::<Vec<_>>())
+            }
+            _ => self.intrinsic(Intrinsic::named("llvm.vector.reverse"), vector.ty(), &[vector]),
+        }
+    }
+}
+
+fn compute(op: &Op, operands: &[Value], ty: Type, builder: &Builder) -> Value {
+    match *op {
+        Op::Binary(binary) => builder.binary(binary_opcode(binary), operands[0], operands[1]),
+        Op::Negate => builder.negate_real(operands[0]),
+        Op::Cast(cast) => builder.cast(cast_opcode(cast), operands[0], ty),
+        Op::Compare(comparison) => builder.compare(int_predicate(comparison), operands[0], operands[1]),
+        Op::CompareReal(predicate) => builder.compare_real(real_predicate(predicate), operands[0], operands[1]),
+        Op::Select => builder.select(operands[0], operands[1], operands[2]),
+        Op::Freeze => builder.freeze(operands[0]),
+        Op::Offset => builder.offset(operands[0], operands[1]),
+        Op::Intrinsic(intrinsic) => builder.intrinsic(intrinsic, ty, operands),
+        Op::Call { original, .. } => builder.copy(original, operands),
+        Op::Constant(_) | Op::Param(_) | Op::Index(_) | Op::Load(_) | Op::Store(_) => panic!("{op:?} computes nothing"),
+    }
+}
+
+macro_rules! translations {
+    ($($function:ident: $from:ident => $to:ident { $($ours:ident => $theirs:ident),* })*) => {$(
+        fn $function(ours: $from) -> $to {
+            match ours {
+                $($from::$ours => $to::$theirs),*
+            }
+        }
+    )*};
+}
+translations! {
+    binary_opcode: Binary => Opcode {
+        Add => LLVMAdd, Sub => LLVMSub, Mul => LLVMMul, SDiv => LLVMSDiv, UDiv => LLVMUDiv, SRem => LLVMSRem,
+        URem => LLVMURem, And => LLVMAnd, Or => LLVMOr, Xor => LLVMXor, Shl => LLVMShl, LShr => LLVMLShr,
+        AShr => LLVMAShr, FAdd => LLVMFAdd, FSub => LLVMFSub, FMul => LLVMFMul, FDiv => LLVMFDiv, FRem => LLVMFRem
+    }
+    cast_opcode: Cast => Opcode {
+        Trunc => LLVMTrunc, ZExt => LLVMZExt, SExt => LLVMSExt, FPTrunc => LLVMFPTrunc, FPExt => LLVMFPExt,
+        FPToUI => LLVMFPToUI, FPToSI => LLVMFPToSI, UIToFP => LLVMUIToFP, SIToFP => LLVMSIToFP,
+        PtrToInt => LLVMPtrToInt, IntToPtr => LLVMIntToPtr, BitCast => LLVMBitCast
+    }
+    int_predicate: Comparison => IntPredicate {
+        Eq => LLVMIntEQ, Ne => LLVMIntNE, Ugt => LLVMIntUGT, Uge => LLVMIntUGE, Ult => LLVMIntULT, Ule => LLVMIntULE,
+        Sgt => LLVMIntSGT, Sge => LLVMIntSGE, Slt => LLVMIntSLT, Sle => LLVMIntSLE
+    }
+}
+
+fn real_predicate(number: u8) -> RealPredicate {
+    use RealPredicate::*;
+    let ordered = [
+        LLVMRealPredicateFalse,
+        LLVMRealOEQ,
+        LLVMRealOGT,
+        LLVMRealOGE,
+        LLVMRealOLT,
+        LLVMRealOLE,
+        LLVMRealONE,
+        LLVMRealORD,
+    ];
+    let unordered = [
+        LLVMRealUNO,
+        LLVMRealUEQ,
+        LLVMRealUGT,
+        LLVMRealUGE,
+        LLVMRealULT,
+        LLVMRealULE,
+        LLVMRealUNE,
+        LLVMRealPredicateTrue,
+    ];
+    [ordered, unordered][usize::from(number / 8)][usize::from(number % 8)]
+}

@@ -1,0 +1,129 @@
+//! Widens loads and stores, and reuses the values that earlier ones in the block have left in registers.
+
+use super::widen::{Span, Widener};
+use super::{Kind, Memory, Pattern, Recipe, Slot, ValueId};
+use crate::llvm::{Lanes, Type};
+use crate::math::Affine;
+use crate::scop::{Access, Array, DataOffset, Node, NodeId, Storage};
+
+/// Whether a vector of this type lies in memory as an array of it does.
+pub fn is_packed(ty: Type) -> bool {
+    ty.fits_vectors() && ty.bits() != Some(1)
+}
+
+/// The bytes between two accesses whose subscripts differ by `steps`, unless a pointer has to be looked up between.
+pub fn distance(array: &Array, steps: &[i64]) -> Option<Affine> {
+    let after_rows = array.dims.iter().rposition(|dim| dim.row_pointer_at.is_some()).map_or(0, |last| last + 1);
+    let first_linear = after_rows.max(matches!(array.storage, Storage::Pair(_)).into());
+    let is_linear = steps.iter().take(first_linear).all(|&step| step == 0);
+    is_linear
+        .then(|| array.dims.iter().zip(steps).fold(Affine::default(), |sum, (dim, &step)| sum + &dim.stride * step))
+}
+
+impl Widener<'_> {
+    /// The loaded value, or anything for a store.
+    pub(super) fn access(
+        &mut self,
+        node: &Node,
+        access: &Access,
+        stored: Option<ValueId>,
+        offset: Option<ValueId>,
+        when: Option<ValueId>,
+        span: &Span,
+    ) -> ValueId {
+        let at = |lane| Access {
+            subscripts: access.subscripts.iter().map(|subscript| span.at(subscript, lane)).collect(),
+            data_offset: offset.map(|_| DataOffset { node: NodeId(0), range: None }),
+            ..access.clone()
+        };
+        let is_indexed = offset.is_some_and(|offset| self.draft[offset].is_vector());
+        let varies = is_indexed || access.subscripts.iter().any(|subscript| span.varies(subscript));
+        let lanes = if varies { span.lanes } else { Lanes::ONE };
+        let stored = stored.map(|value| match varies {
+            true => self.draft.spread(value, lanes),
+            false => self.draft.last_lane(value, span.mask),
+        });
+        let (mask, when) = if varies { (span.mask, when) } else { (None, self.if_any_lane(when, span)) };
+
+        let array = &self.scop[access.array];
+        if let Storage::Register(_) = array.storage {
+            let slot = Slot::Register(access.array, at(0).subscripts.iter().map(|lane| lane.constant).collect());
+            // Nothing reads the lanes past the loop's end.
+            let condition = self.draft.both(when, mask.filter(|_| !span.is_whole));
+            return self.register(slot, node.ty, lanes, stored, condition);
+        }
+
+        let kind = if node.is_store() { Kind::Store } else { Kind::Load };
+        let operands: Vec<_> = stored.into_iter().chain(offset).collect();
+        let mut recipe = self.draft.recipe(kind(Memory::run_from(at(0))), &operands, node.ty, lanes);
+        (recipe.mask, recipe.when) = (mask, when);
+        if !varies {
+            return self.touch(recipe);
+        }
+        let slopes: Option<Vec<_>> = access.subscripts.iter().map(|subscript| subscript.slope(span.variable)).collect();
+        if let Some((stride, slopes)) = slopes.and_then(|slopes| Some((distance(array, &slopes)?, slopes))) {
+            let pattern = match stride.as_constant().filter(|_| !is_indexed && is_packed(node.ty)) {
+                Some(bytes) if bytes == node.bytes() => Pattern::Consecutive,
+                Some(bytes) if bytes == -node.bytes() => Pattern::Reversed,
+                _ => Pattern::Strided(stride),
+            };
+            return self.touch(Recipe { kind: kind(Memory { access: at(0), slopes, pattern }), ..recipe });
+        }
+        let each = self.draft.each_lane(lanes).map(|lane| {
+            let replica = self.draft.as_part_of("replicate", |draft| draft.replica(&recipe, lane, mask));
+            self.touch(Recipe { kind: kind(Memory::run_from(at(lane))), ..replica })
+        });
+        let elements: Vec<_> = each.collect();
+        self.draft.pack(&elements, lanes)
+    }
+
+    fn register(
+        &mut self,
+        slot: Slot,
+        ty: Type,
+        lanes: Lanes,
+        stored: Option<ValueId>,
+        condition: Option<ValueId>,
+    ) -> ValueId {
+        let old = self.read(slot.clone(), ty, lanes);
+        let Some(stored) = stored else { return old };
+        let new = condition.map_or(stored, |condition| self.draft.select(condition, stored, old));
+        self.write(slot, new)
+    }
+
+    pub fn read(&mut self, slot: Slot, ty: Type, lanes: Lanes) -> ValueId {
+        *self.slots.entry(slot.clone()).or_insert_with(|| self.draft.read(slot, ty, lanes))
+    }
+
+    pub fn write(&mut self, slot: Slot, value: ValueId) -> ValueId {
+        self.slots.insert(slot.clone(), value);
+        self.draft.write(slot, value)
+    }
+
+    /// Pushes an access, unless it is a load whose value is at hand.
+    fn touch(&mut self, recipe: Recipe) -> ValueId {
+        let draft = &mut self.draft;
+        if recipe.is_store() {
+            self.available.retain(|&earlier| !draft[earlier].may_overlap(&recipe));
+        } else if let Some(&earlier) = self.available.iter().rfind(|&&earlier| draft[earlier].covers(&recipe)) {
+            return if draft[earlier].is_store() { draft[earlier].operands[0] } else { earlier };
+        }
+        // Two lanes of a scatter by data may hit one element, which then holds the value of only one.
+        let holds_its_value = !recipe.is_store() || recipe.offset().is_none_or(|offset| !draft[offset].is_vector());
+        let id = draft.push(recipe);
+        self.available.extend(holds_its_value.then_some(id));
+        id
+    }
+}
+
+impl Recipe {
+    /// Whether this access touches, in the same lanes, all that another does.
+    pub(super) fn covers(&self, other: &Self) -> bool {
+        let (Some(mine), Some(theirs)) = (self.memory(), other.memory()) else { return false };
+        (mine.access.array, mine.access.field) == (theirs.access.array, theirs.access.field)
+            && (self.ty, self.lanes, self.offset()) == (other.ty, other.lanes, other.offset())
+            && (&mine.access.subscripts, &mine.slopes) == (&theirs.access.subscripts, &theirs.slopes)
+            && (self.mask.is_none() || self.mask == other.mask)
+            && (self.when.is_none() || self.when == other.when)
+    }
+}

@@ -1,0 +1,207 @@
+//! Builds the vector phase of an innermost loop, with the values that its registers carry.
+
+use super::carried::{Carry, Key};
+use super::flat::{Cell, Flat};
+use super::order::Order;
+use crate::llvm::{Intrinsic, Lanes, Type};
+use crate::math::{Affine, Bound, Var};
+use crate::scop::{Binary, Cast, Comparison, NodeId, Op, Scop};
+use crate::target::Target;
+use crate::vectorize::draft::Draft;
+use crate::vectorize::widen::{Span, Widener};
+use crate::vectorize::{Kind, Phase, Recipe, Slot, Step, ValueId, lane_count, transform};
+
+/// How one phase runs: `parts` vectors in each iteration, or one under a mask.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Width {
+    pub lanes: Lanes,
+    pub parts: u32,
+    pub is_masked: bool,
+}
+
+/// An innermost loop, within one range of its guards.
+pub struct Kernel<'a> {
+    pub flat: Flat,
+    pub carries: Vec<Carry>,
+    pub counter: Var,
+    /// The last iteration of the range.
+    pub end: Bound,
+    pub scop: &'a Scop,
+    pub target: &'a Target,
+}
+
+/// One vector of iterations as it is being built.
+pub struct Part<'a, 'w> {
+    pub kernel: &'a Kernel<'a>,
+    pub widener: &'w mut Widener<'a>,
+    pub span: Span,
+    pub number: usize,
+    pub values: Vec<Option<ValueId>>,
+}
+
+impl Kernel<'_> {
+    /// Nothing if the loop cannot run at this width.
+    pub fn phase(&self, width: Width, order: &Order) -> Option<Phase> {
+        let mut widener = Widener::new(self.scop, self.target);
+        let count = lane_count(width.lanes);
+        for number in 0..width.parts as usize {
+            let mut span = Span::new(self.counter, Affine::from(self.counter) + &count * number as i64, width.lanes);
+            if width.is_masked {
+                widener.end_at(&mut span, &self.end);
+            }
+            let values = vec![None; self.flat.body.nodes.len()];
+            Part { kernel: self, widener: &mut widener, span, number, values }.build(order)?;
+        }
+        let (mut before, mut after) = (Draft::new(widener.draft.context), Draft::new(widener.draft.context));
+        for at in 0..self.flat.cells.len() {
+            self.around(at, width, order, &mut before, &mut after);
+        }
+        let is_valid = ![&widener.draft, &before, &after].iter().any(|draft| draft.needs_fixed_width);
+        let body = transform::refine(&is_valid.then(|| widener.draft.finish())?, self.scop, self.target)?;
+        let step = count * width.parts.into();
+        let limit = if width.is_masked { self.end.clone() } else { self.end.map(&|end| end - &step + 1) };
+        let phase = Phase::new(limit, step, vec![Step::Block(body)]);
+        Some(Phase { is_masked: width.is_masked, before: before.finish(), after: after.finish(), ..phase })
+    }
+
+    pub fn cell_type(&self, cell: &Cell) -> Type {
+        self.flat.body[cell.incoming.or(cell.outgoing).expect("a cell that carries has a value")].ty
+    }
+
+    /// For a sum of widened products, how many lanes of terms go into each lane of the sum.
+    pub fn dot_factor(&self, at: usize, width: Width) -> u32 {
+        let (body, cell) = (&self.flat.body, &self.flat.cells[at]);
+        let source_bits = |id: NodeId| match body[id].op {
+            Op::Cast(Cast::ZExt | Cast::SExt) => {
+                body[body[id].operands[0]].ty.bits().filter(|bits| [8, 16].contains(bits))
+            }
+            _ => None,
+        };
+        let factor = || {
+            let sum = &body[cell.outgoing?];
+            let is_sum = sum.op == Op::Binary(Binary::Add) && sum.operands.contains(&cell.incoming?);
+            let term = &body[*sum.operands.iter().find(|&&operand| Some(operand) != cell.incoming)?];
+            let is_dot =
+                is_sum && term.op == Op::Binary(Binary::Mul) && matches!(self.carries[at], Carry::Reduction { .. });
+            is_dot.then_some(())?;
+            let ratio = sum.ty.bits()? / source_bits(term.operands[0])?.max(source_bits(term.operands[1])?);
+            // x86 multiplies and adds pairs; AArch64 does so with fours.
+            let factor = if self.target.is_x86 { 2 } else { 4 };
+            (ratio >= factor && width.lanes.count >= 4 * factor && !width.is_masked).then_some(factor)
+        };
+        factor().unwrap_or(1)
+    }
+
+    /// Spreads a cell's value over the lanes before the loop, and gathers it afterwards.
+    fn around(&self, at: usize, width: Width, order: &Order, before: &mut Draft, after: &mut Draft) {
+        let (cell, lanes) = (&self.flat.cells[at], width.lanes);
+        let start = |before: &mut Draft, part, value, lanes| {
+            let value = before.spread(value, lanes);
+            before.write(Slot::Partial(cell.array, part), value);
+        };
+        match self.carries[at] {
+            Carry::Reduction { name, fast_math } => {
+                let (ty, lanes) =
+                    (self.cell_type(cell), Lanes { count: lanes.count / self.dot_factor(at, width), ..lanes });
+                (before.role, after.role) = (Some("reduction"), Some("reduction"));
+                let neutral = match name {
+                    "add" | "xor" => before.constant(ty.zero()),
+                    "mul" => before.constant(ty.int(1)),
+                    "fadd" => before.constant(ty.real(-0.0)),
+                    "fmul" => before.constant(ty.real(1.0)),
+                    // For the rest, counting the first value many times changes nothing.
+                    _ => before.read(register(cell), ty, Lanes::ONE),
+                };
+                (0..width.parts as usize).for_each(|part| start(before, part, neutral, lanes));
+                let parts: Vec<_> = (0..width.parts as usize)
+                    .map(|part| after.read(Slot::Partial(cell.array, part), ty, lanes))
+                    .collect();
+                let total = finish_reduction(after, cell, name, fast_math, &parts);
+                // Scalable vectors have no instruction for a product.
+                after.needs_fixed_width |= lanes.scalable && name.ends_with("mul");
+                after.write(register(cell), total);
+            }
+            Carry::Selection { leader, key, .. } => {
+                (before.role, after.role) = (Some("selection"), Some("selection"));
+                let first = before.read(register(cell), self.cell_type(cell), Lanes::ONE);
+                start(before, 0, first, lanes);
+                if leader == at {
+                    let never = before.number(i64::MIN);
+                    let never = before.spread(never, lanes);
+                    before.write(Slot::Selected(cell.array), never);
+                    self.finish_selection(after, leader, key, lanes);
+                }
+            }
+            Carry::Recurrence
+                if order.iter().any(|group| Some(&group[..]) == cell.incoming.as_ref().map(std::slice::from_ref)) =>
+            {
+                before.role = Some("recurrence");
+                let last = before.read(register(cell), self.cell_type(cell), Lanes::ONE);
+                start(before, 0, last, lanes);
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes every member's value from the lane with the best key, and among those from the one that the scalar loop
+    /// would have kept. Lanes that never chose agree in everything.
+    fn finish_selection(&self, after: &mut Draft, leader: usize, key: Option<Key>, lanes: Lanes) {
+        /// `fcmp ueq`; a key is NaN only if it began so, and then in all lanes.
+        const EQUAL_OR_UNORDERED: u8 = 9;
+        let partial =
+            |after: &mut Draft, cell: &Cell| after.read(Slot::Partial(cell.array, 0), self.cell_type(cell), lanes);
+        let times = after.read(Slot::Selected(self.flat.cells[leader].array), after.context.int(64), lanes);
+        let last_wins = key.is_none_or(|key| key.last_wins);
+        let mut candidates = times;
+        if let Some(key) = key {
+            let keys = partial(after, &self.flat.cells[key.cell]);
+            let best = after.reduce(key.best, keys);
+            let is_real = after[keys].ty.float_bits().is_some();
+            let equal = if is_real { Op::CompareReal(EQUAL_OR_UNORDERED) } else { Op::Compare(Comparison::Eq) };
+            let is_best = after.compute(equal, &[keys, best], after.context.int(1));
+            let worst = after.number(if last_wins { i64::MIN } else { i64::MAX });
+            candidates = after.select(is_best, times, worst);
+        }
+        let time = after.reduce(if last_wins { "smax" } else { "smin" }, candidates);
+        let is_winner = after.compare(Comparison::Eq, times, time);
+        for (cell, carry) in self.flat.cells.iter().zip(&self.carries) {
+            if matches!(*carry, Carry::Selection { leader: other, .. } if other == leader) {
+                let values = partial(after, cell);
+                let value = after.last_lane(values, Some(is_winner));
+                after.write(register(cell), value);
+            }
+        }
+    }
+}
+
+pub fn register(cell: &Cell) -> Slot {
+    Slot::Register(cell.array, Vec::new())
+}
+
+/// Combines the partial vectors, their lanes, and the value from before the loop.
+fn finish_reduction(after: &mut Draft, cell: &Cell, name: &str, fast_math: u32, parts: &[ValueId]) -> ValueId {
+    let ty = after[parts[0]].ty;
+    let op = match name {
+        "add" => Op::Binary(Binary::Add),
+        "mul" => Op::Binary(Binary::Mul),
+        "and" => Op::Binary(Binary::And),
+        "or" => Op::Binary(Binary::Or),
+        "xor" => Op::Binary(Binary::Xor),
+        "fadd" => Op::Binary(Binary::FAdd),
+        "fmul" => Op::Binary(Binary::FMul),
+        "fmax" | "fmin" => Op::Intrinsic(Intrinsic::named(&format!("llvm.{}num", &name[1..]))),
+        _ => Op::Intrinsic(Intrinsic::named(&format!("llvm.{}", name.trim_start_matches('f')))),
+    };
+    let combine = |after: &mut Draft, left, right| {
+        let recipe = after.operation(op.clone(), &[left, right], ty);
+        after.push(Recipe { fast_math, ..recipe })
+    };
+    let vector = parts[1..].iter().fold(parts[0], |sum, &part| combine(after, sum, part));
+    let first = after.read(register(cell), ty, Lanes::ONE);
+    if matches!(name, "fadd" | "fmul") {
+        let reduce = Kind::Reduce(Intrinsic::named(&format!("llvm.vector.reduce.{name}")));
+        return after.push(Recipe { fast_math, ..after.recipe(reduce, &[first, vector], ty, Lanes::ONE) });
+    }
+    let lanes = after.reduce(name, vector);
+    combine(after, first, lanes)
+}

@@ -1,0 +1,100 @@
+//! Plans an innermost loop: its vector phases for each range of its guards, and the scalar phase for what is left.
+
+mod carried;
+mod flat;
+mod lanes;
+mod order;
+mod part;
+mod width;
+
+pub use flat::lasting_registers;
+
+use self::flat::Flat;
+use self::lanes::Kernel;
+use self::width::{Choice, Length};
+use super::cost::Cost;
+use super::lower::{Range, join};
+use super::scope::{Scope, Shape};
+use super::split::entry_and_limit;
+use super::{Phase, Planner, Step, blocks, plan};
+use crate::isl::Failure;
+use crate::math::{Bound, Polyhedron, Var};
+use crate::program::{Carried, Item, Loop, Run};
+use crate::scop::Hints;
+
+impl Planner<'_> {
+    pub(super) fn innermost(
+        &mut self,
+        of: &Loop,
+        carried: &[Carried],
+        hints: Hints,
+        range: Range,
+        scope: &Scope,
+    ) -> Result<Step, Failure> {
+        let (counter, single) = (range.counter, Shape::scalars(1));
+        let ranges = if self.target.optimizes_size {
+            vec![Polyhedron::default()]
+        } else {
+            self.fast_ranges(of, scope, counter, 1)?
+        };
+        let is_split = ranges.iter().any(|within| !within.constraints().is_empty());
+        let may_leave = hints.vectorize != Some(false) && self.options.vector_width != Some(1);
+        let mut phases = Vec::new();
+        for within in ranges {
+            let scope = scope.assuming(within.constraints().iter().cloned());
+            let (condition, end) = entry_and_limit(&within, counter, range.upper.clone());
+            let scalar = self.phase(of, counter, end.clone(), single, &scope)?;
+            let kernel = self.kernel(of, carried, end, &scope)?;
+            let length = Length { exact: range.length().filter(|_| !is_split), greatest: range.greatest_length() };
+            let choice = self.choose(&kernel, hints, length, self.scalar_cost(&scalar, counter));
+            self.record(&choice, &scope);
+
+            let is_scalar = choice.phases.is_empty();
+            let mut own: Vec<_> = choice.phases.into_iter().map(|candidate| candidate.phase).collect();
+            // The guarded phase below can take a short remainder too.
+            if is_scalar || choice.needs_scalar_remainder && !is_split {
+                own.push(Phase { is_left_to_llvm: is_scalar && may_leave, ..scalar });
+            }
+            phases
+                .extend(own.into_iter().map(|phase| (within.clone(), Phase { condition: condition.clone(), ..phase })));
+        }
+        if is_split {
+            phases.push((Polyhedron::default(), self.guarded_phase(of, &range, single, scope)?));
+        }
+        Ok(join(phases, range, of))
+    }
+
+    fn kernel<'k>(&self, of: &Loop, carried: &[Carried], end: Bound, scope: &Scope) -> Result<Kernel<'k>, Failure>
+    where
+        Self: 'k,
+    {
+        let in_scope = |item: Item| {
+            let Item::Run(run) = item else { panic!("an innermost loop holds only runs") };
+            let value = |variable| scope.value(variable);
+            Run { guard: run.guard.map(&value), body: run.body.map(&value), ..run }
+        };
+        let runs: Vec<_> = self.decide_guards(&of.body, scope)?.into_iter().map(in_scope).collect();
+        let flat = Flat::new(&runs, carried, &self.lasting, self.scop, self.target.model.function().context());
+        // Ordering the nodes compares each with each.
+        self.solver.charge(flat.body.nodes.len().pow(2))?;
+        let counter = Var::Coord(of.coord);
+        let carries = carried::classify(&flat, &flat.varying(counter));
+        Ok(Kernel { flat, carries, counter, end, scop: self.scop, target: self.target })
+    }
+
+    fn scalar_cost(&self, phase: &Phase, counter: Var) -> Cost {
+        let costs = blocks(&phase.body).into_iter().map(|block| Cost::of(block, counter, self.target));
+        costs.fold(Cost::default(), |sum, each| Cost {
+            operations: sum.operations + each.operations,
+            chain: sum.chain.max(each.chain),
+            ..sum
+        })
+    }
+
+    fn record(&mut self, choice: &Choice, scope: &Scope) {
+        let description = choice.phases.first().map(|main| format!("vectorized by {}", main.width.lanes));
+        // A scalar loop goes on to LLVM's vectorizer, so it is never worse than that.
+        let cost = if description.is_some() { choice.cost } else { choice.llvm_cost };
+        self.kernels.push(plan::Kernel { description, depth: scope.depth, cost, llvm_cost: choice.llvm_cost });
+    }
+}

@@ -1,0 +1,57 @@
+//! Plans the code for scheduled loops: how wide each runs, what becomes of its remainders and guards, and the recipe
+//! for every operation. Width 1 is the scalar plan.
+
+mod access;
+mod cost;
+mod draft;
+mod group;
+mod innermost;
+mod lower;
+mod narrow;
+mod plan;
+mod recipe;
+mod scope;
+mod shuffle;
+mod split;
+#[cfg(test)]
+mod tests;
+mod text;
+mod transform;
+mod widen;
+
+pub use plan::{Parallel, Phase, Plan, Step, Sweep, VSCALE, blocks, lane_count};
+pub use recipe::{Block, Kind, Memory, Pattern, Recipe, Slot, ValueId};
+
+use crate::isl::{Failure, Solver};
+use crate::options::Options;
+use crate::program::Program;
+use crate::scop::{ArrayId, Scop};
+use crate::target::Target;
+
+struct Planner<'a> {
+    scop: &'a Scop,
+    target: &'a Target,
+    options: &'a Options,
+    solver: &'a Solver,
+    /// The register arrays whose values may be read outside the iteration that wrote them.
+    lasting: Vec<ArrayId>,
+    notes: Vec<String>,
+    kernels: Vec<plan::Kernel>,
+}
+
+pub fn plan(program: &Program, target: &Target, options: &Options, solver: &Solver) -> Result<Plan, Failure> {
+    let (scop, lasting) = (&program.scop, innermost::lasting_registers(program));
+    let mut planner = Planner { scop, target, options, solver, lasting, notes: Vec::new(), kernels: Vec::new() };
+    let mut steps = planner.steps(&program.items, &scope::Scope::new(scop.context.clone()))?;
+    transform::refine_steps(&mut steps, scop, target);
+    let array_names = scop.arrays.iter().map(|array| array.name.clone()).collect();
+    Ok(Plan { steps, array_names, notes: planner.notes, kernels: planner.kernels })
+}
+
+impl Planner<'_> {
+    fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! A plan: loops and branches around blocks of recipes. It is plain data, and the emitter adds no decisions to it.
+
+use super::Block;
+use crate::llvm::{Lanes, Location};
+use crate::math::{Affine, Bound, Constraint, Polyhedron, Var};
+use crate::scop::ArrayId;
+
+/// The processor's `vscale`, in affine expressions.
+pub const VSCALE: Var = Var::Local(0);
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub steps: Vec<Step>,
+    pub(super) array_names: Vec<String>,
+    pub(super) notes: Vec<String>,
+    pub(super) kernels: Vec<Kernel>,
+}
+
+/// What became of one innermost loop or register tile.
+#[derive(Clone, Debug)]
+pub(super) struct Kernel {
+    /// Nothing for a scalar loop.
+    pub description: Option<String>,
+    /// The number of loops around its body.
+    pub depth: usize,
+    /// The cycles of one source iteration, here and as LLVM would compile it.
+    pub cost: f64,
+    pub llvm_cost: f64,
+}
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    Block(Block),
+    If { condition: Polyhedron, then: Vec<Step> },
+    Sweep(Sweep),
+    Parallel(Parallel),
+}
+
+/// Moves one counter from `lower` past `upper`, through each phase in turn.
+#[derive(Clone, Debug)]
+pub struct Sweep {
+    pub counter: Var,
+    pub lower: Bound,
+    pub upper: Bound,
+    pub phases: Vec<Phase>,
+    /// The last phase runs one iteration, and the phases then start again. That way one copy of a guarded body
+    /// serves the iterations before, between and after the fast ones.
+    pub repeats: bool,
+    pub location: Option<Location>,
+}
+
+/// A loop that is entered where `condition` holds, and runs while the counter is at most `limit`.
+#[derive(Clone, Debug)]
+pub struct Phase {
+    pub condition: Polyhedron,
+    pub limit: Bound,
+    pub step: Affine,
+    /// Its last iteration does nothing past `limit`, so the next phase starts right after that.
+    pub is_masked: bool,
+    /// LLVM may still vectorize and unroll it.
+    pub is_left_to_llvm: bool,
+    /// These two run only if the loop does. The counter has its first value in `before`, and none in `after`.
+    pub before: Block,
+    pub after: Block,
+    pub body: Vec<Step>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parallel {
+    pub counter: Var,
+    pub lower: Bound,
+    pub upper: Bound,
+    pub step: i64,
+    pub private: Vec<ArrayId>,
+    /// Where this fails, the calling thread runs every iteration.
+    pub only_if: Constraint,
+    pub body: Vec<Step>,
+    pub location: Option<Location>,
+}
+
+impl Phase {
+    pub fn new(limit: Bound, step: impl Into<Affine>, body: Vec<Step>) -> Self {
+        Self {
+            condition: Polyhedron::default(),
+            limit,
+            step: step.into(),
+            is_masked: false,
+            is_left_to_llvm: false,
+            before: Block::default(),
+            after: Block::default(),
+            body,
+        }
+    }
+}
+
+/// The number of lanes at run time.
+pub fn lane_count(lanes: Lanes) -> Affine {
+    if lanes.scalable { Affine::from(VSCALE) * lanes.count.into() } else { i64::from(lanes.count).into() }
+}
+
+/// Every block below `steps`, in order.
+pub fn blocks(steps: &[Step]) -> Vec<&Block> {
+    let mut found = Vec::new();
+    for step in steps {
+        match step {
+            Step::Block(block) => found.push(block),
+            Step::If { then: body, .. } | Step::Parallel(Parallel { body, .. }) => found.extend(blocks(body)),
+            Step::Sweep(sweep) => {
+                for phase in &sweep.phases {
+                    found.push(&phase.before);
+                    found.extend(blocks(&phase.body));
+                    found.push(&phase.after);
+                }
+            }
+        }
+    }
+    found
+}
+
+impl Plan {
+    /// Remarks on pragmas and options that could not be followed, and on loops that stay scalar.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// The shapes of the vector loops and register tiles, deepest first; empty if all loops are scalar.
+    pub fn summary(&self) -> String {
+        let mut kernels: Vec<_> = self.kernels.iter().collect();
+        kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.depth));
+        let mut descriptions: Vec<&str> = Vec::new();
+        for description in kernels.iter().filter_map(|kernel| kernel.description.as_deref()) {
+            if !descriptions.contains(&description) {
+                descriptions.push(description);
+            }
+        }
+        descriptions.join(", ")
+    }
+
+    pub fn widest_vector_bits(&self) -> u32 {
+        let recipes = blocks(&self.steps).into_iter().flat_map(|block| &block.recipes);
+        let fixed = recipes.filter(|recipe| recipe.is_vector() && !recipe.lanes.scalable);
+        fixed.map(|recipe| recipe.ty.bits().unwrap_or(0) * recipe.lanes.count).max().unwrap_or(0)
+    }
+
+    /// How many times faster the innermost loops should run than what LLVM's vectorizer would make of them.
+    pub fn gain_over_llvm(&self) -> f64 {
+        /// The iterations that each further loop around a kernel is taken to have.
+        const LOOP_WEIGHT: f64 = 32.0;
+        let total = |cost: fn(&Kernel) -> f64| -> f64 {
+            self.kernels.iter().map(|kernel| cost(kernel) * LOOP_WEIGHT.powi(kernel.depth as i32)).sum()
+        };
+        let ours = total(|kernel| kernel.cost);
+        if ours > 0.0 { total(|kernel| kernel.llvm_cost) / ours } else { 1.0 }
+    }
+}

@@ -1,0 +1,212 @@
+//! Recipes: the straight-line operations of a plan, each on a scalar or on one vector.
+
+use crate::llvm::{Intrinsic, Lanes, Location, Type};
+use crate::math::{Affine, Bound, index_type};
+use crate::scop::{Access, ArrayId, Op};
+
+index_type!(ValueId);
+
+/// Recipes in execution order. Values pass between blocks only through slots.
+#[derive(Clone, Default, Debug)]
+pub struct Block {
+    pub recipes: Vec<Recipe>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Recipe {
+    pub kind: Kind,
+    pub operands: Vec<ValueId>,
+    /// The element type and length of the result, or of what is stored.
+    pub ty: Type,
+    pub lanes: Lanes,
+    pub fast_math: u32,
+    /// The lanes in which an access touches memory.
+    pub mask: Option<ValueId>,
+    /// A scalar condition to branch on. Where it is false, the recipe does not run and its result is zero.
+    pub when: Option<ValueId>,
+    /// The larger construct that it is a part of, for the text form.
+    pub role: Option<&'static str>,
+    pub location: Option<Location>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub enum Kind {
+    /// An operation of the model, other than an index or an access, on every lane.
+    Compute(Op),
+    /// A 64-bit scalar.
+    Index(Bound),
+    /// A call to the vector form of a function.
+    Variant(String),
+    /// Its operand is the data offset, if the access has one.
+    Load(Memory),
+    /// Its operands are the value and the data offset, if the access has one.
+    Store(Memory),
+    Read(Slot),
+    Write(Slot),
+    Poison,
+    Splat,
+    /// The number of each lane.
+    Steps,
+    /// True in the lanes whose number is less than a signed 64-bit operand.
+    LanesBelow,
+    /// The lane of the first operand that the second names.
+    Extract,
+    /// A vector of its scalar operands.
+    Pack,
+    /// Lanes of one operand, or of two of one type; `None` makes a poison lane.
+    Shuffle(Vec<Option<u32>>),
+    /// The last lane of the first operand, then all but the last of the second.
+    Splice,
+    /// Lane 0 of each operand, then lane 1 of each, and so on.
+    Interleave,
+    /// Every `factor`th lane, starting at `member`.
+    Deinterleave {
+        factor: u32,
+        member: u32,
+    },
+    /// An intrinsic that combines lanes, such as `llvm.vector.reduce.add`.
+    Reduce(Intrinsic),
+}
+
+/// The memory that the lanes of a load or store touch.
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub struct Memory {
+    /// What lane 0 touches. Its `field` may reach outside the element.
+    pub access: Access,
+    /// What each further lane adds to each subscript.
+    pub slopes: Vec<i64>,
+    pub pattern: Pattern,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub enum Pattern {
+    /// Each lane follows the one before; a scalar counts as this.
+    Consecutive,
+    Reversed,
+    /// A gather or scatter, with lanes this many bytes apart before the data offset is added.
+    Strided(Affine),
+}
+
+/// A variable that lives in a register. Each type that it is used with makes another variable.
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub enum Slot {
+    /// The copy of a register array for these lanes, each counted from the start of its piece.
+    Register(ArrayId, Vec<i64>),
+    /// One of the vectors that stand for a register array during one phase.
+    Partial(ArrayId, usize),
+    /// The iteration in which each lane last selected a value for this array.
+    Selected(ArrayId),
+    /// A stored value that the next iteration would load again.
+    Carried(usize),
+}
+
+impl Recipe {
+    pub fn is_vector(&self) -> bool {
+        self.lanes != Lanes::ONE
+    }
+
+    pub fn memory(&self) -> Option<&Memory> {
+        if let Kind::Load(memory) | Kind::Store(memory) = &self.kind { Some(memory) } else { None }
+    }
+
+    pub fn is_store(&self) -> bool {
+        matches!(self.kind, Kind::Store(_))
+    }
+
+    /// The data offset of an access.
+    pub fn offset(&self) -> Option<ValueId> {
+        self.memory().and_then(|memory| memory.access.data_offset).and(self.operands.last().copied())
+    }
+
+    /// Whether it must run even if nothing uses its result.
+    pub fn has_effect(&self) -> bool {
+        matches!(self.kind, Kind::Store(_) | Kind::Write(_) | Kind::Compute(Op::Call { sets_errno: true, .. }))
+    }
+
+    /// Whether its result depends on its inputs alone, and nothing else depends on it.
+    pub fn is_pure(&self) -> bool {
+        !self.has_effect() && !matches!(self.kind, Kind::Load(_) | Kind::Read(_))
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = ValueId> + '_ {
+        self.operands.iter().copied().chain(self.mask).chain(self.when)
+    }
+
+    pub fn renamed(&self, rename: impl Fn(ValueId) -> ValueId) -> Self {
+        let mut recipe = self.clone();
+        let inputs = recipe.operands.iter_mut().chain(&mut recipe.mask).chain(&mut recipe.when);
+        inputs.for_each(|input| *input = rename(*input));
+        recipe
+    }
+
+    pub fn element_bytes(&self) -> i64 {
+        self.ty.bits().map_or(0, |bits| bits.div_ceil(8).into())
+    }
+
+    /// Whether two accesses, of which one is a store, may touch the same byte.
+    pub fn may_overlap(&self, other: &Self) -> bool {
+        let (Some(mine), Some(theirs)) = (self.memory(), other.memory()) else { return false };
+        let (a, b) = (&mine.access, &theirs.access);
+        if a.array != b.array {
+            return false;
+        }
+        if a.data_offset.is_some() || b.data_offset.is_some() {
+            return true;
+        }
+        if a.field + self.element_bytes() <= b.field || b.field + other.element_bytes() <= a.field {
+            return false;
+        }
+        let span = |recipe: &Self, slope: i64| {
+            let last = if recipe.lanes.scalable { i64::from(u32::MAX) } else { i64::from(recipe.lanes.count) - 1 };
+            (slope.saturating_mul(last).min(0), slope.saturating_mul(last).max(0))
+        };
+        (0..a.subscripts.len()).all(|dim| {
+            let (first, second) = (&a.subscripts[dim], &b.subscripts[dim]);
+            if first.terms() != second.terms() {
+                return true;
+            }
+            let gap = second.constant - first.constant;
+            let ((my_low, my_high), (low, high)) = (span(self, mine.slopes[dim]), span(other, theirs.slopes[dim]));
+            let common = crate::math::gcd(mine.slopes[dim], theirs.slopes[dim]).max(1);
+            gap % common == 0 && gap.saturating_add(low) <= my_high && my_low <= gap.saturating_add(high)
+        })
+    }
+}
+
+impl Memory {
+    /// Consecutive elements from `access` on. It no longer tells subscripts, so it must not be tested for overlap.
+    pub fn run_from(access: Access) -> Self {
+        Self { slopes: vec![0; access.subscripts.len()], access, pattern: Pattern::Consecutive }
+    }
+
+    /// What one lane touches.
+    pub fn lane(&self, lane: u32) -> Access {
+        let mut access = self.access.clone();
+        for (subscript, slope) in access.subscripts.iter_mut().zip(&self.slopes) {
+            subscript.constant += slope * i64::from(lane);
+        }
+        access
+    }
+}
+
+impl Block {
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = ValueId> + use<> {
+        (0..self.recipes.len()).map(ValueId)
+    }
+
+    /// The recipes that read each recipe.
+    pub fn users(&self) -> Vec<Vec<ValueId>> {
+        let mut users = vec![Vec::new(); self.recipes.len()];
+        for id in self.ids() {
+            self[id].inputs().for_each(|input| users[input.0].push(id));
+        }
+        users
+    }
+}
+
+impl std::ops::Index<ValueId> for Block {
+    type Output = Recipe;
+    fn index(&self, id: ValueId) -> &Recipe {
+        &self.recipes[id.0]
+    }
+}

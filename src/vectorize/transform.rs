@@ -1,0 +1,120 @@
+//! Transformations from plan to plan.
+
+use super::draft::Draft;
+use super::{Block, Kind, Pattern, Phase, Recipe, Slot, Step, ValueId, group, narrow};
+use crate::math::{Affine, Var};
+use crate::scop::Scop;
+use crate::target::Target;
+
+/// A block as the target will run it, unless that takes a fixed width.
+pub fn refine(block: &Block, scop: &Scop, target: &Target) -> Option<Block> {
+    let block = narrow::narrow(&without_dead_recipes(block), target);
+    let block = group::legalize(&without_dead_recipes(&block), scop, target)?;
+    Some(sink_into_branches(&without_dead_recipes(&block)))
+}
+
+/// Refines the blocks, all of fixed width, that lie in no further loop.
+pub fn refine_steps(steps: &mut [Step], scop: &Scop, target: &Target) {
+    for step in steps {
+        match step {
+            Step::Block(block) => *block = refine(block, scop, target).expect("fixed vectors can go lane by lane"),
+            Step::If { then, .. } => refine_steps(then, scop, target),
+            Step::Sweep(_) | Step::Parallel(_) => {}
+        }
+    }
+}
+
+/// The recipes that `roots` need, each marked.
+pub fn needed_by(block: &Block, is_root: impl Fn(&Recipe) -> bool) -> Vec<bool> {
+    let mut is_needed: Vec<_> = block.recipes.iter().map(is_root).collect();
+    for id in block.ids().rev() {
+        if is_needed[id.0] {
+            block[id].inputs().for_each(|input| is_needed[input.0] = true);
+        }
+    }
+    is_needed
+}
+
+pub fn without_dead_recipes(block: &Block) -> Block {
+    let is_needed = needed_by(block, Recipe::has_effect);
+    reordered(block, block.ids().filter(|id| is_needed[id.0]))
+}
+
+fn reordered(block: &Block, order: impl Iterator<Item = ValueId>) -> Block {
+    let (mut recipes, mut renamed) = (Vec::new(), vec![ValueId(usize::MAX); block.recipes.len()]);
+    for id in order {
+        renamed[id.0] = ValueId(recipes.len());
+        recipes.push(block[id].renamed(|input| renamed[input.0]));
+    }
+    Block { recipes }
+}
+
+/// Moves scalar work that only one branch needs into that branch.
+pub fn sink_into_branches(block: &Block) -> Block {
+    let (users, mut block) = (block.users(), block.clone());
+    // The recipe right before which each one runs.
+    let mut anchors: Vec<_> = block.ids().collect();
+    for id in block.ids().rev() {
+        let recipe = &block[id];
+        let is_movable =
+            recipe.is_pure() && !recipe.is_vector() && recipe.when.is_none() && !recipe.operands.is_empty();
+        let branch = users[id.0].first().and_then(|&user| block[user].when).filter(|&when| when != id);
+        if is_movable && branch.is_some() && users[id.0].iter().all(|&user| block[user].when == branch) {
+            anchors[id.0] = users[id.0].iter().map(|user| anchors[user.0]).min().unwrap_or(id);
+            block.recipes[id.0].when = branch;
+        }
+    }
+    let mut order: Vec<_> = block.ids().collect();
+    // A condition never moves, so it stays before the anchors of its branch.
+    order.sort_by_key(|&id| (anchors[id.0], id));
+    reordered(&block, order.into_iter())
+}
+
+/// Keeps a stored value in a register where the next iteration would load it again, which would put the latency of
+/// memory into a recurrence.
+pub fn carry_stores(phase: &mut Phase, counter: Var, target: &Target) {
+    let [Step::Block(block)] = &phase.body[..] else { return };
+    let is_plain = |recipe: &Recipe| recipe.mask.is_none() && recipe.when.is_none() && recipe.offset().is_none();
+    let stores: Vec<_> = block.ids().filter(|&id| block[id].is_store()).collect();
+    let overlapping =
+        |id: ValueId| stores.iter().filter(move |&&store| store != id && block[store].may_overlap(&block[id]));
+    let next = Affine::from(counter) + &phase.step;
+    let source = |load: ValueId| {
+        let mut later = block[load].clone();
+        let Kind::Load(memory) = &mut later.kind else { return None };
+        memory.access.subscripts.iter_mut().for_each(|subscript| *subscript = subscript.substitute(counter, &next));
+        let store = *stores.iter().rfind(|&&store| block[store].covers(&later))?;
+        let is_intact = overlapping(load).all(|&other| other > load) && overlapping(store).all(|&other| other < store);
+        (is_intact && is_plain(&later) && is_plain(&block[store])).then_some(store)
+    };
+    let loads = block.ids().filter(|&id| matches!(block[id].kind, Kind::Load(_)) && !stores.is_empty());
+    let is_consecutive =
+        |&id: &ValueId| block[id].memory().is_some_and(|memory| memory.pattern == Pattern::Consecutive);
+    let mut pairs: Vec<_> = loads.filter(is_consecutive).filter_map(|load| Some((load, source(load)?))).collect();
+    pairs.truncate(target.vector_registers as usize / 2);
+    if pairs.is_empty() {
+        return;
+    }
+
+    let context = target.model.function().context();
+    let (mut before, mut body) = (Draft::new(context), Draft::new(context));
+    before.rewrite(&phase.before, |draft, _, recipe| draft.push(recipe));
+    for &(load, store) in &pairs {
+        let first = before.push(block[load].clone());
+        before.write(Slot::Carried(store.0), first);
+    }
+    let mut stored = Vec::new();
+    body.rewrite(block, |draft, id, recipe| {
+        if pairs.iter().any(|&(_, store)| store == id) {
+            stored.push((Slot::Carried(id.0), recipe.operands[0]));
+        }
+        match pairs.iter().find(|&&(load, _)| load == id) {
+            Some(&(_, store)) => draft.read(Slot::Carried(store.0), recipe.ty, recipe.lanes),
+            None => draft.push(recipe),
+        }
+    });
+    for (slot, value) in stored {
+        body.write(slot, value);
+    }
+    (phase.before, phase.body) = (before.finish(), vec![Step::Block(body.finish())]);
+}
