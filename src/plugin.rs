@@ -3,7 +3,6 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::{Once, OnceLock};
 
-use crate::codegen::GENERATED_FUNCTION;
 use crate::llvm::{self, Analyses, Function, Pass, PassBuilder};
 use crate::options::Options;
 use crate::selection;
@@ -31,7 +30,7 @@ impl Pass for Options {
 
     fn run(&self, analyses: &Analyses) -> bool {
         // An outlined loop is as naive as the code in its parent, and the pass manager reaches it later.
-        analyses.function().string_attribute(GENERATED_FUNCTION).is_some() || crate::optimize(analyses, self).changed
+        analyses.function().is_generated() || crate::optimize(analyses, self).changed
     }
 }
 
