@@ -1,4 +1,12 @@
 //! A polyhedral loop-nest optimizer for LLVM.
+//!
+//! `pipeline` takes each loop nest through these stages, all of which work on plain data:
+//!
+//! 1. `scop` models the nest, or says why it cannot.
+//! 2. `schedule` orders the model's instances, has the order checked, and lowers it to a `program`.
+//! 3. `vectorize` turns the program into a plan of recipes.
+//! 4. `guard` reduces what the model assumes to run-time checks.
+//! 5. `codegen`, with `expander` and `outline`, builds the new code apart from the function, and last installs it.
 
 mod cli;
 mod codegen;
@@ -10,6 +18,7 @@ mod llvm;
 mod math;
 pub mod options;
 mod outline;
+mod pipeline;
 mod plugin;
 mod program;
 mod report;
@@ -31,6 +40,18 @@ pub(crate) struct Outcome {
 }
 
 /// Runs the whole pipeline on one function, which is in simple loop form and LCSSA.
-pub(crate) fn optimize(_analyses: &Analyses, _options: &Options) -> Outcome {
-    Outcome::default()
+pub(crate) fn optimize(analyses: &Analyses, options: &Options) -> Outcome {
+    let function = analyses.function();
+    if function.is_generated() || function.pointer_bytes() != 8 || !selection::is_selected(function, options) {
+        return Outcome::default();
+    }
+    let outcome = pipeline::guarded(|| {
+        let pipeline::Regions { generated, verdicts } = pipeline::regions(analyses, options);
+        verdicts.iter().for_each(|verdict| verdict.emit(analyses));
+        let changed = !generated.is_empty();
+        codegen::install(function, generated);
+        Outcome { changed, verdicts }
+    });
+    // Each stage catches its own failures. After any other, the analyses cannot be trusted to hold.
+    outcome.unwrap_or(Outcome { changed: true, verdicts: Vec::new() })
 }

@@ -1,8 +1,9 @@
 //! Says what a tree changes, in terms of the source's loops and arrays.
 
+use super::dependence::Dependence;
 use super::tree::{Band, BandKind, Tree};
-use crate::math::LoopId;
-use crate::scop::Scop;
+use crate::math::{Constraint, LoopId, Var};
+use crate::scop::{Binary, Op, Scop};
 
 /// One phrase for each transformation; none if the tree keeps the source's order on one thread.
 pub fn steps(scop: &Scop, source: &Tree, tree: &Tree) -> Vec<String> {
@@ -60,4 +61,33 @@ pub fn steps(scop: &Scop, source: &Tree, tree: &Tree) -> Vec<String> {
     let mut distinct = Vec::new();
     steps.into_iter().for_each(|step| distinct.extend((!distinct.contains(&step)).then_some(step)));
     distinct
+}
+
+/// What keeps the hottest loop from going faster, where no new order pays.
+pub fn why_unchanged(scop: &Scop, source: &Tree, dependences: &[Dependence]) -> String {
+    const FINE: &str = "no other order or vector plan is estimated to be faster than LLVM's own code";
+    let Some((hottest, _)) = super::work::hottest(source) else { return FINE.into() };
+    let innermost = source.path_to(hottest).pop().filter(|band| band.kind == BandKind::Innermost { can_widen: false });
+    let Some(counter) = innermost.and_then(|band| band.axis.of(hottest).counter) else { return FINE.into() };
+    let is_carried = |found: &&Dependence| found.pairs.plainly_implies(&Constraint::less(Var::Iter(counter), Var::Sink(counter)));
+    let flows_back = |found: &&Dependence| {
+        found.source >= found.sink && found.accesses.iter().any(|&(early, late)| scop[found.source].body[early].is_store() && !scop[found.sink].body[late].is_store())
+    };
+    let Some(chain) = dependences.iter().filter(is_carried).find(flows_back) else { return FINE.into() };
+    let statement = &scop[chain.source];
+    let line = statement.location.map(|location| location.line()).filter(|&line| line != 0);
+    let at = line.map(|line| format!(" at line {line}")).unwrap_or_default();
+    let is_real_sum = statement.body.stores().any(|(store, cell)| {
+        let value = &statement.body[statement.body[store].operands[0]];
+        let adds = matches!(value.op, Op::Binary(Binary::FAdd | Binary::FSub)) || matches!(value.op, Op::Intrinsic(called) if called.is("llvm.fmuladd"));
+        let is_total = value.operands.last().into_iter().chain(value.operands.first().filter(|_| value.operands.len() == 2));
+        let is_cell = |id: &crate::scop::NodeId| statement.body[*id].access() == Some(cell);
+        adds && is_total.into_iter().any(is_cell) && !cell.subscripts.iter().any(|subscript| subscript.mentions(Var::Iter(counter)))
+    });
+    if is_real_sum {
+        format!("the sum{at} may not be reordered without -fassociative-math, and no other loop can run beside it")
+    } else {
+        let (name, counter) = (&scop[chain.array].name, &scop[counter].name);
+        format!("each iteration of {counter} needs the value of {name}{at} from an earlier one, and no other loop can run beside it")
+    }
 }

@@ -42,6 +42,8 @@ pub struct Schedule {
     pub new_cycles: f64,
     /// Why a better order may have been missed.
     pub note: Option<Setback>,
+    /// What holds the loops back, for when they stay as they are.
+    pub why_unchanged: String,
 }
 
 #[derive(Clone, Debug)]
@@ -146,14 +148,13 @@ impl Chooser<'_> {
         if !self.options.force && !steps.is_empty() {
             work::demand_work(&mut scop, (&self.plain, self.source), (model, &tree), self.overhead(&tree));
         }
-        let program =
-            lower::lower(scop, &tree, &conditions, model, self.solver).map_err(|obstacle| match obstacle {
-                Obstacle::Solver(failure) => Setback::Solver(failure),
-                Obstacle::Shapeless => Setback::Shapeless,
-                Obstacle::TooMuchScratch => Setback::TooMuchScratch,
-            })?;
-        let (old_cycles, new_cycles) =
-            (self.plain.cycles(self.source, &[]), Model { has_threads, ..*model }.cycles(&tree, &[]));
-        Ok(Schedule { program, steps, old_cycles, new_cycles, note: None })
+        let program = lower::lower(scop, &tree, &conditions, model, self.solver).map_err(|obstacle| match obstacle {
+            Obstacle::Solver(failure) => Setback::Solver(failure),
+            Obstacle::Shapeless => Setback::Shapeless,
+            Obstacle::TooMuchScratch => Setback::TooMuchScratch,
+        })?;
+        let (old_cycles, new_cycles) = (self.plain.cycles(self.source, &[]), Model { has_threads, ..*model }.cycles(&tree, &[]));
+        let why_unchanged = describe::why_unchanged(original, self.source, self.dependences);
+        Ok(Schedule { program, steps, old_cycles, new_cycles, note: None, why_unchanged })
     }
 }

@@ -1,0 +1,157 @@
+//! Chooses the regions of a function: whole nests, neighbours that gain from fusing, or the loops inside a nest
+//! that cannot be taken whole.
+
+mod nest;
+
+use std::cell::RefCell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+use crate::codegen::Generated;
+use crate::isl::Solver;
+use crate::llvm::{Analyses, GENERATED_LOOP, Loop};
+use crate::options::Options;
+use crate::report::Verdict;
+use crate::scop::{Scop, Storage};
+use crate::target::Target;
+use nest::{Proposal, Refusal, Stages};
+
+/// A whole function may take the budget of this many nests.
+const BUDGETS_PER_FUNCTION: u64 = 4;
+/// Neighbouring nests share one guard and one fallback only if that saves this much.
+const WORTHWHILE_FUSION_GAIN: f64 = 1.15;
+const MOST_FUSED_NESTS: usize = 4;
+
+#[derive(Default)]
+pub struct Regions {
+    pub generated: Vec<Generated>,
+    pub verdicts: Vec<Verdict>,
+}
+
+struct Attempt {
+    nests: Vec<Loop>,
+    scop: Option<Scop>,
+    outcome: Result<Proposal, Refusal>,
+}
+
+struct Walk<'a> {
+    stages: Stages<'a>,
+    remaining_budget: u64,
+    regions: Regions,
+}
+
+/// Plans and generates the new code for a function, without changing the function.
+pub fn regions(analyses: &Analyses, options: &Options) -> Regions {
+    let outermost = analyses.inner_loops(None);
+    if outermost.is_empty() {
+        return Regions::default();
+    }
+    let target = Target::of(analyses, options);
+    let remaining_budget = options.budget.saturating_mul(BUDGETS_PER_FUNCTION);
+    let mut walk = Walk { stages: Stages { analyses, options, target: &target }, remaining_budget, regions: Regions::default() };
+    walk.siblings(outermost);
+    walk.regions
+}
+
+impl Walk<'_> {
+    fn siblings(&mut self, mut nests: Vec<Loop>) {
+        nests.retain(|nest| nest.hint(GENERATED_LOOP).is_none());
+        let mut attempts: Vec<Attempt> = Vec::new();
+        for nest in nests {
+            let next = self.attempt(vec![nest]);
+            match attempts.last().and_then(|last| self.fused(last, &next)) {
+                Some(both) => *attempts.last_mut().expect("there was a last attempt") = both,
+                None => attempts.push(next),
+            }
+        }
+        attempts.into_iter().for_each(|attempt| self.conclude(attempt));
+    }
+
+    fn attempt(&mut self, nests: Vec<Loop>) -> Attempt {
+        let budget = self.stages.options.budget.min(self.remaining_budget);
+        let solver = Solver::new(budget);
+        let (scop, outcome) = match self.stages.model(&nests, &solver) {
+            Ok(scop) => {
+                let outcome = self.stages.propose(&scop, &solver);
+                (Some(scop), outcome)
+            }
+            Err(refusal) => (None, Err(refusal)),
+        };
+        self.remaining_budget -= budget - solver.remaining();
+        Attempt { nests, scop, outcome }
+    }
+
+    /// Both as one region, if they stream the same array and do so faster together.
+    fn fused(&mut self, first: &Attempt, second: &Attempt) -> Option<Attempt> {
+        let (early, late) = (streamed_arrays(first.scop.as_ref()?), streamed_arrays(second.scop.as_ref()?));
+        if first.nests.len() >= MOST_FUSED_NESTS || !early.iter().any(|base| late.contains(base)) {
+            return None;
+        }
+        let both = self.attempt([&first.nests[..], &second.nests].concat());
+        let schedule = &both.outcome.as_ref().ok()?.schedule;
+        let saving = |attempt: &Attempt| attempt.outcome.as_ref().map_or(0.0, |own| own.schedule.old_cycles - own.schedule.new_cycles);
+        let apart = schedule.old_cycles - saving(first) - saving(second);
+        (schedule.new_cycles * WORTHWHILE_FUSION_GAIN < apart).then_some(both)
+    }
+
+    fn conclude(&mut self, Attempt { nests, outcome, .. }: Attempt) {
+        let result = outcome.and_then(|proposal| Ok((self.stages.generate(&proposal)?, proposal)));
+        let (is_transformed, summary, details) = match &result {
+            Ok((_, proposal)) => (true, summary(proposal), details(proposal)),
+            Err(refusal) => (false, format!("left alone: {}", refusal.reason), refusal.notes.clone()),
+        };
+        for (at, nest) in nests.iter().enumerate() {
+            let (summary, details) = (summary.clone(), if at == 0 { details.clone() } else { Vec::new() });
+            self.regions.verdicts.push(Verdict { location: nest.location(), header: nest.header(), is_transformed, summary, details });
+        }
+        match result {
+            Ok((generated, _)) => self.regions.generated.push(generated),
+            Err(refusal) if refusal.leaves_inner_loops => {
+                nests.into_iter().for_each(|nest| self.siblings(self.stages.analyses.inner_loops(Some(nest))));
+            }
+            Err(_) => {}
+        }
+    }
+}
+
+/// The base pointers of the matrices that a model passes over once, so that reading them is what takes its time.
+fn streamed_arrays(scop: &Scop) -> Vec<&crate::scop::Source> {
+    let depth = scop.statements.iter().map(|statement| statement.loops.len()).max().unwrap_or(0);
+    let streamed = scop.arrays.iter().filter(|array| depth >= 2 && array.dims.len() >= depth);
+    streamed.filter_map(|array| if let Storage::Memory(base) = array.storage { Some(&scop[base].source) } else { None }).collect()
+}
+
+fn summary(proposal: &Proposal) -> String {
+    let plan = Some(proposal.plan.summary()).filter(|summary| !summary.is_empty());
+    let steps: Vec<_> = proposal.schedule.steps.iter().cloned().chain(plan).collect();
+    format!("transformed: {} (estimated gain {:.1}x)", steps.join(", "), proposal.gain)
+}
+
+fn details(Proposal { schedule, plan, guard, .. }: &Proposal) -> Vec<String> {
+    let checks = (!guard.describe().is_empty()).then(|| format!("the guard checks that {}", guard.describe().join("; ")));
+    let listings = [format!("model:\n{}", schedule.program.scop), format!("loops:\n{}", schedule.program), format!("vector plan:\n{plan}")];
+    let setback = schedule.note.iter().map(|setback| format!("a better order may exist, but {setback}"));
+    plan.notes().iter().cloned().chain(setback).chain(checks).chain(listings).collect()
+}
+
+thread_local! {
+    /// Set while a stage runs; a panic leaves its message here.
+    static PANIC: RefCell<Option<String>> = const { RefCell::new(None) };
+}
+
+/// Runs a stage, and turns a panic in it into a sentence, so that none reaches the host compiler or its output.
+pub fn guarded<T>(stage: impl FnOnce() -> T) -> Result<T, String> {
+    static HOOKED: Once = Once::new();
+    HOOKED.call_once(|| {
+        let previous = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if PANIC.with_borrow_mut(|message| message.as_mut().map(|message| *message = panic.to_string())).is_none() {
+                previous(panic);
+            }
+        }));
+    });
+    let outer = PANIC.replace(Some(String::new()));
+    let result = panic::catch_unwind(AssertUnwindSafe(stage));
+    let message = PANIC.replace(outer).unwrap_or_default();
+    result.map_err(|_| format!("internal error: {}", message.replace('\n', " ")))
+}

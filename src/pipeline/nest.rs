@@ -1,0 +1,80 @@
+//! Takes one region through every stage, as far as it gets.
+
+use super::guarded;
+use crate::codegen::{self, Generated};
+use crate::guard::{self, Guard};
+use crate::isl::Solver;
+use crate::llvm::{Analyses, Loop};
+use crate::options::Options;
+use crate::schedule::{self, Schedule};
+use crate::scop::{self, Hints, Scop};
+use crate::target::Target;
+use crate::vectorize::{self, Plan};
+
+/// Loops that keep their order must gain this much from our vector plan over LLVM's.
+const WORTHWHILE_VECTOR_GAIN: f64 = 1.2;
+
+/// A checked way of running a region that promises to be faster.
+pub struct Proposal {
+    pub schedule: Schedule,
+    pub plan: Plan,
+    pub guard: Guard,
+    pub gain: f64,
+}
+
+/// Why a region stays as it is.
+pub struct Refusal {
+    pub reason: String,
+    pub notes: Vec<String>,
+    /// Whether the loops inside it might still be improved one by one.
+    pub leaves_inner_loops: bool,
+}
+
+impl Refusal {
+    fn of_whole(reason: impl ToString) -> Self {
+        Self { reason: reason.to_string(), notes: Vec::new(), leaves_inner_loops: true }
+    }
+}
+
+pub struct Stages<'a> {
+    pub analyses: &'a Analyses,
+    pub options: &'a Options,
+    pub target: &'a Target,
+}
+
+impl Stages<'_> {
+    pub fn model(&self, nests: &[Loop], solver: &Solver) -> Result<Scop, Refusal> {
+        let lifted = guarded(|| scop::lift(self.analyses, nests, solver)).map_err(Refusal::of_whole)?;
+        lifted.map_err(|rejection| match rejection.advice() {
+            Some(advice) => Refusal::of_whole(format!("{rejection}; {advice}")),
+            None => Refusal::of_whole(rejection),
+        })
+    }
+
+    pub fn propose(&self, scop: &Scop, solver: &Solver) -> Result<Proposal, Refusal> {
+        guarded(|| self.plan(scop, solver)).map_err(Refusal::of_whole)?
+    }
+
+    fn plan(&self, scop: &Scop, solver: &Solver) -> Result<Proposal, Refusal> {
+        let is_asked_for = |hints: Hints| hints.vectorize == Some(true) || hints.width.is_some_and(|width| width > 1);
+        let is_forced = self.options.force || scop.loops.iter().any(|source| is_asked_for(source.hints));
+        if self.target.optimizes_size && !is_forced {
+            let reason = "the function is optimized for size, so it gets no run-time checks and no second version".into();
+            return Err(Refusal { reason, notes: Vec::new(), leaves_inner_loops: false });
+        }
+        let schedule = schedule::choose(scop, self.target, self.options, solver).map_err(Refusal::of_whole)?;
+        let plan = vectorize::plan(&schedule.program, self.target, self.options, solver).map_err(Refusal::of_whole)?;
+        let keeps_order = schedule.steps.is_empty();
+        let gain = if keeps_order { plan.gain_over_llvm() } else { schedule.old_cycles / schedule.new_cycles };
+        if keeps_order && gain < WORTHWHILE_VECTOR_GAIN && !is_forced {
+            let reason = schedule.note.as_ref().map_or_else(|| schedule.why_unchanged.clone(), ToString::to_string);
+            return Err(Refusal { reason, notes: plan.notes().to_vec(), leaves_inner_loops: schedule.note.is_some() });
+        }
+        let guard = guard::plan(&schedule.program.scop, solver).map_err(Refusal::of_whole)?;
+        Ok(Proposal { schedule, plan, guard, gain })
+    }
+
+    pub fn generate(&self, Proposal { schedule, plan, guard, .. }: &Proposal) -> Result<Generated, Refusal> {
+        codegen::generate(self.analyses, &schedule.program, guard, plan).map_err(Refusal::of_whole)
+    }
+}
