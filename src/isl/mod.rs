@@ -1,8 +1,10 @@
 //! A safe wrapper over isl, in which errors and exhausted budgets are values.
 
 mod raw;
+mod scheduler;
 mod solver;
 
+pub use scheduler::{Instances, Precedence};
 pub use solver::{Failure, Solver};
 
 /// The version of the isl that is linked in.

@@ -11,8 +11,10 @@ pub type Object = *mut c_void;
 
 pub const DIM_CONSTANT: c_int = 0;
 pub const DIM_PARAM: c_int = 1;
+pub const DIM_IN: c_int = 2;
 pub const DIM_SET: c_int = 3;
 pub const DIM_DIV: c_int = 4;
+pub const NODE_BAND: c_int = 0;
 pub const ON_ERROR_CONTINUE: c_int = 1;
 pub const ERROR_QUOTA: c_int = 6;
 
@@ -50,4 +52,49 @@ unsafe extern "C" {
     pub fn isl_point_is_void(point: Object) -> c_int;
     pub fn isl_point_get_coordinate_val(point: Object, kind: c_int, position: c_int) -> Object;
     pub fn isl_point_free(point: Object) -> Object;
+
+    pub fn isl_options_set_schedule_max_coefficient(ctx: Object, most: c_int) -> c_int;
+    pub fn isl_options_set_schedule_max_constant_term(ctx: Object, most: c_int) -> c_int;
+    pub fn isl_options_set_schedule_maximize_band_depth(ctx: Object, is_on: c_int) -> c_int;
+    pub fn isl_union_set_read_from_str(ctx: Object, text: *const c_char) -> Object;
+    pub fn isl_union_map_read_from_str(ctx: Object, text: *const c_char) -> Object;
+    pub fn isl_union_map_copy(map: Object) -> Object;
+    pub fn isl_schedule_constraints_on_domain(domain: Object) -> Object;
+    pub fn isl_schedule_constraints_set_validity(problem: Object, orders: Object) -> Object;
+    pub fn isl_schedule_constraints_set_proximity(problem: Object, orders: Object) -> Object;
+    pub fn isl_schedule_constraints_compute_schedule(problem: Object) -> Object;
+    pub fn isl_schedule_get_root(schedule: Object) -> Object;
+    pub fn isl_schedule_free(schedule: Object) -> Object;
+    pub fn isl_schedule_node_child(node: Object, position: c_int) -> Object;
+    pub fn isl_schedule_node_get_type(node: Object) -> c_int;
+    pub fn isl_schedule_node_band_get_partial_schedule(node: Object) -> Object;
+    pub fn isl_schedule_node_free(node: Object) -> Object;
+    pub fn isl_multi_union_pw_aff_size(band: Object) -> c_int;
+    pub fn isl_multi_union_pw_aff_get_at(band: Object, position: c_int) -> Object;
+    pub fn isl_multi_union_pw_aff_free(band: Object) -> Object;
+    pub fn isl_union_pw_aff_get_pw_aff_list(union: Object) -> Object;
+    pub fn isl_union_pw_aff_free(union: Object) -> Object;
+    pub fn isl_pw_aff_list_size(list: Object) -> c_int;
+    pub fn isl_pw_aff_list_get_at(list: Object, position: c_int) -> Object;
+    pub fn isl_pw_aff_list_free(list: Object) -> Object;
+    pub fn isl_pw_aff_as_aff(piecewise: Object) -> Object;
+    pub fn isl_aff_get_domain_space(affine: Object) -> Object;
+    pub fn isl_aff_get_coefficient_val(affine: Object, kind: c_int, position: c_int) -> Object;
+    pub fn isl_aff_get_constant_val(affine: Object) -> Object;
+    pub fn isl_aff_free(affine: Object) -> Object;
+    pub fn isl_space_get_tuple_name(space: Object, kind: c_int) -> *const c_char;
+    pub fn isl_space_free(space: Object) -> Object;
+}
+
+/// The numerator of a value; 0 for null.
+///
+/// # Safety
+/// `value` is null or an `isl_val`, which this frees.
+pub unsafe fn integer(value: Object) -> i64 {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let number = isl_val_get_num_si(value);
+        isl_val_free(value);
+        number
+    }
 }

@@ -145,10 +145,7 @@ impl Solver {
             let point = isl_basic_set_sample_point(raw);
             let coordinate = |(at, term): (usize, &Term)| {
                 let Term::Var(var) = term else { return None };
-                let value = isl_point_get_coordinate_val(point, DIM_SET, at as c_int);
-                let number = isl_val_get_num_si(value);
-                isl_val_free(value);
-                Some((*var, number))
+                Some((*var, integer(isl_point_get_coordinate_val(point, DIM_SET, at as c_int))))
             };
             let is_void = self.truth(isl_point_is_void(point));
             let found =

@@ -76,6 +76,11 @@ impl<'a> Replay<'a> {
         if self.solver.is_empty(&pairs)? { Ok(()) } else { Err(Fault::Broken(self.index, pairs)) }
     }
 
+    /// Forbids pairs that run in the other order, unless they may.
+    fn forbid_reversed(&self, pairs: Polyhedron) -> Result<(), Fault> {
+        if self.dependence.commutes { Ok(()) } else { self.forbid(pairs) }
+    }
+
     /// `pairs` are those that the nodes above have left unordered.
     fn node(&mut self, tree: &'a Tree, pairs: Polyhedron) -> Result<(), Fault> {
         let Dependence { source, sink, .. } = *self.dependence;
@@ -90,20 +95,19 @@ impl<'a> Replay<'a> {
                 match (place(source), place(sink)) {
                     (Some(early), Some(late)) if early == late => self.node(&children[early], pairs),
                     (early, late) if early < late => Ok(()),
-                    _ => self.forbid(pairs),
+                    _ => self.forbid_reversed(pairs),
                 }
             }
             Tree::Band(band, body) => self.band(band, body, pairs),
             Tree::Lanes(strip, body) => self.lanes(*strip, body, pairs),
             Tree::Split(conditions, sides) => {
-                let (early, late) =
-                    (condition(conditions, source)?.clone(), condition(conditions, sink)?.map(&as_sink));
-                self.forbid(pairs.with([early.negated(), late.clone()]))?;
+                let (early, late) = (condition(conditions, source)?.clone(), condition(conditions, sink)?.map(&as_sink));
+                self.forbid_reversed(pairs.with([early.negated(), late.clone()]))?;
                 self.node(&sides[1], pairs.with([early.negated(), late.negated()]))?;
                 self.node(&sides[0], pairs.with([early, late]))
             }
             Tree::Pack(operands, body) => {
-                if operands.iter().any(|&(statement, operand)| statement == sink && self.feeds(operand)) {
+                if operands.iter().any(|&(statement, operand)| self.feeds(statement, operand)) {
                     self.forbid(pairs.clone())?;
                 }
                 self.node(body, pairs)
@@ -114,8 +118,9 @@ impl<'a> Replay<'a> {
     fn band(&mut self, band: &'a Band, body: &'a Tree, pairs: Polyhedron) -> Result<(), Fault> {
         let early = band.axis.position(self.dependence.source);
         let late = band.axis.position(self.dependence.sink).map(&as_sink);
-        self.forbid(pairs.with([Constraint::less(&late, early)]))?;
+        self.forbid_reversed(pairs.with([Constraint::less(&late, early)]))?;
         if band.is_parallel {
+            self.forbid(pairs.with([Constraint::less(&late, early)]))?;
             self.forbid(pairs.with([Constraint::less(early, &late)]))?;
         }
         if band.step == 1 && !band.is_strip() && band.fixes_position() {
@@ -137,14 +142,13 @@ impl<'a> Replay<'a> {
         // Vector lanes go node by node, so the earlier access must come first in the text.
         let order = body.statements();
         let place = |statement| order.iter().position(|&other| other == statement);
-        let is_ordered =
-            self.dependence.accesses.iter().all(|&(early, late)| (place(source), early) < (place(sink), late));
-        if is_ordered { Ok(()) } else { self.forbid(pairs) }
+        let is_ordered = self.dependence.accesses.iter().all(|&(early, late)| (place(source), early) < (place(sink), late));
+        if is_ordered || (self.dependence.commutes && source != sink) { Ok(()) } else { self.forbid(pairs) }
     }
 
-    /// Whether the dependence ends in a load from which the sink computes `operand`.
-    fn feeds(&self, operand: NodeId) -> bool {
-        let needed = self.scop[self.dependence.sink].body.needed_by([operand]);
-        self.dependence.accesses.iter().any(|&(_, late)| needed[late.0])
+    /// Whether the write may come before a load from which the statement computes `operand`.
+    fn feeds(&self, statement: StmtId, operand: NodeId) -> bool {
+        let (Dependence { source, sink, commutes, accesses, .. }, needed) = (self.dependence, self.scop[statement].body.needed_by([operand]));
+        accesses.iter().any(|&(early, late)| (statement == *sink && needed[late.0]) || (*commutes && statement == *source && needed[early.0]))
     }
 }

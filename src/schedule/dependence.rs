@@ -1,5 +1,6 @@
 //! The pairs of instances that touch the same memory, at least one of them writing.
 
+use super::operands::reorderable_update;
 use crate::isl::{Failure, Solver};
 use crate::math::{Affine, Constraint, Polyhedron, Var};
 use crate::scop::{ArrayId, Node, NodeId, Scop, StmtId};
@@ -13,6 +14,8 @@ pub struct Dependence {
     /// The accesses that meet, in the source and in the sink.
     pub accesses: Vec<(NodeId, NodeId)>,
     pub array: ArrayId,
+    /// Both ends update a cell with one operation whose order does not matter. They may swap, but not run at once.
+    pub commutes: bool,
 }
 
 /// Renames a counter to that of a dependence's later instance.
@@ -73,12 +76,18 @@ fn between(scop: &Scop, source: StmtId, sink: StmtId, solver: &Solver) -> Result
     }
     orders.extend((source < sink).then_some(same_so_far));
 
+    let updates = reorderable_update(&early.body).zip(reorderable_update(&late.body));
+    let updates = updates.filter(|(a, b)| {
+        let (stored, later) = (&early.body[a.store], &late.body[b.store]);
+        a.operation == b.operation && stored.ty == later.ty && stored.access().map(|cell| cell.field) == later.access().map(|cell| cell.field)
+    });
     let mut found = Vec::new();
     for (set, array, accesses) in meetings {
+        let commutes = updates.as_ref().is_some_and(|(a, b)| accesses.iter().all(|&(early, late)| a.owns(early) && b.owns(late)));
         for order in &orders {
             let pairs = order.intersect(&set);
             if !solver.is_empty(&pairs)? {
-                found.push(Dependence { source, sink, pairs, accesses: accesses.clone(), array });
+                found.push(Dependence { source, sink, pairs, accesses: accesses.clone(), array, commutes });
             }
         }
     }

@@ -27,12 +27,27 @@ pub fn depends_on(body: &Body, counter: Option<LoopId>) -> Vec<bool> {
     depends
 }
 
-/// The load and the store of `cell = cell op value`, where the order of such updates does not matter.
-pub fn reorderable_update(body: &Body) -> Option<(NodeId, NodeId)> {
+/// A statement `cell = cell op value`, whose operation is associative and commutative.
+pub struct Update<'a> {
+    pub load: NodeId,
+    pub store: NodeId,
+    pub operation: &'a Op,
+}
+
+impl Update<'_> {
+    pub fn owns(&self, access: NodeId) -> bool {
+        access == self.load || access == self.store
+    }
+}
+
+pub fn reorderable_update(body: &Body) -> Option<Update<'_>> {
     let [(store, cell)] = body.stores().collect::<Vec<_>>()[..] else { return None };
     let is_cell = |id: NodeId| matches!(&body[id].op, Op::Load(access) if access == cell);
     let mut value = body[store].operands[0];
     let (load, _) = body.loads().find(|&(id, _)| is_cell(id))?;
+    if value == load || cell.data_offset.is_some() || body[store].when.is_some() || body.nodes.iter().filter(|node| node.has_effect()).count() > 1 {
+        return None;
+    }
     let first = &body[value].op;
     let reaches_cell = |id: NodeId| body.needed_by([id])[load.0];
     while value != load {
@@ -40,9 +55,8 @@ pub fn reorderable_update(body: &Body) -> Option<(NodeId, NodeId)> {
         let may_reorder = match node.op {
             Op::Binary(Binary::Add | Binary::Mul | Binary::And | Binary::Or | Binary::Xor) => true,
             Op::Binary(Binary::FAdd | Binary::FMul) => node.fast_math & REASSOCIATE != 0,
-            Op::Intrinsic(called) => {
-                ["llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax"].iter().any(|name| called.is(name))
-            }
+            Op::Intrinsic(called) if called.is("llvm.fmuladd") => node.fast_math & REASSOCIATE != 0 && reaches_cell(node.operands[2]),
+            Op::Intrinsic(called) => ["llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax"].iter().any(|name| called.is(name)),
             _ => false,
         };
         match node.operands.iter().filter(|&&operand| reaches_cell(operand)).collect::<Vec<_>>()[..] {
@@ -50,5 +64,5 @@ pub fn reorderable_update(body: &Body) -> Option<(NodeId, NodeId)> {
             _ => return None,
         }
     }
-    Some((load, store))
+    Some(Update { load, store, operation: first })
 }

@@ -2,12 +2,17 @@
 
 use super::Search;
 use super::scope::{Part, Scope};
+use crate::isl::{Instances, Precedence, Solver};
 use crate::math::{Affine, LoopId, Var};
 use crate::schedule::tree::{Axis, Placement};
 
 /// Shifting a statement further than this no longer keeps its data near the others'.
 const LONGEST_SHIFT: i64 = 32;
 const SAME_LOOP_VOTES: usize = 1000;
+/// isl's scheduler takes time exponential in the size of a problem, so it gets small ones and a budget of its own.
+const MOST_ISL_STATEMENTS: usize = 4;
+const MOST_ISL_DEPENDENCES: usize = 24;
+const ISL_OPERATIONS: usize = 100_000;
 
 impl Search<'_> {
     /// One axis for each free counter of the main statement, outermost first. Dependences may run against them.
@@ -54,6 +59,26 @@ impl Search<'_> {
         axes.into_iter().map(|axis| Axis(axis.into())).collect()
     }
 
+    /// The axes of the permutable band that isl's scheduler finds, for loops that line up in no plainer way.
+    pub(super) fn isl_axes(&self, scope: &Scope) -> Vec<Axis> {
+        if scope.parts.len() > MOST_ISL_STATEMENTS || scope.links.len() > MOST_ISL_DEPENDENCES || self.solver.charge(ISL_OPERATIONS).is_err() {
+            return Vec::new();
+        }
+        let statements: Vec<_> = scope.parts.iter().map(|part| Instances { counters: &self.scop[part.statement].loops, domain: &part.instances }).collect();
+        let precedences: Vec<_> = scope.ordered_links().map(|link| Precedence { source: scope.place(link.source), sink: scope.place(link.sink), pairs: &link.pairs }).collect();
+        // A solver of its own, so that giving up here leaves the nest's budget for the other candidates.
+        let band = Solver::new(ISL_OPERATIONS as u64).outer_band(&statements, &precedences).unwrap_or_default();
+        let mut free: Vec<_> = scope.parts.iter().map(|part| part.free.clone()).collect();
+        let axes = band.into_iter().map(|positions| {
+            let places = positions.into_iter().zip(&scope.parts).zip(&mut free).map(|((position, part), free)| {
+                let counter = free.iter().rposition(|&counter| position.coefficient(Var::Iter(counter)) == 1).map(|at| free.remove(at));
+                Placement { statement: part.statement, position, counter }
+            });
+            Axis(places.collect())
+        });
+        axes.filter(|axis| axis.of(scope.main().statement).counter.is_some() && scope.allows(axis)).collect()
+    }
+
     /// How strongly a counter resembles those already on an axis: it is the same loop, or moves the same subscripts.
     fn votes(&self, axis: &[Placement], part: &Part, counter: LoopId) -> usize {
         let own = &self.scop[part.statement].body;
@@ -83,10 +108,8 @@ impl Search<'_> {
 
     /// Whether no dependence with the statements on the axis runs arbitrarily far backwards.
     fn is_feasible(&self, scope: &Scope, axis: &[Placement], new: &Placement) -> bool {
-        let position = |statement| {
-            axis.iter().chain([new]).find(|place| place.statement == statement).map(|place| &place.position)
-        };
-        let touching = scope.links.iter().filter(|link| (link.source == new.statement) != (link.sink == new.statement));
+        let position = |statement| axis.iter().chain([new]).find(|place| place.statement == statement).map(|place| &place.position);
+        let touching = scope.ordered_links().filter(|link| (link.source == new.statement) != (link.sink == new.statement));
         touching.into_iter().all(|link| match (position(link.source), position(link.sink)) {
             (Some(early), Some(late)) => link.between(early, late).least >= -LONGEST_SHIFT,
             _ => true,
@@ -96,9 +119,8 @@ impl Search<'_> {
 
 /// The axis with each statement delayed just enough that no dependence runs backwards, if that is possible.
 pub fn shifted(scope: &Scope, axis: &Axis) -> Option<Axis> {
-    let place = |statement| scope.parts.partition_point(|part| part.statement < statement);
-    let needs: Vec<_> =
-        scope.links.iter().map(|link| (place(link.source), place(link.sink), link.along(axis).least)).collect();
+    let place = |statement| scope.place(statement);
+    let needs: Vec<_> = scope.ordered_links().map(|link| (place(link.source), place(link.sink), link.along(axis).least)).collect();
     let mut delays = vec![0i64; scope.parts.len()];
     loop {
         let mut is_settled = true;

@@ -57,8 +57,7 @@ impl<'a> Search<'a> {
             let shape = Rc::new(Shape::measure(domain, &free, &[], model.guesses));
             Part { statement, instances: Rc::new(domain.clone()), shape, free }
         };
-        let link =
-            |(at, found): (usize, &Dependence)| Rc::new(Link::new(at, found.source, found.sink, found.pairs.clone()));
+        let link = |(at, found): (usize, &Dependence)| Rc::new(Link::new(at, found));
         let parts = scop.statement_ids().map(part).collect();
         let root = Scope { parts, links: dependences.iter().enumerate().map(link).collect(), bands: Vec::new() };
         Self {
@@ -221,6 +220,19 @@ impl<'a> Search<'a> {
             let shared: Vec<_> = legal.iter().filter(|axis| self.is_shared(scope, axis)).cloned().collect();
             self.kernels(scope, &shared, &mut offer);
             self.time_tiles(scope, &aligned, &mut offer);
+            // An axis that only some statements have can still carry a loop, with the others at one point each.
+            for axis in legal.iter().skip(1).filter(|axis| aligned.len() == 2 && !shared.contains(axis)) {
+                let inner = self.enter(scope, axis, 1, BandKind::Serial);
+                offer(self.plain(&inner).map(|body| Self::wrap(scope, &inner, body)));
+            }
+            let is_tangled = aligned.iter().skip(1).any(|axis| axes::skewed(scope, axis, &aligned[0]).is_none());
+            if is_tangled && scope.bands.is_empty() && !self.is_exhausted() {
+                let band = self.isl_axes(scope);
+                if band.len() > legal.len() {
+                    self.kernels(scope, &band.iter().filter(|axis| self.is_shared(scope, axis)).cloned().collect::<Vec<_>>(), &mut offer);
+                    self.time_tiles(scope, &band, &mut offer);
+                }
+            }
         }
         self.blockings(scope, &legal, &mut offer);
         best.or_else(|| (scope.components().len() == 1).then(|| Some(self.costed(scope, self.plain(scope)?)))?)

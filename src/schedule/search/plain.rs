@@ -2,9 +2,9 @@
 
 use super::Search;
 use super::axes::skewed;
-use super::scope::{Link, Part, Scope};
+use super::scope::{Distance, Link, Part, Scope};
 use crate::schedule::cost::byte_slope;
-use crate::schedule::operands::{reorderable_update, widest_bytes};
+use crate::schedule::operands::widest_bytes;
 use crate::schedule::tree::{Axis, BandKind, Tree};
 use crate::scop::StmtId;
 
@@ -125,6 +125,9 @@ impl Search<'_> {
     }
 
     fn runs_forwards(&self, link: &Link, order: &[StmtId]) -> bool {
+        if link.commutes {
+            return link.source != link.sink;
+        }
         let place = |statement| order.iter().position(|&other| other == statement);
         self.dependences[link.dependence]
             .accesses
@@ -134,13 +137,9 @@ impl Search<'_> {
 
     fn can_widen(&self, scope: &Scope, axis: &Axis, order: &[StmtId]) -> bool {
         scope.links.iter().all(|link| {
-            let is_reduction = || {
-                let update = reorderable_update(&self.scop[link.source].body).filter(|_| link.source == link.sink);
-                let is_own = |node| update.is_some_and(|(load, store)| node == load || node == store);
-                self.dependences[link.dependence].accesses.iter().all(|&(early, late)| is_own(early) && is_own(late))
-            };
             let distance = link.along(axis);
-            distance.most == 0 || distance.least >= WIDE_DISTANCE || self.runs_forwards(link, order) || is_reduction()
+            let is_reduction = link.commutes && link.source == link.sink;
+            distance == Distance::ZERO || distance.least >= WIDE_DISTANCE || is_reduction || self.runs_forwards(link, order)
         })
     }
 

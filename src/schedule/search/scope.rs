@@ -8,7 +8,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;
 
 use crate::math::{Affine, Constraint, LoopId, Polyhedron, Var};
-use crate::schedule::dependence::as_sink;
+use crate::schedule::dependence::{Dependence, as_sink};
 use crate::schedule::shape::Shape;
 use crate::schedule::tree::{Axis, Band, BandKind};
 use crate::scop::StmtId;
@@ -38,6 +38,7 @@ pub struct Link {
     pub source: StmtId,
     pub sink: StmtId,
     pub pairs: Polyhedron,
+    pub commutes: bool,
     /// The sink's counters that equalities pin, and the pairs without them.
     pinned: Vec<(Var, Affine)>,
     reduced: Polyhedron,
@@ -53,10 +54,19 @@ pub struct Distance {
 
 impl Distance {
     pub const ZERO: Self = Self { least: 0, most: 0 };
+
+    /// Whether the two ends may be fewer than `gap` positions apart.
+    pub fn may_be_below(self, gap: i64) -> bool {
+        self.least < gap && self.most > -gap
+    }
 }
 
 impl Link {
-    pub fn new(dependence: usize, source: StmtId, sink: StmtId, pairs: Polyhedron) -> Self {
+    pub fn new(index: usize, dependence: &Dependence) -> Self {
+        Self::of_pairs(index, (dependence.source, dependence.sink), dependence.commutes, dependence.pairs.clone())
+    }
+
+    fn of_pairs(dependence: usize, (source, sink): (StmtId, StmtId), commutes: bool, pairs: Polyhedron) -> Self {
         let (mut reduced, mut pinned) = (pairs.clone(), Vec::new());
         for var in pairs.vars().into_iter().filter(|var| matches!(var, Var::Sink(_))) {
             if let Some(value) = reduced.solve(var) {
@@ -64,11 +74,11 @@ impl Link {
                 pinned.push((var, value));
             }
         }
-        Self { dependence, source, sink, pairs, pinned, reduced, distances: RefCell::default() }
+        Self { dependence, source, sink, pairs, commutes, pinned, reduced, distances: RefCell::default() }
     }
 
     pub fn narrowed(&self, constraints: impl IntoIterator<Item = Constraint>) -> Self {
-        Self::new(self.dependence, self.source, self.sink, self.pairs.with(constraints))
+        Self::of_pairs(self.dependence, (self.source, self.sink), self.commutes, self.pairs.with(constraints))
     }
 
     pub fn along(&self, axis: &Axis) -> Distance {
@@ -106,6 +116,16 @@ impl Scope {
         self.parts.iter().rev().max_by(order).expect("a scope has a part")
     }
 
+    /// The index of a statement's part.
+    pub fn place(&self, statement: StmtId) -> usize {
+        self.parts.partition_point(|part| part.statement < statement)
+    }
+
+    /// The links whose ends may not swap.
+    pub fn ordered_links(&self) -> impl Iterator<Item = &Rc<Link>> {
+        self.links.iter().filter(|link| !link.commutes)
+    }
+
     pub fn count(&self) -> f64 {
         self.parts.iter().map(|part| part.shape.count).sum()
     }
@@ -120,7 +140,7 @@ impl Scope {
     }
 
     pub fn allows(&self, axis: &Axis) -> bool {
-        self.links.iter().all(|link| link.along(axis).least >= 0)
+        self.ordered_links().all(|link| link.along(axis).least >= 0)
     }
 
     pub fn is_independent(&self, axis: &Axis) -> bool {
@@ -152,7 +172,7 @@ impl Scope {
                 part.free.retain(|&counter| Some(counter) != band.axis.of(part.statement).counter);
             }
         }
-        inner.links.retain(|link| link.along(&band.axis).least < band.step);
+        inner.links.retain(|link| link.along(&band.axis).may_be_below(band.step));
         if band.step == 1 {
             inner.keep_one_position(&band.axis);
         }
@@ -162,7 +182,7 @@ impl Scope {
 
     /// Leaves only the pairs that have the same position along an axis.
     pub fn keep_one_position(&mut self, axis: &Axis) {
-        self.links.retain(|link| link.along(axis).least <= 0);
+        self.links.retain(|link| link.along(axis).may_be_below(1));
         for link in self.links.iter_mut().filter(|link| link.along(axis) != Distance::ZERO) {
             let same = Constraint::equal(axis.position(link.source), axis.position(link.sink).map(&as_sink));
             *link = Rc::new(link.narrowed(same));
@@ -175,8 +195,8 @@ impl Scope {
     pub fn components(&self) -> Vec<Vec<StmtId>> {
         let mut graph = DiGraph::<StmtId, ()>::new();
         self.statements().for_each(|statement| _ = graph.add_node(statement));
-        let node = |statement| NodeIndex::new(self.parts.partition_point(|part| part.statement < statement));
-        for link in &self.links {
+        let node = |statement| NodeIndex::new(self.place(statement));
+        for link in self.ordered_links() {
             graph.update_edge(node(link.source), node(link.sink), ());
         }
         let mut waiting = tarjan_scc(&graph);
