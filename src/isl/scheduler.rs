@@ -25,22 +25,36 @@ pub struct Precedence<'a> {
 impl Solver {
     /// The outermost permutable band: for each of its loops, a position for each statement. Variables other than the
     /// statements' counters count as parameters. It is empty if isl starts with anything but a band.
-    pub fn outer_band(&self, statements: &[Instances], precedences: &[Precedence]) -> Result<Vec<Vec<Affine>>, Failure> {
+    pub fn outer_band(
+        &self,
+        statements: &[Instances],
+        precedences: &[Precedence],
+    ) -> Result<Vec<Vec<Affine>>, Failure> {
         let tuple = |at: usize, kind: fn(LoopId) -> Var| {
             let names: Vec<_> = statements[at].counters.iter().map(|&counter| name(kind(counter))).collect();
             format!("S{at}[{}]", names.join(", "))
         };
-        let sets = statements.iter().map(|statement| statement.domain).chain(precedences.iter().map(|order| order.pairs));
-        let mut params: Vec<_> = sets.flat_map(Polyhedron::vars).filter(|var| !matches!(var, Var::Iter(_) | Var::Sink(_))).collect();
+        let sets =
+            statements.iter().map(|statement| statement.domain).chain(precedences.iter().map(|order| order.pairs));
+        let mut params: Vec<_> =
+            sets.flat_map(Polyhedron::vars).filter(|var| !matches!(var, Var::Iter(_) | Var::Sink(_))).collect();
         params.sort();
         params.dedup();
         let union = |pieces: Vec<String>| {
             let params: Vec<_> = params.iter().map(|&param| name(param)).collect();
             CString::new(format!("[{}] -> {{ {} }}", params.join(", "), pieces.join("; "))).expect("names hold no NUL")
         };
-        let domains = statements.iter().enumerate().map(|(at, own)| format!("{} : {}", tuple(at, Var::Iter), own.domain.text(&name)));
+        let domains = statements
+            .iter()
+            .enumerate()
+            .map(|(at, own)| format!("{} : {}", tuple(at, Var::Iter), own.domain.text(&name)));
         let orders = precedences.iter().map(|order| {
-            format!("{} -> {} : {}", tuple(order.source, Var::Iter), tuple(order.sink, Var::Sink), order.pairs.text(&name))
+            format!(
+                "{} -> {} : {}",
+                tuple(order.source, Var::Iter),
+                tuple(order.sink, Var::Sink),
+                order.pairs.text(&name)
+            )
         });
         let (domains, orders) = (union(domains.collect()), union(orders.collect()));
 
@@ -50,9 +64,11 @@ impl Solver {
             isl_options_set_schedule_max_constant_term(self.context, LARGEST_SHIFT);
             isl_options_set_schedule_maximize_band_depth(self.context, 1);
             let orders = isl_union_map_read_from_str(self.context, orders.as_ptr());
-            let problem = isl_schedule_constraints_on_domain(isl_union_set_read_from_str(self.context, domains.as_ptr()));
+            let problem =
+                isl_schedule_constraints_on_domain(isl_union_set_read_from_str(self.context, domains.as_ptr()));
             let problem = isl_schedule_constraints_set_validity(problem, isl_union_map_copy(orders));
-            let schedule = isl_schedule_constraints_compute_schedule(isl_schedule_constraints_set_proximity(problem, orders));
+            let schedule =
+                isl_schedule_constraints_compute_schedule(isl_schedule_constraints_set_proximity(problem, orders));
             let node = isl_schedule_node_child(isl_schedule_get_root(schedule), 0);
             isl_schedule_free(schedule);
             let band = match isl_schedule_node_get_type(node) {
@@ -79,12 +95,16 @@ impl Solver {
                     let affine = isl_pw_aff_as_aff(isl_pw_aff_list_get_at(pieces, piece));
                     let space = isl_aff_get_domain_space(affine);
                     let label = isl_space_get_tuple_name(space, DIM_SET);
-                    let at = (!label.is_null()).then(|| CStr::from_ptr(label).to_str().ok()?[1..].parse::<usize>().ok()).flatten();
+                    let at = (!label.is_null())
+                        .then(|| CStr::from_ptr(label).to_str().ok()?[1..].parse::<usize>().ok())
+                        .flatten();
                     if let Some(at) = at {
                         let terms = statements[at].counters.iter().enumerate().map(|(dim, &counter)| {
-                            Affine::from(Var::Iter(counter)) * integer(isl_aff_get_coefficient_val(affine, DIM_IN, dim as c_int))
+                            Affine::from(Var::Iter(counter))
+                                * integer(isl_aff_get_coefficient_val(affine, DIM_IN, dim as c_int))
                         });
-                        positions[at] = terms.fold(integer(isl_aff_get_constant_val(affine)).into(), |sum: Affine, term| sum + term);
+                        positions[at] = terms
+                            .fold(integer(isl_aff_get_constant_val(affine)).into(), |sum: Affine, term| sum + term);
                     }
                     isl_space_free(space);
                     isl_aff_free(affine);

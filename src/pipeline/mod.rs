@@ -8,8 +8,9 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 use crate::codegen::Generated;
+use crate::codegen::control::GENERATED_LOOP;
 use crate::isl::Solver;
-use crate::llvm::{Analyses, GENERATED_LOOP, Loop};
+use crate::llvm::{Analyses, Loop};
 use crate::options::Options;
 use crate::report::Verdict;
 use crate::scop::{Scop, Storage};
@@ -48,7 +49,8 @@ pub fn regions(analyses: &Analyses, options: &Options) -> Regions {
     }
     let target = Target::of(analyses, options);
     let remaining_budget = options.budget.saturating_mul(BUDGETS_PER_FUNCTION);
-    let mut walk = Walk { stages: Stages { analyses, options, target: &target }, remaining_budget, regions: Regions::default() };
+    let mut walk =
+        Walk { stages: Stages { analyses, options, target: &target }, remaining_budget, regions: Regions::default() };
     walk.siblings(outermost);
     walk.regions
 }
@@ -89,7 +91,9 @@ impl Walk<'_> {
         }
         let both = self.attempt([&first.nests[..], &second.nests].concat());
         let schedule = &both.outcome.as_ref().ok()?.schedule;
-        let saving = |attempt: &Attempt| attempt.outcome.as_ref().map_or(0.0, |own| own.schedule.old_cycles - own.schedule.new_cycles);
+        let saving = |attempt: &Attempt| {
+            attempt.outcome.as_ref().map_or(0.0, |own| own.schedule.old_cycles - own.schedule.new_cycles)
+        };
         let apart = schedule.old_cycles - saving(first) - saving(second);
         (schedule.new_cycles * WORTHWHILE_FUSION_GAIN < apart).then_some(both)
     }
@@ -102,7 +106,13 @@ impl Walk<'_> {
         };
         for (at, nest) in nests.iter().enumerate() {
             let (summary, details) = (summary.clone(), if at == 0 { details.clone() } else { Vec::new() });
-            self.regions.verdicts.push(Verdict { location: nest.location(), header: nest.header(), is_transformed, summary, details });
+            self.regions.verdicts.push(Verdict {
+                location: nest.location(),
+                header: nest.header(),
+                is_transformed,
+                summary,
+                details,
+            });
         }
         match result {
             Ok((generated, _)) => self.regions.generated.push(generated),
@@ -118,7 +128,9 @@ impl Walk<'_> {
 fn streamed_arrays(scop: &Scop) -> Vec<&crate::scop::Source> {
     let depth = scop.statements.iter().map(|statement| statement.loops.len()).max().unwrap_or(0);
     let streamed = scop.arrays.iter().filter(|array| depth >= 2 && array.dims.len() >= depth);
-    streamed.filter_map(|array| if let Storage::Memory(base) = array.storage { Some(&scop[base].source) } else { None }).collect()
+    streamed
+        .filter_map(|array| if let Storage::Memory(base) = array.storage { Some(&scop[base].source) } else { None })
+        .collect()
 }
 
 fn summary(proposal: &Proposal) -> String {
@@ -128,8 +140,13 @@ fn summary(proposal: &Proposal) -> String {
 }
 
 fn details(Proposal { schedule, plan, guard, .. }: &Proposal) -> Vec<String> {
-    let checks = (!guard.describe().is_empty()).then(|| format!("the guard checks that {}", guard.describe().join("; ")));
-    let listings = [format!("model:\n{}", schedule.program.scop), format!("loops:\n{}", schedule.program), format!("vector plan:\n{plan}")];
+    let checks =
+        (!guard.describe().is_empty()).then(|| format!("the guard checks that {}", guard.describe().join("; ")));
+    let listings = [
+        format!("model:\n{}", schedule.program.scop),
+        format!("loops:\n{}", schedule.program),
+        format!("vector plan:\n{plan}"),
+    ];
     let setback = schedule.note.iter().map(|setback| format!("a better order may exist, but {setback}"));
     plan.notes().iter().cloned().chain(setback).chain(checks).chain(listings).collect()
 }

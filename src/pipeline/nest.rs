@@ -59,7 +59,8 @@ impl Stages<'_> {
         let is_asked_for = |hints: Hints| hints.vectorize == Some(true) || hints.width.is_some_and(|width| width > 1);
         let is_forced = self.options.force || scop.loops.iter().any(|source| is_asked_for(source.hints));
         if self.target.optimizes_size && !is_forced {
-            let reason = "the function is optimized for size, so it gets no run-time checks and no second version".into();
+            let reason =
+                "the function is optimized for size, so it gets no run-time checks and no second version".into();
             return Err(Refusal { reason, notes: Vec::new(), leaves_inner_loops: false });
         }
         let schedule = schedule::choose(scop, self.target, self.options, solver).map_err(Refusal::of_whole)?;

@@ -101,7 +101,8 @@ impl<'a> Replay<'a> {
             Tree::Band(band, body) => self.band(band, body, pairs),
             Tree::Lanes(strip, body) => self.lanes(*strip, body, pairs),
             Tree::Split(conditions, sides) => {
-                let (early, late) = (condition(conditions, source)?.clone(), condition(conditions, sink)?.map(&as_sink));
+                let (early, late) =
+                    (condition(conditions, source)?.clone(), condition(conditions, sink)?.map(&as_sink));
                 self.forbid_reversed(pairs.with([early.negated(), late.clone()]))?;
                 self.node(&sides[1], pairs.with([early.negated(), late.negated()]))?;
                 self.node(&sides[0], pairs.with([early, late]))
@@ -142,13 +143,17 @@ impl<'a> Replay<'a> {
         // Vector lanes go node by node, so the earlier access must come first in the text.
         let order = body.statements();
         let place = |statement| order.iter().position(|&other| other == statement);
-        let is_ordered = self.dependence.accesses.iter().all(|&(early, late)| (place(source), early) < (place(sink), late));
+        let is_ordered =
+            self.dependence.accesses.iter().all(|&(early, late)| (place(source), early) < (place(sink), late));
         if is_ordered || (self.dependence.commutes && source != sink) { Ok(()) } else { self.forbid(pairs) }
     }
 
     /// Whether the write may come before a load from which the statement computes `operand`.
     fn feeds(&self, statement: StmtId, operand: NodeId) -> bool {
-        let (Dependence { source, sink, commutes, accesses, .. }, needed) = (self.dependence, self.scop[statement].body.needed_by([operand]));
-        accesses.iter().any(|&(early, late)| (statement == *sink && needed[late.0]) || (*commutes && statement == *source && needed[early.0]))
+        let (Dependence { source, sink, commutes, accesses, .. }, needed) =
+            (self.dependence, self.scop[statement].body.needed_by([operand]));
+        accesses.iter().any(|&(early, late)| {
+            (statement == *sink && needed[late.0]) || (*commutes && statement == *source && needed[early.0])
+        })
     }
 }

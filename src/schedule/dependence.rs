@@ -79,11 +79,14 @@ fn between(scop: &Scop, source: StmtId, sink: StmtId, solver: &Solver) -> Result
     let updates = reorderable_update(&early.body).zip(reorderable_update(&late.body));
     let updates = updates.filter(|(a, b)| {
         let (stored, later) = (&early.body[a.store], &late.body[b.store]);
-        a.operation == b.operation && stored.ty == later.ty && stored.access().map(|cell| cell.field) == later.access().map(|cell| cell.field)
+        a.operation == b.operation
+            && stored.ty == later.ty
+            && stored.access().map(|cell| cell.field) == later.access().map(|cell| cell.field)
     });
     let mut found = Vec::new();
     for (set, array, accesses) in meetings {
-        let commutes = updates.as_ref().is_some_and(|(a, b)| accesses.iter().all(|&(early, late)| a.owns(early) && b.owns(late)));
+        let commutes =
+            updates.as_ref().is_some_and(|(a, b)| accesses.iter().all(|&(early, late)| a.owns(early) && b.owns(late)));
         for order in &orders {
             let pairs = order.intersect(&set);
             if !solver.is_empty(&pairs)? {

@@ -69,9 +69,13 @@ pub fn why_unchanged(scop: &Scop, source: &Tree, dependences: &[Dependence]) -> 
     let Some((hottest, _)) = super::work::hottest(source) else { return FINE.into() };
     let innermost = source.path_to(hottest).pop().filter(|band| band.kind == BandKind::Innermost { can_widen: false });
     let Some(counter) = innermost.and_then(|band| band.axis.of(hottest).counter) else { return FINE.into() };
-    let is_carried = |found: &&Dependence| found.pairs.plainly_implies(&Constraint::less(Var::Iter(counter), Var::Sink(counter)));
+    let is_carried =
+        |found: &&Dependence| found.pairs.plainly_implies(&Constraint::less(Var::Iter(counter), Var::Sink(counter)));
     let flows_back = |found: &&Dependence| {
-        found.source >= found.sink && found.accesses.iter().any(|&(early, late)| scop[found.source].body[early].is_store() && !scop[found.sink].body[late].is_store())
+        found.source >= found.sink
+            && found.accesses.iter().any(|&(early, late)| {
+                scop[found.source].body[early].is_store() && !scop[found.sink].body[late].is_store()
+            })
     };
     let Some(chain) = dependences.iter().filter(is_carried).find(flows_back) else { return FINE.into() };
     let statement = &scop[chain.source];
@@ -79,15 +83,20 @@ pub fn why_unchanged(scop: &Scop, source: &Tree, dependences: &[Dependence]) -> 
     let at = line.map(|line| format!(" at line {line}")).unwrap_or_default();
     let is_real_sum = statement.body.stores().any(|(store, cell)| {
         let value = &statement.body[statement.body[store].operands[0]];
-        let adds = matches!(value.op, Op::Binary(Binary::FAdd | Binary::FSub)) || matches!(value.op, Op::Intrinsic(called) if called.is("llvm.fmuladd"));
-        let is_total = value.operands.last().into_iter().chain(value.operands.first().filter(|_| value.operands.len() == 2));
+        let adds = matches!(value.op, Op::Binary(Binary::FAdd | Binary::FSub))
+            || matches!(value.op, Op::Intrinsic(called) if called.is("llvm.fmuladd"));
+        let is_total =
+            value.operands.last().into_iter().chain(value.operands.first().filter(|_| value.operands.len() == 2));
         let is_cell = |id: &crate::scop::NodeId| statement.body[*id].access() == Some(cell);
-        adds && is_total.into_iter().any(is_cell) && !cell.subscripts.iter().any(|subscript| subscript.mentions(Var::Iter(counter)))
+        adds && is_total.into_iter().any(is_cell)
+            && !cell.subscripts.iter().any(|subscript| subscript.mentions(Var::Iter(counter)))
     });
     if is_real_sum {
         format!("the sum{at} may not be reordered without -fassociative-math, and no other loop can run beside it")
     } else {
         let (name, counter) = (&scop[chain.array].name, &scop[counter].name);
-        format!("each iteration of {counter} needs the value of {name}{at} from an earlier one, and no other loop can run beside it")
+        format!(
+            "each iteration of {counter} needs the value of {name}{at} from an earlier one, and no other loop can run beside it"
+        )
     }
 }

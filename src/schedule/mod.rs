@@ -148,12 +148,14 @@ impl Chooser<'_> {
         if !self.options.force && !steps.is_empty() {
             work::demand_work(&mut scop, (&self.plain, self.source), (model, &tree), self.overhead(&tree));
         }
-        let program = lower::lower(scop, &tree, &conditions, model, self.solver).map_err(|obstacle| match obstacle {
-            Obstacle::Solver(failure) => Setback::Solver(failure),
-            Obstacle::Shapeless => Setback::Shapeless,
-            Obstacle::TooMuchScratch => Setback::TooMuchScratch,
-        })?;
-        let (old_cycles, new_cycles) = (self.plain.cycles(self.source, &[]), Model { has_threads, ..*model }.cycles(&tree, &[]));
+        let program =
+            lower::lower(scop, &tree, &conditions, model, self.solver).map_err(|obstacle| match obstacle {
+                Obstacle::Solver(failure) => Setback::Solver(failure),
+                Obstacle::Shapeless => Setback::Shapeless,
+                Obstacle::TooMuchScratch => Setback::TooMuchScratch,
+            })?;
+        let (old_cycles, new_cycles) =
+            (self.plain.cycles(self.source, &[]), Model { has_threads, ..*model }.cycles(&tree, &[]));
         let why_unchanged = describe::why_unchanged(original, self.source, self.dependences);
         Ok(Schedule { program, steps, old_cycles, new_cycles, note: None, why_unchanged })
     }

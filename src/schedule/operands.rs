@@ -45,7 +45,11 @@ pub fn reorderable_update(body: &Body) -> Option<Update<'_>> {
     let is_cell = |id: NodeId| matches!(&body[id].op, Op::Load(access) if access == cell);
     let mut value = body[store].operands[0];
     let (load, _) = body.loads().find(|&(id, _)| is_cell(id))?;
-    if value == load || cell.data_offset.is_some() || body[store].when.is_some() || body.nodes.iter().filter(|node| node.has_effect()).count() > 1 {
+    if value == load
+        || cell.data_offset.is_some()
+        || body[store].when.is_some()
+        || body.nodes.iter().filter(|node| node.has_effect()).count() > 1
+    {
         return None;
     }
     let first = &body[value].op;
@@ -55,8 +59,12 @@ pub fn reorderable_update(body: &Body) -> Option<Update<'_>> {
         let may_reorder = match node.op {
             Op::Binary(Binary::Add | Binary::Mul | Binary::And | Binary::Or | Binary::Xor) => true,
             Op::Binary(Binary::FAdd | Binary::FMul) => node.fast_math & REASSOCIATE != 0,
-            Op::Intrinsic(called) if called.is("llvm.fmuladd") => node.fast_math & REASSOCIATE != 0 && reaches_cell(node.operands[2]),
-            Op::Intrinsic(called) => ["llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax"].iter().any(|name| called.is(name)),
+            Op::Intrinsic(called) if called.is("llvm.fmuladd") => {
+                node.fast_math & REASSOCIATE != 0 && reaches_cell(node.operands[2])
+            }
+            Op::Intrinsic(called) => {
+                ["llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax"].iter().any(|name| called.is(name))
+            }
             _ => false,
         };
         match node.operands.iter().filter(|&&operand| reaches_cell(operand)).collect::<Vec<_>>()[..] {

@@ -61,17 +61,34 @@ impl Search<'_> {
 
     /// The axes of the permutable band that isl's scheduler finds, for loops that line up in no plainer way.
     pub(super) fn isl_axes(&self, scope: &Scope) -> Vec<Axis> {
-        if scope.parts.len() > MOST_ISL_STATEMENTS || scope.links.len() > MOST_ISL_DEPENDENCES || self.solver.charge(ISL_OPERATIONS).is_err() {
+        if scope.parts.len() > MOST_ISL_STATEMENTS
+            || scope.links.len() > MOST_ISL_DEPENDENCES
+            || self.solver.charge(ISL_OPERATIONS).is_err()
+        {
             return Vec::new();
         }
-        let statements: Vec<_> = scope.parts.iter().map(|part| Instances { counters: &self.scop[part.statement].loops, domain: &part.instances }).collect();
-        let precedences: Vec<_> = scope.ordered_links().map(|link| Precedence { source: scope.place(link.source), sink: scope.place(link.sink), pairs: &link.pairs }).collect();
+        let statements: Vec<_> = scope
+            .parts
+            .iter()
+            .map(|part| Instances { counters: &self.scop[part.statement].loops, domain: &part.instances })
+            .collect();
+        let precedences: Vec<_> = scope
+            .ordered_links()
+            .map(|link| Precedence {
+                source: scope.place(link.source),
+                sink: scope.place(link.sink),
+                pairs: &link.pairs,
+            })
+            .collect();
         // A solver of its own, so that giving up here leaves the nest's budget for the other candidates.
         let band = Solver::new(ISL_OPERATIONS as u64).outer_band(&statements, &precedences).unwrap_or_default();
         let mut free: Vec<_> = scope.parts.iter().map(|part| part.free.clone()).collect();
         let axes = band.into_iter().map(|positions| {
             let places = positions.into_iter().zip(&scope.parts).zip(&mut free).map(|((position, part), free)| {
-                let counter = free.iter().rposition(|&counter| position.coefficient(Var::Iter(counter)) == 1).map(|at| free.remove(at));
+                let counter = free
+                    .iter()
+                    .rposition(|&counter| position.coefficient(Var::Iter(counter)) == 1)
+                    .map(|at| free.remove(at));
                 Placement { statement: part.statement, position, counter }
             });
             Axis(places.collect())
@@ -108,8 +125,11 @@ impl Search<'_> {
 
     /// Whether no dependence with the statements on the axis runs arbitrarily far backwards.
     fn is_feasible(&self, scope: &Scope, axis: &[Placement], new: &Placement) -> bool {
-        let position = |statement| axis.iter().chain([new]).find(|place| place.statement == statement).map(|place| &place.position);
-        let touching = scope.ordered_links().filter(|link| (link.source == new.statement) != (link.sink == new.statement));
+        let position = |statement| {
+            axis.iter().chain([new]).find(|place| place.statement == statement).map(|place| &place.position)
+        };
+        let touching =
+            scope.ordered_links().filter(|link| (link.source == new.statement) != (link.sink == new.statement));
         touching.into_iter().all(|link| match (position(link.source), position(link.sink)) {
             (Some(early), Some(late)) => link.between(early, late).least >= -LONGEST_SHIFT,
             _ => true,
@@ -120,7 +140,8 @@ impl Search<'_> {
 /// The axis with each statement delayed just enough that no dependence runs backwards, if that is possible.
 pub fn shifted(scope: &Scope, axis: &Axis) -> Option<Axis> {
     let place = |statement| scope.place(statement);
-    let needs: Vec<_> = scope.ordered_links().map(|link| (place(link.source), place(link.sink), link.along(axis).least)).collect();
+    let needs: Vec<_> =
+        scope.ordered_links().map(|link| (place(link.source), place(link.sink), link.along(axis).least)).collect();
     let mut delays = vec![0i64; scope.parts.len()];
     loop {
         let mut is_settled = true;

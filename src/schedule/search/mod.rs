@@ -229,7 +229,11 @@ impl<'a> Search<'a> {
             if is_tangled && scope.bands.is_empty() && !self.is_exhausted() {
                 let band = self.isl_axes(scope);
                 if band.len() > legal.len() {
-                    self.kernels(scope, &band.iter().filter(|axis| self.is_shared(scope, axis)).cloned().collect::<Vec<_>>(), &mut offer);
+                    self.kernels(
+                        scope,
+                        &band.iter().filter(|axis| self.is_shared(scope, axis)).cloned().collect::<Vec<_>>(),
+                        &mut offer,
+                    );
                     self.time_tiles(scope, &band, &mut offer);
                 }
             }

@@ -49,7 +49,9 @@ impl Search<'_> {
     /// Whether something in the scope writes what a load later reads.
     fn is_overwritten(&self, scope: &Scope, statement: StmtId, load: NodeId) -> bool {
         scope.links.iter().any(|link| {
-            let is_end = |&(early, late): &(NodeId, NodeId)| (link.sink, late) == (statement, load) || (link.commutes && (link.source, early) == (statement, load));
+            let is_end = |&(early, late): &(NodeId, NodeId)| {
+                (link.sink, late) == (statement, load) || (link.commutes && (link.source, early) == (statement, load))
+            };
             self.dependences[link.dependence].accesses.iter().any(is_end)
         })
     }

@@ -139,7 +139,10 @@ impl Search<'_> {
         scope.links.iter().all(|link| {
             let distance = link.along(axis);
             let is_reduction = link.commutes && link.source == link.sink;
-            distance == Distance::ZERO || distance.least >= WIDE_DISTANCE || is_reduction || self.runs_forwards(link, order)
+            distance == Distance::ZERO
+                || distance.least >= WIDE_DISTANCE
+                || is_reduction
+                || self.runs_forwards(link, order)
         })
     }
 
