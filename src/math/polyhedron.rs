@@ -245,7 +245,8 @@ impl Polyhedron {
         }
     }
 
-    fn name_quotient(&self, quotient: &Term, name: Var) -> Self {
+    /// Gives a quotient a name, which takes its place in every constraint.
+    pub fn name_quotient(&self, quotient: &Term, name: Var) -> Self {
         let Term::Floor(inner, divisor) = quotient else { return self.clone() };
         let renamed = self.0.iter().map(|constraint| {
             let factor = constraint.0.terms().iter().find(|(term, _)| term == quotient).map_or(0, |term| term.1);
@@ -255,6 +256,20 @@ impl Polyhedron {
         renamed
             .chain([Constraint::at_most(&multiple, &**inner), Constraint::less(&**inner, multiple + *divisor)])
             .collect()
+    }
+
+    /// The same points, with each constraint that has a single quotient, added or subtracted once, multiplied out.
+    pub fn without_lone_quotients(&self) -> Self {
+        let multiplied = |constraint: &Constraint| {
+            let quotients: Vec<_> =
+                constraint.0.terms().iter().filter(|(term, _)| matches!(term, Term::Floor(..))).collect();
+            let [(quotient @ Term::Floor(inner, divisor), sign @ (1 | -1))] = quotients[..] else {
+                return constraint.clone();
+            };
+            let rest = &constraint.0 - Affine::from(quotient.clone()) * *sign;
+            Constraint::non_negative(&**inner * *sign + rest * *divisor + if *sign < 0 { divisor - 1 } else { 0 })
+        };
+        self.0.iter().map(multiplied).collect()
     }
 
     fn eliminate(&mut self, var: Var) -> bool {

@@ -1,14 +1,16 @@
 //! Chooses the loops that run on threads.
 
-use super::cost::{FORK_CYCLES, Model};
+use super::cost::{FORK_CYCLES, Model, WAVEFRONT_TILES};
 use super::search::Search;
-use super::tree::{Band, BandKind, Tree};
+use super::tree::{Axis, Band, BandKind, Placement, Tree};
 use super::work;
 use crate::math::{Affine, Constraint, Coord};
 use crate::scop::Scop;
 
 /// One execution of a parallel loop must take this long on one thread.
 const WORTHWHILE_CYCLES: f64 = 8.0 * FORK_CYCLES;
+/// A wavefront starts threads once for each diagonal.
+const WAVEFRONT_CYCLES: f64 = 50.0 * WORTHWHILE_CYCLES;
 /// With fewer iterations than this, threads finish unevenly, so a loop further in is preferred.
 const PLENTY_OF_ITERATIONS: f64 = 24.0;
 /// Threads take work in this many pieces, so that neighbouring rows mostly stay with one thread.
@@ -31,6 +33,12 @@ impl Threading<'_> {
         };
         let band = band.clone();
         let (cycles, trips) = self.model.band_size(tree, enclosing);
+        if !band.is_independent
+            && (self.is_forced || cycles >= WAVEFRONT_CYCLES)
+            && self.wavefront(tree, enclosing, cycles)
+        {
+            return true;
+        }
         let is_possible = band.is_independent && (self.is_forced || (cycles >= WORTHWHILE_CYCLES && trips >= 1.9));
         let is_preferred = is_possible && (trips >= PLENTY_OF_ITERATIONS || self.is_forced);
         if !is_preferred && !band.is_strip() && (self.is_forced || cycles >= WORTHWHILE_CYCLES) {
@@ -59,6 +67,32 @@ impl Threading<'_> {
             outermost.is_parallel = true;
             self.conditions.push((outermost.coord, condition));
         }
+        true
+    }
+
+    /// Runs the tiles of two permutable bands diagonal by diagonal; those on one diagonal are independent.
+    fn wavefront(&mut self, tree: &mut Tree, enclosing: &[Band], cycles: f64) -> bool {
+        let Tree::Band(down, body) = &*tree else { return false };
+        let Tree::Band(across, _) = &**body else { return false };
+        if !across.is_permutable {
+            return false;
+        }
+        let trips = self.model.band_size(body, &[enclosing, std::slice::from_ref(down)].concat()).1;
+        let width = across.step * (trips / WAVEFRONT_TILES).round().max(1.0) as i64;
+        let number = |band: &Band, size, place: &Placement| band.axis.position(place.statement).floor(size);
+        let band = |position: &dyn Fn(&Placement) -> Affine| {
+            let places = down.axis.0.iter().map(|place| Placement {
+                statement: place.statement,
+                position: position(place),
+                counter: None,
+            });
+            Band::new(self.search.fresh_coord(), Axis(places.collect()), 1, BandKind::Serial)
+        };
+        let diagonal = band(&|place| number(down, down.step, place) + number(across, width, place));
+        let along = Band { is_parallel: true, ..band(&|place| number(down, down.step, place)) };
+        let condition = self.condition(tree, enclosing, cycles * WORTHWHILE_CYCLES / WAVEFRONT_CYCLES);
+        self.conditions.push((along.coord, condition));
+        *tree = Tree::within(&[diagonal, along], std::mem::replace(tree, Tree::Sequence(Vec::new())));
         true
     }
 

@@ -32,6 +32,8 @@ pub struct Band {
     pub kind: BandKind,
     /// Whether the search found no dependence between its iterations.
     pub is_independent: bool,
+    /// Whether the search found that it could trade places with the tile band right above it.
+    pub is_permutable: bool,
     pub is_parallel: bool,
 }
 
@@ -88,6 +90,10 @@ impl Axis {
 }
 
 impl Band {
+    pub fn new(coord: Coord, axis: Axis, step: i64, kind: BandKind) -> Self {
+        Self { coord, axis, step, kind, is_independent: false, is_permutable: false, is_parallel: false }
+    }
+
     pub fn is_strip(&self) -> bool {
         matches!(self.kind, BandKind::Jam | BandKind::Vector { .. })
     }

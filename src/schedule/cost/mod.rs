@@ -19,6 +19,8 @@ pub use site::{CACHE_LINE, byte_slope};
 const UNHIDDEN_SHARE: f64 = 0.35;
 /// What threads are taken to gain; a modest figure, since the machine that will run the code is unknown.
 const THREAD_GAIN: f64 = 1.9;
+/// A loop that becomes one side of a wavefront is cut into this many tiles.
+pub const WAVEFRONT_TILES: f64 = 12.0;
 /// Starting and joining the threads of one parallel loop.
 pub const FORK_CYCLES: f64 = 5000.0;
 
@@ -74,5 +76,11 @@ fn threaded(site: &Site, serial: f64) -> f64 {
         let forks = site.shape.count / site.instances(depth);
         serial / THREAD_GAIN.min(site.trips(depth)) + forks * FORK_CYCLES
     });
-    options.fold(serial, f64::min)
+    let fronts = (1..site.path.len()).filter(|&depth| site.path[depth].is_permutable).map(|depth| {
+        // Threads idle while a wavefront fills and drains.
+        let (down, across) = (site.trips(depth - 1), site.trips(depth).min(WAVEFRONT_TILES));
+        let forks = site.shape.count / site.instances(depth - 1) * (down + across);
+        serial / THREAD_GAIN * (1.0 + 1.0 / down.min(across)) + forks * FORK_CYCLES
+    });
+    options.chain(fronts).fold(serial, f64::min)
 }

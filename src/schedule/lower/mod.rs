@@ -13,7 +13,7 @@ use super::cost::Model;
 use super::tree::{Band, BandKind, Tree};
 use crate::isl::{Failure, Solver};
 use crate::llvm::Lanes;
-use crate::math::{Affine, Constraint, Coord, Polyhedron, Var};
+use crate::math::{Affine, Constraint, Coord, Polyhedron, Term, Var};
 use crate::program::{Item, Loop, LoopKind, Program, Run};
 use crate::scop::{ArrayId, Body, Scop, StmtId};
 
@@ -197,7 +197,14 @@ impl Lowering<'_> {
         let location = source.and_then(|source| source.location).or(self.scop.region.location);
         let mut new = Loop { coord, lower, upper, step: band.step, kind, body: Vec::new(), location };
         self.open.push(Open { band: band.clone(), coord });
-        let jobs = self.narrow(jobs, body, |own| band.holds(band.axis.position(own)));
+        let mut jobs = self.narrow(jobs, body, |own| band.holds(band.axis.position(own)));
+        for job in jobs.iter_mut().filter(|_| band.step == 1 && band.kind == BandKind::Serial) {
+            // A loop over tile numbers bounds the loops inside it only once its quotient is multiplied out.
+            let position = band.axis.position(job.statement);
+            if let ([(quotient @ Term::Floor(..), 1)], 0) = (position.terms(), position.constant) {
+                job.instances = job.instances.name_quotient(quotient, Var::Coord(coord)).without_lone_quotients();
+            }
+        }
         new.body = self.items(body, &jobs, &known.intersect(&new.facts()))?;
         self.open.pop();
         Ok(Some(Item::Loop(new)))

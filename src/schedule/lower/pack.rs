@@ -83,13 +83,8 @@ impl Lowering<'_> {
         let model = self.model;
         let spacing = |counter: LoopId| byte_slope(model, source, counter).abs() / operand[source_load].bytes() as f64;
         counters.sort_by(|&a, &b| spacing(b).total_cmp(&spacing(a)));
-        let copying = |(at, &counter): (usize, &LoopId)| Band {
-            coord: Coord(FIRST_COPY_COORD + at),
-            axis: Axis::source([statement], counter),
-            step: 1,
-            kind: BandKind::Serial,
-            is_independent: true,
-            is_parallel: false,
+        let copying = |(at, &counter): (usize, &LoopId)| {
+            Band::new(Coord(FIRST_COPY_COORD + at), Axis::source([statement], counter), 1, BandKind::Serial)
         };
         let mut bands: Vec<_> = counters.iter().enumerate().map(copying).collect();
         let has_rows = counters.last().is_some_and(|&last| spacing(last) == 1.0);

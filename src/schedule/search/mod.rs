@@ -93,8 +93,7 @@ impl<'a> Search<'a> {
     }
 
     fn band(&self, scope: &Scope, axis: &Axis, step: i64, kind: BandKind) -> Band {
-        let is_independent = scope.is_independent(axis);
-        Band { coord: self.fresh_coord(), axis: axis.clone(), step, kind, is_independent, is_parallel: false }
+        Band { is_independent: scope.is_independent(axis), ..Band::new(self.fresh_coord(), axis.clone(), step, kind) }
     }
 
     fn enter(&self, scope: &Scope, axis: &Axis, step: i64, kind: BandKind) -> Scope {

@@ -9,6 +9,8 @@ const STEPS_PER_TILE: [i64; 4] = [4, 8, 16, 32];
 /// Tiles across the rows: short ones where a further loop runs inside them, and otherwise long ones.
 const PLANE_TILES: [i64; 2] = [16, 32];
 const ROW_TILES: [i64; 2] = [512, 1024];
+/// Rows in a tile that only serves to give each thread a piece of a sweep.
+const ROWS_PER_THREAD: i64 = 64;
 
 impl Search<'_> {
     pub(super) fn time_tiles(&self, scope: &Scope, axes: &[Axis], offer: &mut impl FnMut(Option<Tree>)) {
@@ -19,13 +21,25 @@ impl Search<'_> {
             return;
         }
         let Some(rows) = skewed(scope, rows, time) else { return };
+        // `rows` and `second` are legal outside the time tile too, so tiles can run in wavefronts.
+        let finished = |mut inner: Scope, body: Tree| {
+            inner.bands[scope.bands.len() + 1].is_permutable = true;
+            Self::wrap(scope, &inner, body)
+        };
+        let blocked =
+            |steps, length| self.enter(&self.enter(scope, time, steps, BandKind::Tile), &rows, length, BandKind::Tile);
         let Some(second) = across.first() else {
             for (steps, length) in STEPS_PER_TILE.into_iter().rev().zip(ROW_TILES) {
-                let tiled = self.enter(&self.enter(scope, time, steps, BandKind::Tile), &rows, length, BandKind::Tile);
-                offer(self.plain(&tiled).map(|body| Self::wrap(scope, &tiled, body)));
+                let inner = blocked(steps, length);
+                offer(self.plain(&inner).map(|body| finished(inner, body)));
             }
             return;
         };
+        if self.model.has_threads {
+            let inner = blocked(STEPS_PER_TILE[0], ROWS_PER_THREAD);
+            let stepped = self.enter(&inner, time, 1, BandKind::Serial);
+            offer(self.schedule(&stepped).map(|body| finished(stepped, body.tree)));
+        }
         let second = skewed(scope, second, time);
         let lengths = if across.len() > 1 { PLANE_TILES } else { ROW_TILES };
         let crossings = second.iter().flat_map(|axis| lengths.map(|length| Some((axis, length))));
@@ -39,7 +53,7 @@ impl Search<'_> {
                     inner = self.enter(&inner, axis, length, BandKind::Tile);
                 }
                 inner = self.enter(&self.enter(&inner, &rows, 1, BandKind::Serial), time, 1, BandKind::Serial);
-                offer(self.plain(&inner).map(|body| Self::wrap(scope, &inner, body)));
+                offer(self.plain(&inner).map(|body| finished(inner, body)));
             }
         }
     }
