@@ -3,6 +3,9 @@
 PREFIX ?= /usr/local
 # Such as `--size 2048` or `--parallel`; `bench/products.py --help` has the rest.
 BENCH_FLAGS ?=
+# A failure names its batch's seed, so a fresh one each run loses nothing.
+FUZZ_SEED ?= $(shell date +%s)
+FUZZ_NESTS ?= 5000
 
 BUILD_PACKAGES = build-essential autoconf automake libtool llvm-22-dev libpolly-22-dev libzstd-dev \
 	clang-22 lld-22 libomp-22-dev
@@ -16,7 +19,7 @@ ROOT = $(DESTDIR)$(PREFIX)
 GENERATED = share/man/man1/polynest.1 share/bash-completion/completions/polynest \
 	share/zsh/site-functions/_polynest share/fish/vendor_completions.d/polynest.fish
 
-.PHONY: build demo test bench install uninstall dist test-packages
+.PHONY: build demo test fuzz bench install uninstall dist test-packages
 
 build: $(PROGRAM) $(PLUGIN)
 
@@ -30,6 +33,9 @@ demo: build
 
 test: test-packages
 	cargo test --release --locked --no-fail-fast
+
+fuzz: test-packages
+	FUZZ_SEED=$(FUZZ_SEED) FUZZ_NESTS=$(FUZZ_NESTS) cargo test --release --locked --test fuzz
 
 test-packages:
 	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)

@@ -61,6 +61,10 @@ pub struct Options {
     /// Use fixed-width vectors even where the target has scalable ones
     #[arg(long)]
     pub no_scalable: bool,
+
+    /// Count the runs of new code in the 64-bit variable polynest_runs
+    #[arg(long)]
+    pub count_runs: bool,
 }
 
 impl Default for Options {

@@ -43,6 +43,26 @@ pub fn install(function: Function, mut regions: Vec<Generated>) {
     }
 }
 
+impl Generated {
+    /// Makes each run of the new code add one to `polynest_runs`.
+    pub fn count_runs(&mut self) {
+        let counter = self.function.weak_counter(c"polynest_runs");
+        for end in self.returns().into_iter().filter(|&end| has_passed(end)) {
+            let builder = Builder::before(end);
+            builder.fetch_add(counter, builder.index(1));
+        }
+        self.calls_runtime = true;
+    }
+
+    fn returns(&self) -> Vec<Value> {
+        self.function.blocks().into_iter().map(Block::terminator).filter(|end| end.is(Opcode::LLVMRet)).collect()
+    }
+}
+
+fn has_passed(end: Value) -> bool {
+    end.operand(0) != end.operand(0).ty().zero()
+}
+
 /// The new code does not repeat lifetime markers, so a variable that has one in the region must live throughout.
 fn forget_lifetimes(region: &Region) {
     let is_marker = |value: &Value| value.calls("llvm.lifetime.start") || value.calls("llvm.lifetime.end");
@@ -82,13 +102,9 @@ fn splice(generated: &Generated, fallback: Block) -> Vec<Alternative> {
     let exit = generated.region.exit;
     let merge = exit.instructions()[exit.phis().len()].split_block_before(c"polynest.merge");
     let mut alternatives = Vec::new();
-    for block in generated.function.blocks() {
-        let end = block.terminator();
-        if !end.is(Opcode::LLVMRet) {
-            continue;
-        }
-        let result = end.operand(0);
-        if result == result.ty().zero() {
+    for end in generated.returns() {
+        let (block, result) = (end.block().expect("a return is in a block"), end.operand(0));
+        if !has_passed(end) {
             redirect(end, fallback);
             continue;
         }

@@ -4,6 +4,8 @@
 
 mod rebuild;
 mod scev;
+#[cfg(test)]
+mod tests;
 
 use crate::codegen::Frame;
 use crate::llvm::{Analyses, Loop, Type, Value};

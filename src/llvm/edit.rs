@@ -6,7 +6,7 @@ use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::error::LLVMConsumeError;
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMMetadataRef, LLVMValueRef};
 use inkwell::llvm_sys::transforms::pass_builder::*;
-use inkwell::llvm_sys::{LLVMAtomicOrdering, LLVMAttributeFunctionIndex, debuginfo};
+use inkwell::llvm_sys::{LLVMAtomicOrdering, LLVMAttributeFunctionIndex, LLVMLinkage, debuginfo};
 
 use super::{Block, Context, Function, Loop, Opcode, Value, borrowed_text};
 
@@ -150,6 +150,21 @@ impl Function {
             let module = LLVMGetGlobalParent(self.0);
             Self::live(LLVMGetNamedFunction(module, name.as_ptr())).is_some_and(Self::is_definition)
                 || !LLVMGetNamedGlobal(module, name.as_ptr()).is_null()
+        }
+    }
+
+    /// The module's 64-bit variable of this name. Unless the module defines it, it is defined now as a weak zero.
+    pub fn weak_counter(self, name: &CStr) -> Value {
+        let word = self.context().int(64);
+        unsafe {
+            let module = LLVMGetGlobalParent(self.0);
+            let known = Value::new(LLVMGetNamedGlobal(module, name.as_ptr()));
+            let counter = known.unwrap_or_else(|| Value(LLVMAddGlobal(module, word.0, name.as_ptr())));
+            if LLVMIsDeclaration(counter.0) != 0 && LLVMGlobalGetValueType(counter.0) == word.0 {
+                LLVMSetInitializer(counter.0, word.zero().0);
+                LLVMSetLinkage(counter.0, LLVMLinkage::LLVMWeakAnyLinkage);
+            }
+            counter
         }
     }
 

@@ -76,6 +76,11 @@ impl Stages<'_> {
     }
 
     pub fn generate(&self, Proposal { schedule, plan, guard, .. }: &Proposal) -> Result<Generated, Refusal> {
-        codegen::generate(self.analyses, &schedule.program, guard, plan).map_err(Refusal::of_whole)
+        let mut generated =
+            codegen::generate(self.analyses, &schedule.program, guard, plan).map_err(Refusal::of_whole)?;
+        if self.options.count_runs {
+            generated.count_runs();
+        }
+        Ok(generated)
     }
 }

@@ -1,0 +1,89 @@
+//! A differential fuzzer: random loop nests must compute the same bits with polynest as without it.
+//!
+//! `FUZZ_SEED` is the first batch's seed and `FUZZ_NESTS` the number of nests. Failures are shrunk and kept, unless
+//! `FUZZ_SHRINK` is 0, in which case they are kept as they are.
+
+mod case;
+mod generate;
+mod layout;
+mod nest;
+mod print;
+mod random;
+mod reach;
+mod run;
+mod setting;
+mod shrink;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::{env, fs, slice};
+
+use case::Case;
+use random::Random;
+use run::{Reference, Runner, SOURCE, TRIALS};
+use setting::Setting;
+
+/// Kernels that are built together, with one setting.
+const BATCH: u64 = 20;
+const DEFAULT_NESTS: u64 = 300;
+/// A run in which new code ran for a smaller share of the nests has tested too little to pass.
+const LEAST_PERCENT_RUN: usize = 50;
+
+#[derive(Default)]
+struct Totals {
+    nests: usize,
+    nests_run: usize,
+    trials: usize,
+    trials_run: usize,
+    failures: usize,
+}
+
+fn number(variable: &str, default: u64) -> u64 {
+    env::var(variable).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{variable} is not a number")))
+}
+
+fn main() -> ExitCode {
+    let (first_seed, nests) = (number("FUZZ_SEED", 1), number("FUZZ_NESTS", DEFAULT_NESTS));
+    let (folder, mut totals) = (tempfile::tempdir().expect("there is a folder for temporary files"), Totals::default());
+    for seed in (first_seed..).take(nests.div_ceil(BATCH) as usize) {
+        let mut random = Random::new(seed);
+        let setting = Setting::new(&mut random);
+        let cases: Vec<_> = (0..BATCH).map(|_| Case::new(&mut random)).collect();
+        let runner = Runner { folder: folder.path(), setting: &setting, reference: Reference::Light };
+        for (at, outcome) in runner.run(&cases).into_iter().enumerate() {
+            totals.nests += 1;
+            totals.nests_run += usize::from(outcome.ran > 0);
+            totals.trials += outcome.trials;
+            totals.trials_run += outcome.ran;
+            if outcome.failure.is_some() {
+                totals.failures += usize::from(investigate(&runner, &cases[at], &format!("{seed}-{at}")));
+            }
+        }
+    }
+    let Totals { nests, nests_run, trials, trials_run, failures } = totals;
+    println!(
+        "{nests} nests, {failures} failures; new code ran for {nests_run} nests, in {trials_run} of {trials} trials"
+    );
+    if failures == 0 && 100 * nests_run >= LEAST_PERCENT_RUN * nests { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Reports a failure with a small reproducer. Returns false if plain LLVM is at fault.
+fn investigate(runner: &Runner, case: &Case, name: &str) -> bool {
+    let runner = Runner { reference: Reference::Full, ..*runner };
+    let Some(failure) = runner.run(slice::from_ref(case)).remove(0).failure else {
+        println!("{name}: LLVM's own optimization levels disagree");
+        return false;
+    };
+    let case =
+        if number("FUZZ_SHRINK", 1) == 0 { case.clone() } else { shrink::shrink(&runner, case.clone(), &failure) };
+    runner.run(&[case]);
+    let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join("fuzz").join(name);
+    fs::create_dir_all(&kept).expect("the target folder is writable");
+    for file in [SOURCE, TRIALS].into_iter().filter(|file| runner.folder.join(file).exists()) {
+        fs::copy(runner.folder.join(file), kept.join(file)).expect("the target folder is writable");
+    }
+    println!("{name}: {failure}\n  {}\n  {}", runner.setting, kept.join(SOURCE).display());
+    true
+}
