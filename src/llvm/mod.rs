@@ -14,6 +14,7 @@ mod machine;
 mod marks;
 mod module;
 mod pass;
+mod source;
 mod types;
 mod value;
 

@@ -128,6 +128,14 @@ pub struct DataOffset {
     pub range: Option<(i64, i64)>,
 }
 
+impl Access {
+    /// Whether both have one address in every instance.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        (self.array, &self.subscripts, self.field, self.data_offset)
+            == (other.array, &other.subscripts, other.field, other.data_offset)
+    }
+}
+
 impl Node {
     pub fn new(op: Op, operands: Vec<NodeId>, ty: Type, location: Option<Location>) -> Self {
         Self { op, operands, ty, fast_math: 0, when: None, location }

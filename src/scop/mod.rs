@@ -3,19 +3,19 @@
 mod assumption;
 mod body;
 mod derived;
+mod flow;
+mod lift;
+mod memory;
 mod model;
+mod names;
+mod premises;
 mod rejection;
+mod scalars;
+mod symbolic;
 mod text;
-
-use crate::isl::Solver;
-use crate::llvm::{Analyses, Loop};
 
 pub use assumption::{Assumption, Hazard, PARAM_LIMIT, Param, Source, Stage};
 pub use body::{Access, Binary, Body, Cast, Comparison, DataOffset, Node, NodeId, Op};
+pub use lift::lift;
 pub use model::{Array, ArrayId, Dim, Hints, LiveOut, Region, Scop, SourceLoop, Statement, StmtId, Storage};
 pub use rejection::{Reason, Rejection};
-
-/// Models one loop, or consecutive sibling loops with the code between them. The IR is left as it is.
-pub fn lift(_analyses: &Analyses, nests: &[Loop], _solver: &Solver) -> Result<Scop, Rejection> {
-    Err(Rejection { reason: Reason::UnknownTripCount, location: nests[0].location() })
-}

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::Hazard;
 use crate::isl::Failure;
 use crate::llvm::{Location, Value};
 
@@ -38,6 +39,10 @@ pub enum Reason {
     Subscripts(String),
     /// An array, by its name, that is accessed at an index from data and may overlap another.
     UnboundedIndex(String),
+    /// A bound or a condition multiplies a counter by a run-time value.
+    NotAffine,
+    /// What the model would have to rule out happens whenever the nest runs.
+    Inevitable(Hazard),
     NoEffect,
 }
 
@@ -60,6 +65,10 @@ impl From<Failure> for Rejection {
 }
 
 impl Rejection {
+    pub(super) fn or_at(self, location: Option<Location>) -> Self {
+        Self { location: self.location.or(location), ..self }
+    }
+
     /// What the user could change.
     pub fn advice(&self) -> Option<String> {
         Some(match &self.reason {
@@ -102,6 +111,10 @@ impl fmt::Display for Rejection {
             Reason::UnboundedIndex(name) => {
                 write!(f, "the index into {name}{at} depends on data, and {name} may overlap another array")
             }
+            Reason::NotAffine => write!(f, "the bound or condition{at} is not linear in the loop counters"),
+            Reason::Inevitable(Hazard::Wrap) => write!(f, "an integer{at} wraps around"),
+            Reason::Inevitable(Hazard::EarlyExit) => write!(f, "the exit{at} always ends the nest early"),
+            Reason::Inevitable(_) => write!(f, "the code{at} runs only for degenerate sizes"),
             Reason::NoEffect => f.write_str("the nest computes nothing that is used"),
         }
     }

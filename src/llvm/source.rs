@@ -1,0 +1,87 @@
+//! Questions that reading a loop nest back into source terms needs: names, dominators and edges.
+
+use std::ffi::{c_char, c_void};
+
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
+
+use super::{Analyses, Block, Opcode, Value, borrowed_text};
+
+unsafe extern "C" {
+    fn polynest_variable_name(value: LLVMValueRef, length: *mut usize) -> *const c_char;
+    fn polynest_immediate_dominator(
+        manager: *mut c_void,
+        function: LLVMValueRef,
+        block: LLVMBasicBlockRef,
+    ) -> LLVMBasicBlockRef;
+}
+
+impl Analyses {
+    pub fn immediate_dominator(&self, block: Block) -> Option<Block> {
+        // SAFETY: the function, its manager and the block are live.
+        let raw = unsafe { polynest_immediate_dominator(self.manager, self.function.0, block.0) };
+        (!raw.is_null()).then_some(Block(raw))
+    }
+}
+
+// SAFETY, for each block: the basic block is live, and its terminator's kind is checked first.
+impl Block {
+    /// One entry for each edge into this block.
+    pub fn sources(self) -> Vec<Self> {
+        let as_value = Value(unsafe { LLVMBasicBlockAsValue(self.0) });
+        as_value.users().into_iter().filter_map(Value::block).collect()
+    }
+
+    /// For a block that ends in a switch, the constants that lead to each successor after the default.
+    pub fn case_values(self) -> Vec<Value> {
+        let end = self.terminator();
+        let count = if end.is(Opcode::LLVMSwitch) { unsafe { LLVMGetNumSuccessors(end.0) } } else { 0 };
+        (1..count).map(|at| Value(unsafe { LLVMGetSwitchCaseValue(end.0, at) })).collect()
+    }
+}
+
+// SAFETY, for each block: the value is live.
+impl Value {
+    /// The source variable that debug information says holds this value; empty if there is none.
+    pub fn variable_name(self) -> String {
+        let mut length = 0;
+        unsafe {
+            let name = polynest_variable_name(self.0, &mut length);
+            borrowed_text(name, length)
+        }
+    }
+
+    /// Whether this is a local variable of fixed size, or a global one whose definition here is final.
+    pub fn is_whole_object(self) -> bool {
+        use inkwell::llvm_sys::LLVMLinkage::*;
+        if self.is(Opcode::LLVMAlloca) {
+            return self.operand(0).as_int() == Some(1);
+        }
+        unsafe {
+            !LLVMIsAGlobalVariable(self.0).is_null()
+                && LLVMIsDeclaration(self.0) == 0
+                && matches!(LLVMGetLinkage(self.0), LLVMExternalLinkage | LLVMInternalLinkage | LLVMPrivateLinkage)
+        }
+    }
+
+    /// Whether an instruction may change memory, or order accesses to it.
+    pub fn may_write(self) -> bool {
+        use Opcode::*;
+        match self.opcode() {
+            Some(LLVMCall) => self.call_effects().writes,
+            Some(LLVMLoad) => !self.is_plain_access(),
+            other => matches!(
+                other,
+                Some(LLVMStore | LLVMInvoke | LLVMCallBr | LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence | LLVMVAArg)
+            ),
+        }
+    }
+
+    /// Whether this is a `getelementptr`, as an instruction or as a constant.
+    pub fn is_address_arithmetic(self) -> bool {
+        self.is(Opcode::LLVMGetElementPtr)
+            || unsafe {
+                !LLVMIsAConstantExpr(self.0).is_null() && LLVMGetConstOpcode(self.0) == Opcode::LLVMGetElementPtr
+            }
+    }
+}

@@ -1,0 +1,115 @@
+//! Which way each branch is taken to go.
+//!
+//! LLVM guards and copies loops for the cases of empty ranges and unusual strides. Assuming the usual case keeps
+//! those copies out of the model; in the other cases the original code runs.
+
+use super::classify;
+use crate::llvm::{Block, Loop, Opcode, Value};
+use crate::math::Term;
+use crate::scop::Hazard;
+use crate::scop::symbolic::{Algebraic, Condition, Piecewise, Reader, Test};
+
+/// A stride that is compared with one of these is being checked for contiguity.
+const ELEMENT_SIZES: [i128; 3] = [4, 8, 16];
+
+#[derive(Clone, Copy, Debug)]
+pub enum Route {
+    /// The iteration or the region ends here.
+    End,
+    Straight(Block),
+    /// The flag is assumed to have this value. After a latch, `to` is the header.
+    Assumed {
+        flag: Value,
+        value: bool,
+        to: Block,
+        what: Hazard,
+    },
+    Fork {
+        flag: Value,
+        sides: [Block; 2],
+    },
+    Switch,
+}
+
+fn likely(condition: &Condition) -> Option<bool> {
+    match condition {
+        Piecewise::Provided(_, inner) => likely(inner),
+        Piecewise::If(choice, then, otherwise) => likely(if likely(choice)? { then } else { otherwise }),
+        Piecewise::Just(test @ (Test::Zero(value) | Test::NonZero(value))) => {
+            let is_stride = value.vars().len() == 1 && ELEMENT_SIZES.contains(&(-value.constant_term() * value.sign()));
+            is_stride.then_some(matches!(test, Test::Zero(_)))
+        }
+        Piecewise::Just(test) => test.likely_inequality().map(|(truth, _)| truth),
+    }
+}
+
+/// Whether it asks about a remainder, which is as likely to be zero as not.
+fn tests_remainder(condition: &Condition) -> bool {
+    let tests = condition.pieces().into_iter().filter_map(Test::polynomial);
+    let mut factors = tests
+        .flat_map(|value| value.terms())
+        .flat_map(|(monomial, by)| monomial.factors().iter().map(move |term| (term, by)));
+    factors.any(|(term, by)| matches!(term, Term::Floor(..)) && by.abs() > 1)
+}
+
+impl Reader<'_> {
+    pub fn route(&mut self, block: Block) -> Route {
+        let layout = self.layout;
+        if block == layout.region.exit {
+            return Route::End;
+        }
+        let (around, successors) = (layout.loop_around(block), block.successors());
+        let is_back = |to: Block| around.is_some_and(|of| of.header() == to);
+        let goes_on = |to: Block| layout.is_forward(block, to) || is_back(to);
+        let onward = |to: Block| if is_back(to) { Route::End } else { Route::Straight(to) };
+        let Some(flag) = block.condition().filter(|_| successors[0] != successors[1]) else {
+            return match successors.first() {
+                _ if block.terminator().is(Opcode::LLVMSwitch) => Route::Switch,
+                Some(&to) if goes_on(to) => onward(to),
+                _ => Route::End,
+            };
+        };
+        let sides = [successors[0], successors[1]];
+        let assumed = |value: bool, what| Route::Assumed { flag, value, to: sides[usize::from(!value)], what };
+        match sides.map(goes_on) {
+            [false, false] => Route::End,
+            [true, true] => match self.assumed_side(block, flag, sides) {
+                Some(value) => assumed(value, Hazard::OtherPath),
+                None => Route::Fork { flag, sides },
+            },
+            [value, _] if around.is_some_and(|of| layout.exit_of(of).0 == block) => onward(sides[usize::from(!value)]),
+            [value, _] => assumed(value, if around.is_some() { Hazard::EarlyExit } else { Hazard::OtherPath }),
+        }
+    }
+
+    fn assumed_side(&mut self, block: Block, flag: Value, sides: [Block; 2]) -> Option<bool> {
+        if let Some(&known) = self.flow.assumed_sides.get(&block) {
+            return known;
+        }
+        let [then, otherwise] = sides.map(|side| self.weight(side));
+        let side = if (then, otherwise) == (Some(0), Some(0)) {
+            None
+        } else {
+            // Until the walk is here, a load in the condition may be known for an invariant only later.
+            let condition = self.condition(flag).filter(Algebraic::is_invariant)?;
+            match then == otherwise {
+                true => likely(&condition),
+                false if then.min(otherwise).is_some() && tests_remainder(&condition) => None,
+                false => Some(then > otherwise),
+            }
+        };
+        self.flow.assumed_sides.insert(block, side);
+        side
+    }
+
+    /// The depth of the deepest loop that only this side of a branch runs; nothing, if it cannot be modelled.
+    fn weight(&self, side: Block) -> Option<usize> {
+        if side.sources().len() != 1 {
+            return Some(0);
+        }
+        self.layout.instructions(side).into_iter().try_for_each(|at| classify(self.analyses, at).map(drop)).ok()?;
+        let depth = |of: &Loop| std::iter::successors(Some(*of), |of| of.parent()).count();
+        let own = self.layout.loops.iter().filter(|of| self.analyses.dominates(side, of.header()));
+        Some(own.map(depth).max().unwrap_or(0))
+    }
+}

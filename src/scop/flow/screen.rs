@@ -1,0 +1,139 @@
+//! Sorts instructions into those that a statement can hold, and those that rule a nest out.
+
+use crate::llvm::{Analyses, IntPredicate, Opcode, Value};
+use crate::scop::{Binary, Cast, Comparison, Op, Reason, Rejection};
+
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub enum Kind {
+    /// A terminator, or a note to the optimizer.
+    Ignored,
+    Phi,
+    Load,
+    Store,
+    Address,
+    Compute(Op),
+    /// `memset`.
+    Fill,
+    /// `memcpy` or `memmove`.
+    Copy,
+}
+
+const NOTES: [&str; 8] = [
+    "llvm.assume",
+    "llvm.experimental.noalias.scope.decl",
+    "llvm.prefetch",
+    "llvm.donothing",
+    "llvm.pseudoprobe",
+    "llvm.var.annotation",
+    "llvm.lifetime.start",
+    "llvm.lifetime.end",
+];
+
+/// The value that a math function can leave in `errno`.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Errno {
+    Untouched,
+    Domain,
+    Range,
+    Any,
+}
+
+pub fn errno_of(analyses: &Analyses, call: Value) -> Errno {
+    const TABLE: [(&[&str], Errno); 3] = [
+        (&["atan", "tanh", "asinh", "cbrt", "erf"], Errno::Untouched),
+        (&["sqrt", "sin", "cos", "tan", "asin", "acos", "acosh", "fmod", "remainder"], Errno::Domain),
+        (&["exp", "exp2", "exp10", "expm1", "sinh", "cosh", "hypot", "atan2", "ldexp"], Errno::Range),
+    ];
+    let name = call.callee().filter(|_| analyses.is_library_call(call)).map(|callee| callee.name()).unwrap_or_default();
+    let is_named = |stem: &&str| name.strip_prefix(stem).is_some_and(|suffix| ["", "f", "l"].contains(&suffix));
+    TABLE.iter().find(|(names, _)| names.iter().any(is_named)).map_or(Errno::Any, |&(_, errno)| errno)
+}
+
+pub fn classify(analyses: &Analyses, instruction: Value) -> Result<Kind, Rejection> {
+    let kind = kind_of(analyses, instruction).map_err(|reason| reason.at(instruction))?;
+    let typed = match kind {
+        Kind::Ignored | Kind::Fill | Kind::Copy => Vec::new(),
+        Kind::Store => instruction.operands(),
+        Kind::Phi => vec![instruction],
+        _ => [instruction.operands(), vec![instruction]].concat(),
+    };
+    match typed.into_iter().map(Value::ty).find(|ty| ty.bits().is_none()) {
+        Some(ty) if ty.lanes().is_some() => Err(Reason::AlreadyVectorized.at(instruction)),
+        Some(ty) => Err(Reason::Type(ty.to_string()).at(instruction)),
+        None => Ok(kind),
+    }
+}
+
+fn kind_of(analyses: &Analyses, instruction: Value) -> Result<Kind, Reason> {
+    use Opcode::*;
+    let Some(opcode) = instruction.opcode() else { return Ok(Kind::Ignored) };
+    Ok(match opcode {
+        LLVMBr | LLVMSwitch => Kind::Ignored,
+        LLVMPHI => Kind::Phi,
+        LLVMLoad if instruction.is_plain_access() => Kind::Load,
+        LLVMStore if instruction.is_plain_access() => Kind::Store,
+        LLVMLoad | LLVMStore | LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence => return Err(Reason::VolatileOrAtomic),
+        LLVMGetElementPtr => Kind::Address,
+        LLVMCall => call_kind(analyses, instruction)?,
+        LLVMInvoke => return Err(Reason::CallMayNotReturn(callee_name(instruction))),
+        LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector => return Err(Reason::AlreadyVectorized),
+        _ => match operation(instruction, opcode) {
+            Some(op) => Kind::Compute(op),
+            None => return Err(Reason::Instruction(format!("{opcode:?}").replace("LLVM", "").to_lowercase())),
+        },
+    })
+}
+
+fn callee_name(call: Value) -> String {
+    call.callee().map_or_else(|| "a function pointer".into(), |callee| callee.name())
+}
+
+fn call_kind(analyses: &Analyses, call: Value) -> Result<Kind, Reason> {
+    if NOTES.iter().any(|note| call.calls(note)) {
+        return Ok(Kind::Ignored);
+    }
+    if call.calls("llvm.memset") || call.calls("llvm.memcpy") || call.calls("llvm.memmove") {
+        let kind = if call.calls("llvm.memset") { Kind::Fill } else { Kind::Copy };
+        return if call.operand(3).as_int() == Some(0) { Ok(kind) } else { Err(Reason::VolatileOrAtomic) };
+    }
+    let effects = call.call_effects();
+    let sets_errno = effects.writes && effects.errno_only;
+    match call.intrinsic() {
+        _ if effects.writes && !sets_errno => Err(Reason::CallWrites(callee_name(call))),
+        _ if effects.reads && !(sets_errno && analyses.is_library_call(call)) => {
+            Err(Reason::CallReads(callee_name(call)))
+        }
+        _ if effects.may_not_return || effects.pinned || call.callee().is_none() => {
+            Err(Reason::CallMayNotReturn(callee_name(call)))
+        }
+        Some(intrinsic) if !sets_errno => Ok(Kind::Compute(Op::Intrinsic(intrinsic))),
+        _ => Ok(Kind::Compute(Op::Call { original: call, sets_errno })),
+    }
+}
+
+fn operation(instruction: Value, opcode: Opcode) -> Option<Op> {
+    macro_rules! table {
+        ($of:expr, $from:ident => $to:ident: $($key:ident $name:ident),*) => {
+            match $of { $($from::$key => Some($to::$name),)* #[allow(unreachable_patterns)] _ => None }
+        };
+    }
+    let binary = table!(opcode, Opcode => Binary:
+        LLVMAdd Add, LLVMSub Sub, LLVMMul Mul, LLVMSDiv SDiv, LLVMUDiv UDiv, LLVMSRem SRem, LLVMURem URem, LLVMAnd And,
+        LLVMOr Or, LLVMXor Xor, LLVMShl Shl, LLVMLShr LShr, LLVMAShr AShr, LLVMFAdd FAdd, LLVMFSub FSub, LLVMFMul FMul,
+        LLVMFDiv FDiv, LLVMFRem FRem);
+    let cast = table!(opcode, Opcode => Cast:
+        LLVMTrunc Trunc, LLVMZExt ZExt, LLVMSExt SExt, LLVMFPTrunc FPTrunc, LLVMFPExt FPExt, LLVMFPToUI FPToUI,
+        LLVMFPToSI FPToSI, LLVMUIToFP UIToFP, LLVMSIToFP SIToFP, LLVMPtrToInt PtrToInt, LLVMIntToPtr IntToPtr,
+        LLVMBitCast BitCast);
+    match opcode {
+        Opcode::LLVMFNeg => Some(Op::Negate),
+        Opcode::LLVMSelect => Some(Op::Select),
+        Opcode::LLVMFreeze => Some(Op::Freeze),
+        Opcode::LLVMFCmp => Some(Op::CompareReal(instruction.real_predicate()? as u8)),
+        Opcode::LLVMICmp => table!(instruction.int_predicate()?, IntPredicate => Comparison:
+            LLVMIntEQ Eq, LLVMIntNE Ne, LLVMIntUGT Ugt, LLVMIntUGE Uge, LLVMIntULT Ult, LLVMIntULE Ule, LLVMIntSGT Sgt,
+            LLVMIntSGE Sge, LLVMIntSLT Slt, LLVMIntSLE Sle)
+        .map(Op::Compare),
+        _ => binary.map(Op::Binary).or(cast.map(Op::Cast)),
+    }
+}

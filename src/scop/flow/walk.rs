@@ -1,0 +1,214 @@
+//! Visits the region's blocks in order, works out the domain of each, and assumes that no side exit is taken.
+
+use super::{Edge, Reach, Route, classify};
+use crate::llvm::{Block, Loop, Value};
+use crate::math::{Constraint, Polyhedron};
+use crate::scop::symbolic::{Algebraic, Piecewise, Polynomial, Reader, Symbolic};
+use crate::scop::{Hazard, Reason, Rejection};
+
+/// A branch that would cut a domain into more pieces than this is left to run, as a branch on data is.
+const MOST_BRANCH_PIECES: usize = 4;
+
+impl Reader<'_> {
+    pub fn walk(&mut self) -> Result<(), Rejection> {
+        self.learn_entry_facts();
+        let layout = self.layout;
+        for &block in &layout.order {
+            let Some(reach) = self.arrive(block)? else { continue };
+            self.flow.reaches.insert(block, reach);
+            self.flow.blocks.push(block);
+            self.forget_failures();
+            layout.instructions(block).into_iter().try_for_each(|at| classify(self.analyses, at).map(drop))?;
+            self.hoist_sizes(block);
+            let edges = self.depart(block).map_err(|rejection| rejection.or_at(block.terminator().location()))?;
+            self.flow.edges.insert(block, edges);
+        }
+        self.forget_failures();
+        match self.flow.reach(layout.region.exit) {
+            Some(reach) if !reach.is_conditional => Ok(()),
+            _ => Err(Reason::Scattered.into()),
+        }
+    }
+
+    /// Reads the block's addresses now, so that the guard loads sizes and pointers in the order of the original.
+    fn hoist_sizes(&mut self, block: Block) {
+        let layout = self.layout;
+        let loads = layout.loads.iter().map(|&load| (load, load.operand(0)));
+        for (_, pointer) in loads.chain(layout.writes.iter().copied()).filter(|(at, _)| at.block() == Some(block)) {
+            self.address(pointer);
+        }
+    }
+
+    fn arrive(&mut self, block: Block) -> Result<Option<Reach>, Rejection> {
+        if block == self.layout.region.entry {
+            let domain = vec![Polyhedron::default()];
+            let loops = Vec::new();
+            return Ok(Some(Reach { loops, domain, is_conditional: false, dominator: None, follows_dominator: true }));
+        }
+        if let Some(of) = self.layout.loop_headed_by(block) {
+            let outside = of.preheader().and_then(|preheader| self.flow.reach(preheader)).cloned();
+            return outside
+                .map(|outside| self.enter(of, outside).map_err(|error| error.or_at(of.location())))
+                .transpose();
+        }
+        let flow = &self.flow;
+        let edges = flow.blocks.iter().flat_map(|&from| flow.edges(from).iter().map(move |edge| (from, edge)));
+        let incoming: Vec<_> = edges.filter(|(_, edge)| edge.to == block).collect();
+        let Some(dominator) = incoming.iter().map(|&(from, _)| from).reduce(|a, b| self.common_dominator(a, b)) else {
+            return Ok(None);
+        };
+        let follows_dominator = self.always_leads(dominator, block);
+        let mut reach = Reach { dominator: Some(dominator), follows_dominator, ..flow[dominator].clone() };
+        if let [(_, only)] = incoming[..] {
+            reach.domain = only.domain.clone();
+        } else if !follows_dominator {
+            let mut pieces: Vec<Polyhedron> = Vec::new();
+            for piece in incoming.iter().flat_map(|(_, edge)| &edge.domain) {
+                let mut new = vec![piece.clone()];
+                for known in &pieces {
+                    let rests = new.iter().map(|part| self.premises.solver.subtract(part, known));
+                    new = rests.collect::<Result<Vec<_>, _>>()?.concat();
+                }
+                pieces.extend(new);
+            }
+            reach.domain = self.premises.coalesce(pieces)?;
+        }
+        let is_chosen = |from: &Block| flow[*from].is_conditional || flow.data_branches.contains(from);
+        reach.is_conditional |= !follows_dominator && incoming.iter().any(|(from, _)| is_chosen(from));
+        Ok(Some(reach))
+    }
+
+    fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
+        while a != b {
+            let later = if self.layout.position(a) > self.layout.position(b) { &mut a } else { &mut b };
+            *later = self.flow[*later].dominator.unwrap_or(self.layout.region.entry);
+        }
+        a
+    }
+
+    /// Whether every path from a block that the walk has passed comes to `target`.
+    fn always_leads(&self, from: Block, target: Block) -> bool {
+        let (mut found, mut at) = (vec![from], 0);
+        while let Some(&block) = found.get(at) {
+            let edges = self.flow.edges(block);
+            if block != target && edges.is_empty() {
+                return false;
+            }
+            edges.iter().for_each(|edge| found.extend((!found.contains(&edge.to)).then_some(edge.to)));
+            at += 1;
+        }
+        true
+    }
+
+    fn enter(&mut self, of: Loop, outside: Reach) -> Result<Reach, Rejection> {
+        if outside.is_conditional {
+            return Err(Reason::DataDependentLoop.into());
+        }
+        let var = self.layout.counter(of);
+        let first = self.counter(of).first;
+        let (last, stay) = self.last(of).zip(self.stay_condition(of)).ok_or(Reason::UnknownTripCount)?;
+        let bounds =
+            first.combine(&last, |first, last| Some(Piecewise::Just([first, last].map(|at| at.offset.clone()))));
+        let bounds = bounds.ok_or(Reason::UnknownTripCount)?;
+        let mut pieces = Vec::new();
+        for domain in &outside.domain {
+            for (part, [first, last]) in self.premises.resolve(&bounds, domain)? {
+                let (first, last) =
+                    self.premises.affine(&first).zip(self.premises.affine(&last)).ok_or(Reason::NotAffine)?;
+                pieces.push(part.with([Constraint::at_most(first, var), Constraint::at_most(var, last)]));
+            }
+        }
+        self.premises.bound_counter(var, &bounds.pieces().into_iter().flatten().collect::<Vec<_>>());
+        let pieces = self.premises.coalesce(pieces)?;
+        let domain = pieces.iter().map(|piece| self.premises.simplified(piece)).collect::<Result<Vec<_>, _>>()?;
+        domain.iter().try_for_each(|piece| self.premises.commit_provisos(&stay, piece))?;
+        let loops = [outside.loops, vec![self.layout.id(of)]].concat();
+        Ok(Reach { loops, domain, is_conditional: false, dominator: of.preheader(), follows_dominator: true })
+    }
+
+    fn depart(&mut self, block: Block) -> Result<Vec<Edge>, Rejection> {
+        let layout = self.layout;
+        let domain = self.flow[block].domain.clone();
+        let mut edges = match self.route(block) {
+            Route::End => Vec::new(),
+            Route::Straight(to) => match layout.loop_around(block).filter(|&of| layout.exit_of(of).0 == block) {
+                Some(of) => vec![Edge { to, domain: self.before_last_iteration(of, &domain)? }],
+                None => vec![Edge { to: layout.past_loop(to), domain }],
+            },
+            Route::Assumed { flag, value, to, what } => {
+                self.assume_flag(block, flag, value, what)?;
+                vec![Edge { to, domain }]
+            }
+            Route::Fork { flag, sides } => self.fork(block, flag, sides)?,
+            Route::Switch => {
+                let mut targets = block.successors();
+                // A switch that covers every case has a default that is never taken.
+                targets.retain(|to| !to.instructions()[0].is(crate::llvm::Opcode::LLVMUnreachable));
+                if !targets.iter().all(|&to| layout.is_forward(block, to)) {
+                    return Err(Reason::DataDependentExit.into());
+                }
+                targets.sort_by_key(|&to| layout.position(to));
+                targets.dedup();
+                self.flow.data_branches.push(block);
+                targets.into_iter().map(|to| Edge { to, domain: domain.clone() }).collect()
+            }
+        };
+        edges.retain(|edge| !edge.domain.is_empty() && layout.position(edge.to) > layout.position(block));
+        Ok(edges)
+    }
+
+    fn before_last_iteration(&mut self, of: Loop, domain: &[Polyhedron]) -> Result<Vec<Polyhedron>, Rejection> {
+        let last: Symbolic = self.last(of).ok_or(Reason::UnknownTripCount)?.bare();
+        let next = Polynomial::of(self.layout.counter(of)).plus(1);
+        let stays = last.and_then(&mut |last| Some(Piecewise::at_most(&next, &last.offset)));
+        self.premises.parts_where(&stays.ok_or(Reason::UnknownTripCount)?, domain)
+    }
+
+    fn assume_flag(&mut self, block: Block, flag: Value, value: bool, what: Hazard) -> Result<(), Rejection> {
+        let condition = match self.condition(flag) {
+            Some(condition) if value => Some(condition),
+            Some(condition) => Some(condition.negated()),
+            None => self.check_against_row_lengths(block, flag, value),
+        };
+        let condition = condition.ok_or(Reason::DataDependentExit)?;
+        self.flow[block].domain.clone().iter().try_for_each(|piece| self.premises.assume(&condition, piece, what))
+    }
+
+    fn fork(&mut self, block: Block, flag: Value, sides: [Block; 2]) -> Result<Vec<Edge>, Rejection> {
+        self.flow.assumed_sides.insert(block, None);
+        let domain = self.flow[block].domain.clone();
+        let domains = self.sides_by_domain(flag, &domain)?.unwrap_or_else(|| {
+            self.flow.data_branches.push(block);
+            [domain.clone(), domain]
+        });
+        Ok(sides.into_iter().zip(domains).map(|(to, domain)| Edge { to, domain }).collect())
+    }
+
+    /// The parts of a domain where an affine flag is true and where it is false.
+    fn sides_by_domain(
+        &mut self,
+        flag: Value,
+        domain: &[Polyhedron],
+    ) -> Result<Option<[Vec<Polyhedron>; 2]>, Rejection> {
+        let Some(mut condition) = self.condition(flag) else { return Ok(None) };
+        let is_half_space = matches!(condition, Piecewise::Just(crate::scop::symbolic::Test::NonNegative(_)));
+        if condition.is_invariant() && !is_half_space {
+            condition = self.flag(flag).unwrap_or(condition);
+        }
+        let mut sides = [Vec::new(), Vec::new()];
+        for piece in domain {
+            let parts = match self.premises.split(&condition, piece) {
+                Ok(parts) => parts,
+                Err(error @ Rejection { reason: Reason::Solver(_), .. }) => return Err(error),
+                Err(_) => return Ok(None),
+            };
+            parts.into_iter().for_each(|(part, truth)| sides[usize::from(!truth)].push(part));
+        }
+        if sides.iter().any(|side| side.len() > 2 * MOST_BRANCH_PIECES) {
+            return Ok(None);
+        }
+        let [then, otherwise] = sides;
+        let sides = [self.premises.coalesce(then)?, self.premises.coalesce(otherwise)?];
+        Ok(sides.iter().all(|side| side.len() <= MOST_BRANCH_PIECES).then_some(sides))
+    }
+}

@@ -1,0 +1,121 @@
+//! The steps from loops in LLVM's IR to their model.
+
+use super::flow::{Errno, Layout, errno_of};
+use super::memory::{Memory, assume_independence};
+use super::premises::Premises;
+use super::scalars::build_statements;
+use super::symbolic::Reader;
+use super::{Assumption, Hazard, Hints, PARAM_LIMIT, Reason, Rejection, Scop, SourceLoop, Stage, Statement};
+use crate::isl::Solver;
+use crate::llvm::{Analyses, Loop, Opcode};
+use crate::math::{Constraint, Polyhedron, Var};
+
+/// Models one loop, or consecutive sibling loops with the code between them. The IR is left as it is.
+pub fn lift(analyses: &Analyses, nests: &[Loop], solver: &Solver) -> Result<Scop, Rejection> {
+    if analyses.function().has_attribute("strictfp") {
+        return Err(Reason::StrictFloatingPoint.into());
+    }
+    let layout = Layout::new(analyses, nests)?;
+    let mut reader = Reader::new(analyses, &layout, Premises::new(solver, analyses.function().context()));
+    let scop = model(&mut reader);
+    // Reading a value gives up quietly when the budget runs out, and whatever fails next is not the cause.
+    solver.charge(1)?;
+    scop
+}
+
+fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
+    reader.walk()?;
+    check_errno(reader)?;
+    let mut memory = Memory::new(reader)?;
+    let (statements, live_outs) = build_statements(reader, &mut memory)?;
+    if statements.iter().all(|statement| statement.loops.is_empty()) {
+        return Err(Reason::NoEffect.into());
+    }
+    reader.check_row_loads()?;
+    let used: Vec<_> = statements.iter().flat_map(|it| it.body.accesses()).map(|(_, access)| access.array).collect();
+    assume_independence(reader, &memory, |array| used.contains(&array))?;
+    let loops = source_loops(reader, &memory);
+    let premises = &mut reader.premises;
+    let bounding = bounding_vars(&statements);
+    stage_limits(premises, &bounding);
+    let is_relevant = |fact: &&Constraint| fact.expression().vars().iter().all(|var| bounding.contains(var));
+    Ok(Scop {
+        region: reader.layout.region.clone(),
+        context: premises.context.constraints().iter().filter(is_relevant).cloned().collect(),
+        params: std::mem::take(&mut premises.params),
+        stages: std::mem::take(&mut premises.stages),
+        loops,
+        arrays: memory.arrays,
+        statements,
+        live_outs,
+    })
+}
+
+/// The variables of the statements' domains, subscripts and indices.
+fn bounding_vars(statements: &[Statement]) -> Vec<Var> {
+    let in_bodies =
+        statements.iter().flat_map(|it| &it.body.nodes).flat_map(|node| node.affines()).flat_map(|it| it.vars());
+    statements.iter().flat_map(|it| it.domain.vars()).chain(in_bodies).collect()
+}
+
+/// The guard limits the parameters that statements use. Others may have cancelled out after their limit was used.
+fn stage_limits(premises: &mut Premises, bounding: &[Var]) {
+    let mut limited: Vec<_> = premises.limited.iter().map(|&param| Var::Param(param)).collect();
+    limited.sort();
+    for var in limited.into_iter().filter(|var| !bounding.contains(var)) {
+        for beyond in [Constraint::at_most(PARAM_LIMIT, var), Constraint::at_most(var, -PARAM_LIMIT)] {
+            premises
+                .stage(Stage::Assume(Assumption::Never { set: Polyhedron::from_iter([beyond]), what: Hazard::Wrap }));
+        }
+    }
+}
+
+/// Calls may be reordered only if all can leave just one value in `errno`, and the region does not look at it.
+fn check_errno(reader: &Reader) -> Result<(), Rejection> {
+    let layout = reader.layout;
+    let instructions = reader.flow.blocks.iter().flat_map(|&block| layout.instructions(block));
+    let calls: Vec<_> = instructions.filter(|&call| call.is(Opcode::LLVMCall) && reader.sets_errno(call)).collect();
+    let Some(&first) = calls.first() else { return Ok(()) };
+    let pointers = layout.loads.iter().map(|load| load.operand(0)).chain(layout.writes.iter().map(|write| write.1));
+    let is_watched = pointers.filter_map(|pointer| pointer.callee()).any(|source| source.name().contains("errno"));
+    let value = errno_of(reader.analyses, first);
+    match calls.into_iter().find(|&call| is_watched || value == Errno::Any || errno_of(reader.analyses, call) != value)
+    {
+        Some(call) => Err(Reason::ErrnoOrder.at(call)),
+        None => Ok(()),
+    }
+}
+
+fn source_loops(reader: &mut Reader, memory: &Memory) -> Vec<SourceLoop> {
+    let layout = reader.layout;
+    let mut loops: Vec<SourceLoop> = Vec::new();
+    for &of in &layout.loops {
+        let reach = reader.flow.reach(of.header()).cloned();
+        let counter = reach.as_ref().map(|_| reader.counter(of));
+        let around = reach.map_or_else(Vec::new, |reach| reach.loops);
+        let outer: Vec<_> = around.iter().filter_map(|id| loops.get(id.0)).map(|outer| outer.name.as_str()).collect();
+        let name = reader.premises.names.of_counter(counter.as_ref().and_then(|it| it.phi), outer.len(), &outer);
+        let counts_down = counter.is_some_and(|counter| counter.counts_down);
+        loops.push(SourceLoop { name, counts_down, location: of.location(), hints: hints(of) });
+    }
+    for &(call, counts_down) in &memory.extra_loops {
+        let name = reader.premises.names.numbered("e");
+        loops.push(SourceLoop { name, counts_down, location: call.location(), hints: Hints::default() });
+    }
+    loops
+}
+
+fn hints(of: Loop) -> Hints {
+    let switch = |name| of.hint(name).map(|value| value != 0);
+    let width = of.hint(c"llvm.loop.vectorize.width").filter(|&width| width > 0);
+    let scalable = switch(c"llvm.loop.vectorize.scalable.enable");
+    // Clang writes `vectorize(disable)` as a fixed width of one.
+    let is_disabled = width == Some(1) && scalable != Some(true);
+    Hints {
+        vectorize: if is_disabled { Some(false) } else { switch(c"llvm.loop.vectorize.enable") },
+        width,
+        scalable,
+        interleave: of.hint(c"llvm.loop.interleave.count").filter(|&count| count > 0),
+        predicate: switch(c"llvm.loop.vectorize.predicate.enable"),
+    }
+}

@@ -1,0 +1,116 @@
+//! Bounds checks against lengths that differ from row to row, as in `Vec<Vec<T>>`: the shortest row decides.
+
+use super::arrays::{Path, shape_array};
+use crate::llvm::{Block, IntPredicate, Opcode, Value};
+use crate::math::{Constraint, Var};
+use crate::scop::flow::is_cold;
+use crate::scop::symbolic::{Condition, Point, Polynomial, Proviso, Reader, Symbolic, View};
+use crate::scop::{ArrayId, Hazard, Source, Stage};
+
+const LENGTH_BYTES: i64 = 8;
+
+impl Reader<'_> {
+    /// A condition that is enough for a check to pass with the value `passes`.
+    pub fn check_against_row_lengths(&mut self, block: Block, flag: Value, passes: bool) -> Option<Condition> {
+        // The guard reads every row's length, so leaving early may not be the program's way of finding the last row.
+        let failure = block.successors()[usize::from(passes)];
+        is_cold(failure).then(|| self.sufficient(block, flag, passes)).flatten()
+    }
+
+    fn sufficient(&mut self, block: Block, flag: Value, passes: bool) -> Option<Condition> {
+        use IntPredicate::*;
+        if let Some(exact) = self.condition(flag) {
+            return Some(if passes { exact } else { exact.negated() });
+        }
+        let is_both = flag.is(if passes { Opcode::LLVMAnd } else { Opcode::LLVMOr });
+        if is_both {
+            return Some(self.sufficient(block, flag.operand(0), passes)?.and(self.sufficient(
+                block,
+                flag.operand(1),
+                passes,
+            )?));
+        }
+        // Which operand is the index, if the predicate says, and how far below the length it must stay.
+        let (index_at, margin) = match (flag.int_predicate()?, passes) {
+            (LLVMIntEQ, false) | (LLVMIntNE, true) => (None, 1),
+            (LLVMIntULT | LLVMIntSLT, true) | (LLVMIntUGE | LLVMIntSGE, false) => (Some(0), 1),
+            (LLVMIntUGT | LLVMIntSGT, true) | (LLVMIntULE | LLVMIntSLE, false) => (Some(1), 1),
+            (LLVMIntULE | LLVMIntSLE, true) | (LLVMIntUGT | LLVMIntSGT, false) => (Some(0), 0),
+            (LLVMIntUGE | LLVMIntSGE, true) | (LLVMIntULT | LLVMIntSLT, false) => (Some(1), 0),
+            _ => return None,
+        };
+        let index_at = index_at.unwrap_or_else(|| self.symbolic(flag.operand(0), View::Unsigned).is_none().into());
+        let index = self.symbolic(flag.operand(index_at), View::Unsigned)?;
+        self.reaches(
+            block,
+            flag.operand(1 - index_at),
+            &index.map(|index| index.with_offset(index.offset.plus(margin))),
+        )
+    }
+
+    /// A condition under which a 64-bit length is at least `least`, which is not negative.
+    fn reaches(&mut self, block: Block, length: Value, least: &Symbolic) -> Option<Condition> {
+        let at_most = |bound: &Symbolic| {
+            least.combine(bound, |least, bound| Some(Condition::at_most(&least.offset, &bound.offset)))
+        };
+        if let Some(exact) = self.symbolic(length, View::Unsigned) {
+            return at_most(&exact);
+        }
+        let scaled = |by: i64| least.map(|least| least.with_offset(least.offset.scaled(by.into())));
+        let constant = || length.operand(1).as_int().filter(|constant| (1..1 << 16).contains(constant));
+        let shortest = match length.opcode().filter(|_| length.ty().int_bits() == Some(64))? {
+            Opcode::LLVMCall if length.calls("llvm.umin") => {
+                return Some(self.reaches(block, length.operand(0), least)?.and(self.reaches(
+                    block,
+                    length.operand(1),
+                    least,
+                )?));
+            }
+            Opcode::LLVMAShr | Opcode::LLVMLShr => {
+                return self.reaches(block, length.operand(0), &scaled(1 << constant().filter(|&shift| shift < 16)?));
+            }
+            Opcode::LLVMSDiv | Opcode::LLVMUDiv => return self.reaches(block, length.operand(0), &scaled(constant()?)),
+            Opcode::LLVMSub if length.operands().iter().all(|side| side.is(Opcode::LLVMPtrToInt)) => {
+                self.shortest(block, length.operand(0).operand(0), Some(length.operand(1).operand(0)))?
+            }
+            _ => self.shortest(block, length, None)?,
+        };
+        at_most(&Symbolic::integer(shortest.clone()).provided(Proviso::non_negative(shortest, Hazard::EarlyExit)))
+    }
+
+    /// The least value that a load yields, or its least difference from a load of another field beside it.
+    fn shortest(&mut self, block: Block, load: Value, minus: Option<Value>) -> Option<Polynomial> {
+        let reach = self.flow.reach(block).filter(|reach| !reach.is_conditional)?;
+        let [domain] = &reach.domain.clone()[..] else { return None };
+        let loads: Vec<_> = [load].into_iter().chain(minus).collect();
+        let mut points: Vec<Point> = Vec::new();
+        for &load in &loads {
+            let is_load = load.is(Opcode::LLVMLoad) && self.layout.defines(load) && !self.is_plainly_overwritten(load);
+            let pointer = is_load.then(|| self.symbolic(load.operand(0), View::Wrapping)).flatten()?;
+            points.push(pointer.single()?.clone());
+            self.premises.commit(&pointer, domain).ok()?;
+        }
+        let paths = points.iter().map(|point| Path::new(domain, point, LENGTH_BYTES)).collect::<Option<Vec<_>>>()?;
+        let is_one_table = points.iter().all(|point| point.base == points[0].base);
+        let shaped =
+            shape_array(self, &paths.iter().collect::<Vec<_>>(), &[]).ok().flatten().filter(|_| is_one_table)?;
+        let (subscripts, field) = &shaped.places[0];
+        let minus = match shaped.places.get(1) {
+            Some((same, field)) if same == subscripts => Some(*field),
+            Some(_) => return None,
+            None => None,
+        };
+        let named =
+            subscripts.iter().enumerate().flat_map(|(at, subscript)| Constraint::equal(Var::Local(at), subscript));
+        let rows = domain.with(named).project_exactly(&|var| !matches!(var, Var::Iter(_)))?;
+        let is_same =
+            |known: &crate::scop::Array| known.storage == shaped.array.storage && known.dims == shaped.array.dims;
+        let known = self.length_arrays.iter().position(is_same);
+        let array = ArrayId(known.unwrap_or(self.length_arrays.len()));
+        self.length_arrays.extend(known.is_none().then_some(shaped.array));
+        let param = self.premises.derive(Source::Least { array, rows, field: *field, minus });
+        self.premises.stage(Stage::Load(param));
+        self.length_loads.extend(loads.into_iter().map(|load| (load, param)));
+        Some(Polynomial::of(Var::Param(param)))
+    }
+}

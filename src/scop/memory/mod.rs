@@ -1,0 +1,87 @@
+//! Turns addresses into arrays and subscripts, and says what must be assumed for those to be independent.
+
+mod aliasing;
+mod arrays;
+mod lengths;
+mod rows;
+mod shape;
+mod sites;
+mod transfers;
+
+use rustc_hash::FxHashSet;
+
+pub use aliasing::assume_independence;
+
+use super::symbolic::{Algebraic, Point, Polynomial, Reader};
+use super::{Access, Array, ArrayId, Rejection};
+use crate::llvm::{Block, Type, Value};
+use crate::math::{Affine, LoopId, Polyhedron, Var};
+
+/// A place in textual order: an instruction's number, and a step at that instruction.
+pub type Time = (usize, usize);
+
+/// An element of an array, or a field of one.
+#[derive(Clone, Debug)]
+pub struct Cell {
+    pub access: Access,
+    pub bytes: i64,
+    /// Its address, if it is in memory.
+    pub point: Option<Point>,
+}
+
+/// One read or write, of memory or of a variable.
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub instruction: Value,
+    /// What is loaded or stored; nothing for `memset` and its kin.
+    pub value: Option<Value>,
+    pub ty: Type,
+    pub is_write: bool,
+    pub block: Block,
+    pub loops: Vec<LoopId>,
+    pub time: Time,
+    /// Disjoint domains, each with the cell that is accessed there.
+    pub pieces: Vec<(Polyhedron, Cell)>,
+    /// Indices from data, each with its scale in bytes, and the range of their sum.
+    pub data: Vec<(Value, i64)>,
+    pub data_range: Option<(i64, i64)>,
+}
+
+pub struct Memory {
+    pub arrays: Vec<Array>,
+    pub sites: Vec<Site>,
+    /// The instructions that the region's effects depend on, other than through addresses and loop bounds.
+    pub needed: FxHashSet<Value>,
+    /// The loops that stand for block operations, after the region's own: each one's call, and whether it runs down.
+    pub extra_loops: Vec<(Value, bool)>,
+    /// The arrays for which it takes a check to know that distinct subscripts give distinct elements.
+    unproven_shapes: Vec<ArrayId>,
+}
+
+impl Cell {
+    pub fn substitute(&self, var: Var, value: &Affine) -> Self {
+        let mut access = self.access.clone();
+        access.subscripts.iter_mut().for_each(|subscript| *subscript = subscript.substitute(var, value));
+        let point = self.point.as_ref().and_then(|point| point.substitute(var, &Polynomial::of(value)));
+        Self { access, bytes: self.bytes, point }
+    }
+
+    pub fn mentions(&self, var: Var) -> bool {
+        self.access.subscripts.iter().any(|subscript| subscript.mentions(var))
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        self.access.is_same_place(&other.access) && self.bytes == other.bytes
+    }
+}
+
+impl Memory {
+    pub fn new(reader: &mut Reader) -> Result<Self, Rejection> {
+        let (mut found, needed) = sites::find(reader)?;
+        let extra_loops = transfers::add(reader, &mut found)?;
+        let arrays = std::mem::take(&mut reader.length_arrays);
+        let mut memory = Self { arrays, sites: Vec::new(), needed, extra_loops, unproven_shapes: Vec::new() };
+        memory.sort_into_arrays(reader, found)?;
+        Ok(memory)
+    }
+}

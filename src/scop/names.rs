@@ -1,0 +1,73 @@
+//! Names for reports: the source's where the IR still has them, else short ones that differ from each other.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Param, Source};
+use crate::llvm::Value;
+use crate::math::{Affine, Var};
+
+#[derive(Default)]
+pub struct Names {
+    taken: FxHashSet<String>,
+    last_number: FxHashMap<String, usize>,
+}
+
+/// What the source calls a value, without the suffixes that LLVM adds.
+fn source_name(value: Value) -> Option<String> {
+    let declared = Some(value.variable_name()).filter(|name| !name.is_empty());
+    let name = declared.unwrap_or_else(|| {
+        let name = value.name();
+        // A function's static variable is named after the function first.
+        let stem = if value.is_constant() { name.rsplit('.').next() } else { name.split('.').next() };
+        stem.unwrap_or_default().to_owned()
+    });
+    let is_mangled = name.starts_with("_Z") || name.starts_with("_Q") || name.starts_with("_R");
+    let is_word = name.starts_with(|first: char| first.is_alphabetic() || first == '_');
+    (is_word && !is_mangled && name != "indvars").then_some(name)
+}
+
+impl Names {
+    /// The source's name for a value, or a numbered `stem`.
+    pub fn of_value(&mut self, value: Value, stem: &str) -> String {
+        match source_name(value) {
+            Some(name) if self.taken.insert(name.clone()) => name,
+            name => self.numbered(&name.unwrap_or_else(|| stem.into())),
+        }
+    }
+
+    pub fn numbered(&mut self, stem: &str) -> String {
+        loop {
+            let number = self.last_number.entry(stem.into()).or_default();
+            *number += 1;
+            let name = format!("{stem}{number}");
+            if self.taken.insert(name.clone()) {
+                return name;
+            }
+        }
+    }
+
+    /// Sibling loops may share a name, as they do in the source.
+    pub fn of_counter(&mut self, counter: Option<Value>, depth: usize, outer: &[&str]) -> String {
+        const BY_DEPTH: [&str; 4] = ["i", "j", "k", "l"];
+        let usual = BY_DEPTH.get(depth).map(|&name| name.to_owned()).filter(|name| !self.taken.contains(name));
+        let name = counter.and_then(source_name).into_iter().chain(usual).find(|name| !outer.contains(&name.as_str()));
+        name.unwrap_or_else(|| self.numbered("i"))
+    }
+
+    /// A derived parameter is named by its formula.
+    pub fn of_derived(&mut self, source: &Source, params: &[Param]) -> String {
+        let name = |var| if let Var::Param(param) = var { params[param.0].name.clone() } else { var.to_string() };
+        let factor = |value: &Affine| match value.as_var().is_some() || value.as_constant().is_some() {
+            true => value.text(&name),
+            false => format!("({})", value.text(&name)),
+        };
+        match source {
+            Source::Extended { of, .. } | Source::Offset { base: of, .. } => params[of.0].name.clone(),
+            Source::Distance { to, from } => format!("({} - {})", params[to.0].name, params[from.0].name),
+            Source::Extremum(bound) => bound.text(&name),
+            Source::Product(left, right) => format!("{}*{}", factor(left), factor(right)),
+            Source::Quotient(left, right) => format!("({}/{})", factor(left), factor(right)),
+            _ => self.numbered("length"),
+        }
+    }
+}

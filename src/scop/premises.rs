@@ -1,0 +1,428 @@
+//! The parameters of a model in the making, what is assumed of them, and questions that take both into account.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::names::Names;
+use super::symbolic::{Base, Condition, Piecewise, Point, Polynomial, Proviso, Test};
+use super::{Assumption, Hazard, PARAM_LIMIT, Param, Reason, Rejection, Source, Stage};
+use crate::isl::Solver;
+use crate::llvm::{Context, Value};
+use crate::math::{Affine, Bound, Constraint, ParamId, Polyhedron, Term, Var};
+
+/// No domain is cut into more convex pieces than this.
+pub const MOST_PIECES: usize = 32;
+/// A range as wide as this is never what proves a bound, and only slows the solver.
+const WIDEST_USEFUL_RANGE: i128 = 1 << 33;
+
+pub struct Premises<'a> {
+    pub solver: &'a Solver,
+    pub names: Names,
+    pub params: Vec<Param>,
+    pub stages: Vec<Stage>,
+    /// What the path to the region and the stages so far imply.
+    pub context: Polyhedron,
+    /// The 64-bit parameters whose limit has been relied on.
+    pub limited: FxHashSet<ParamId>,
+    types: Context,
+    by_source: FxHashMap<Source, ParamId>,
+    counter_ranges: FxHashMap<Var, (i128, i128)>,
+}
+
+impl std::ops::Index<ParamId> for Premises<'_> {
+    type Output = Param;
+    fn index(&self, id: ParamId) -> &Param {
+        &self.params[id.0]
+    }
+}
+
+impl<'a> Premises<'a> {
+    pub fn new(solver: &'a Solver, types: Context) -> Self {
+        let (names, params, stages, context, limited, by_source, counter_ranges) = Default::default();
+        Self { solver, names, params, stages, context, limited, types, by_source, counter_ranges }
+    }
+
+    /// The parameter that has a value of the IR as its value.
+    pub fn original(&mut self, source: Source, value: Value) -> ParamId {
+        self.by_source.get(&source).copied().unwrap_or_else(|| {
+            let name = self.names.of_value(value, if value.ty().is_pointer() { "A" } else { "n" });
+            self.add(Param { name, ty: value.ty(), source })
+        })
+    }
+
+    /// The parameter that the guard computes from others.
+    pub fn derive(&mut self, source: Source) -> ParamId {
+        if let Some(&known) = self.by_source.get(&source) {
+            return known;
+        }
+        let ty = if matches!(source, Source::Offset { .. }) { self.types.pointer() } else { self.types.int(64) };
+        let name = self.names.of_derived(&source, &self.params);
+        let id = self.add(Param { name, ty, source: source.clone() });
+        match source {
+            Source::Extremum(bound @ Bound::Min(_)) => {
+                self.context.extend(bound.parts().into_iter().map(|part| Constraint::at_most(Var::Param(id), part)));
+            }
+            Source::Extremum(bound) => {
+                self.context.extend(bound.parts().into_iter().map(|part| Constraint::at_most(part, Var::Param(id))));
+            }
+            _ => {}
+        }
+        id
+    }
+
+    fn add(&mut self, param: Param) -> ParamId {
+        self.by_source.insert(param.source.clone(), ParamId(self.params.len()));
+        self.params.push(param);
+        ParamId(self.params.len() - 1)
+    }
+
+    /// The value of the IR that a pointer parameter is, or is an offset from.
+    pub fn object(&self, pointer: ParamId) -> Option<Value> {
+        match self[pointer].source {
+            Source::Outside(value) => Some(value),
+            Source::Computed { instruction, .. } | Source::Loaded { instruction, .. } => Some(instruction),
+            Source::Offset { base, .. } => self.object(base),
+            _ => None,
+        }
+    }
+
+    pub fn outside_base(&self, point: &Point) -> Option<Value> {
+        let Base::Param(base) = point.base else { return None };
+        if let Source::Outside(value) = self[base].source { Some(value) } else { None }
+    }
+
+    /// The polynomial with a parameter for each product of parameters, unless a parameter multiplies a counter.
+    pub fn affine(&mut self, value: &Polynomial) -> Option<Affine> {
+        if !value.filtered(|monomial, _| monomial.factors().len() > 1).is_invariant() {
+            return None;
+        }
+        value.terms().try_fold(Affine::default(), |sum, (monomial, coefficient)| {
+            let factors = monomial.factors().iter().cloned().map(Affine::from);
+            let product = factors.reduce(|left, right| Var::Param(self.derive(Source::Product(left, right))).into());
+            sum.checked_plus(&product.unwrap_or(1.into()), coefficient.try_into().ok()?)
+        })
+    }
+
+    /// The quotient, on the assumption that there is no remainder.
+    pub fn exact_quotient(&mut self, value: &Polynomial, divisor: &Polynomial) -> Option<Polynomial> {
+        let (whole, rest) = value.divide(divisor, |_| true);
+        if rest.is_zero() {
+            return Some(whole);
+        }
+        if !rest.is_invariant() || !divisor.is_invariant() || rest.degree() + divisor.degree() == 0 {
+            return None;
+        }
+        let source =
+            Source::Quotient(self.affine(&rest.scaled(rest.sign()))?, self.affine(&divisor.scaled(divisor.sign()))?);
+        let quotient = Polynomial::of(Var::Param(self.derive(source)));
+        Some(&whole + &quotient.scaled(rest.sign() * divisor.sign()))
+    }
+
+    /// The quotient, on the assumption that every product of parameters in `value` is a multiple of the divisor.
+    pub fn divide_each_term(&mut self, value: &Polynomial, divisor: i128) -> Option<Polynomial> {
+        let (varying, fixed) = value.by_varying_term();
+        let parts = varying.into_iter().map(|(term, factor)| (Polynomial::of(term), factor));
+        let mut sum = Polynomial::default();
+        for (term, factor) in parts.chain([(Polynomial::constant(1), fixed)]) {
+            for (monomial, coefficient) in factor.terms() {
+                let (inside, outside) = if coefficient % divisor == 0 { (coefficient, 1) } else { (1, coefficient) };
+                let product = Polynomial::single(monomial.clone(), inside);
+                sum = &sum + &(&self.exact_quotient(&product, &Polynomial::constant(divisor))? * &term).scaled(outside);
+            }
+        }
+        Some(sum)
+    }
+
+    /// The quotient rounded down, by a positive constant or by a parameter that is assumed to be positive.
+    pub fn floor_quotient(&mut self, value: &Polynomial, divisor: &Polynomial) -> Option<Polynomial> {
+        let (whole, rest) = value.divide(divisor, |_| true);
+        let divisor = divisor.as_constant().filter(|&divisor| divisor > 0)?;
+        let rest = if rest.degree() > 1 { self.affine(&rest)? } else { rest.as_affine()? };
+        Some(&whole + &Polynomial::of(rest.floor(divisor.try_into().ok()?)))
+    }
+
+    pub fn range(&self, var: Var) -> (i128, i128) {
+        let limit = i128::from(PARAM_LIMIT);
+        let Var::Param(param) = var else {
+            return self.counter_ranges.get(&var).copied().unwrap_or((i128::MIN >> 32, i128::MAX >> 32));
+        };
+        match self[param].source {
+            Source::Extended { of, signed } => {
+                let count = 1 << self[of].ty.bits().unwrap_or(64);
+                if signed { (-count / 2, count / 2 - 1) } else { (0, count - 1) }
+            }
+            Source::Extremum(ref bound) => {
+                let parts = bound.parts().into_iter().map(|part| self.interval(&Polynomial::of(part)));
+                parts.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((-limit, limit))
+            }
+            _ => (-limit, limit),
+        }
+    }
+
+    pub fn interval(&self, value: &Polynomial) -> (i128, i128) {
+        value.interval(&|var| self.range(var))
+    }
+
+    /// Records that a counter stays between these bounds.
+    pub fn bound_counter(&mut self, counter: Var, bounds: &[&Polynomial]) {
+        bounds.iter().for_each(|bound| self.rely_on_limits(bound));
+        let hull = bounds.iter().map(|bound| self.interval(bound)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        self.counter_ranges.extend(hull.map(|hull| (counter, hull)));
+    }
+
+    fn rely_on_limits(&mut self, value: &Polynomial) {
+        for var in value.vars() {
+            if let Var::Param(param) = var
+                && !matches!(self[param].source, Source::Extended { .. })
+            {
+                self.limited.insert(param);
+            }
+        }
+    }
+
+    /// The part of the context that bears on these variables.
+    fn context_of(&self, mut vars: Vec<Var>) -> Polyhedron {
+        let (mut known, mut rest) = (Polyhedron::default(), self.context.constraints().iter().collect::<Vec<_>>());
+        while let Some(at) = rest.iter().position(|fact| fact.expression().any_var(&|var| vars.contains(&var))) {
+            let fact = rest.remove(at);
+            vars.extend(fact.expression().vars());
+            known.add(fact.clone());
+        }
+        known
+    }
+
+    pub fn is_empty(&self, set: &Polyhedron) -> Result<bool, Rejection> {
+        Ok(set.is_plainly_empty() || self.solver.is_empty(&set.intersect(&self.context_of(set.vars())))?)
+    }
+
+    pub fn implies(&self, set: &Polyhedron, constraint: &Constraint) -> Result<bool, Rejection> {
+        Ok(set.plainly_implies(constraint) || self.is_empty(&set.with([constraint.negated()]))?)
+    }
+
+    /// A constraint of `outer` that some point of `set` breaks.
+    pub fn first_unmet<'c>(
+        &self,
+        set: &Polyhedron,
+        outer: &'c Polyhedron,
+    ) -> Result<Option<&'c Constraint>, Rejection> {
+        for constraint in outer.constraints() {
+            if !self.implies(set, constraint)? {
+                return Ok(Some(constraint));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn simplified(&self, set: &Polyhedron) -> Result<Polyhedron, Rejection> {
+        Ok(self.solver.gist(set, &self.context_of(set.vars()))?)
+    }
+
+    /// Whether the pieces together hold every point of `set`.
+    pub fn covers(&self, pieces: &[Polyhedron], set: &Polyhedron) -> Result<bool, Rejection> {
+        let mut left = vec![set.intersect(&self.context_of(set.vars()))];
+        for piece in pieces {
+            let rests = left.iter().map(|part| self.solver.subtract(part, piece)).collect::<Result<Vec<_>, _>>()?;
+            left = rests.concat();
+        }
+        for part in &left {
+            if !self.is_empty(part)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// The same points in as few pieces as joining two at a time gives.
+    pub fn coalesce(&self, pieces: Vec<Polyhedron>) -> Result<Vec<Polyhedron>, Rejection> {
+        if pieces.len() > MOST_PIECES {
+            return Err(Reason::TooLarge.into());
+        }
+        let mut joined: Vec<Polyhedron> = Vec::new();
+        for mut piece in pieces {
+            let mut at = 0;
+            while at < joined.len() {
+                let pair = [joined[at].clone(), piece.clone()];
+                let mut hull = Polyhedron::default();
+                for (own, other) in [(&pair[0], &pair[1]), (&pair[1], &pair[0])] {
+                    for constraint in own.constraints() {
+                        hull.extend(self.implies(other, constraint)?.then(|| constraint.clone()));
+                    }
+                }
+                if self.covers(&pair, &hull)? {
+                    joined.remove(at);
+                    (piece, at) = (hull, 0);
+                } else {
+                    at += 1;
+                }
+            }
+            joined.push(piece);
+        }
+        Ok(joined)
+    }
+
+    pub fn stage(&mut self, stage: Stage) {
+        if !self.stages.contains(&stage) {
+            self.stages.push(stage);
+        }
+    }
+
+    /// Assumes that a set is empty. What can never be true of a nest that runs rejects it.
+    pub fn never(&mut self, set: &Polyhedron, what: Hazard) -> Result<(), Rejection> {
+        let mut by_type = Polyhedron::default();
+        for var in set.vars().into_iter().filter(|var| var.is_param()) {
+            let (low, high) = self.range(var);
+            if high - low < WIDEST_USEFUL_RANGE {
+                by_type.extend([Constraint::at_most(low as i64, var), Constraint::at_most(var, high as i64)]);
+            }
+        }
+        if self.is_empty(&set.intersect(&by_type))? {
+            return Ok(());
+        }
+        let shadow = set.project_exactly(&|var| var.is_param());
+        let set = match shadow {
+            Some(shadow) => self.solver.gist(&shadow, &self.context_of(shadow.vars()).intersect(&by_type))?,
+            None => set.clone(),
+        };
+        match set.constraints() {
+            [] => return Err(Reason::Inevitable(what).into()),
+            [only] if only.expression().is_invariant() => self.context.add(only.negated()),
+            _ => {}
+        }
+        self.stage(Stage::Assume(Assumption::Never { set, what }));
+        Ok(())
+    }
+
+    /// Assumes that `value` is not negative anywhere in `domain`.
+    pub fn require(&mut self, domain: &Polyhedron, value: &Polynomial, what: Hazard) -> Result<(), Rejection> {
+        if self.interval(value).0 >= 0 {
+            self.rely_on_limits(value);
+            return Ok(());
+        }
+        if let Some(value) = self.affine(value) {
+            return self.never(&domain.with([Constraint::less(value, 0)]), what);
+        }
+        let (varying, fixed) = value.by_varying_term();
+        let parts = varying.into_iter().map(|(term, factor): (Term, _)| (factor, Affine::from(term)));
+        let products = parts.chain([(fixed, 1.into())]).map(|(factor, term)| Some((self.affine(&factor)?, term)));
+        let products = products.collect::<Option<_>>().ok_or(Reason::TooLarge)?;
+        self.stage(Stage::Assume(Assumption::NonNegative { domain: domain.clone(), products, what }));
+        Ok(())
+    }
+
+    fn honour(&mut self, domain: &Polyhedron, proviso: &Proviso) -> Result<(), Rejection> {
+        self.require(domain, &proviso.value.plus(-proviso.least), proviso.what)?;
+        proviso.greatest.map_or(Ok(()), |most| self.require(domain, &(-&proviso.value).plus(most), proviso.what))
+    }
+
+    /// The pieces of a value that occur in `domain`, each with its part of it. Their provisos are assumed.
+    pub fn resolve<T: Clone>(
+        &mut self,
+        value: &Piecewise<T>,
+        domain: &Polyhedron,
+    ) -> Result<Vec<(Polyhedron, T)>, Rejection> {
+        match value {
+            Piecewise::Just(piece) => Ok(vec![(domain.clone(), piece.clone())]),
+            Piecewise::Provided(proviso, inner) => {
+                self.honour(domain, proviso)?;
+                self.resolve(inner, domain)
+            }
+            Piecewise::If(condition, then, otherwise) => {
+                let mut pieces = Vec::new();
+                for (part, truth) in self.split(condition, domain)? {
+                    pieces.extend(self.resolve(if truth { then } else { otherwise }, &part)?);
+                }
+                if pieces.len() > MOST_PIECES { Err(Reason::TooLarge.into()) } else { Ok(pieces) }
+            }
+        }
+    }
+
+    pub fn commit<T: Clone>(&mut self, value: &Piecewise<T>, domain: &Polyhedron) -> Result<(), Rejection> {
+        self.resolve(value, domain).map(drop)
+    }
+
+    /// Assumes the provisos of an exit test, whose own outcome is not asked for.
+    pub fn commit_provisos(&mut self, condition: &Condition, domain: &Polyhedron) -> Result<(), Rejection> {
+        match condition {
+            Piecewise::Just(_) => Ok(()),
+            Piecewise::Provided(proviso, inner) => {
+                self.honour(domain, proviso)?;
+                self.commit_provisos(inner, domain)
+            }
+            Piecewise::If(choice, then, otherwise) => {
+                [choice, then, otherwise].into_iter().try_for_each(|part| self.commit_provisos(part, domain))
+            }
+        }
+    }
+
+    /// Cuts a domain into parts on each of which the condition has one value.
+    pub fn split(&mut self, condition: &Condition, domain: &Polyhedron) -> Result<Vec<(Polyhedron, bool)>, Rejection> {
+        let mut parts = Vec::new();
+        for (domain, test) in self.resolve(condition, domain)? {
+            let Some(value) = test.polynomial() else {
+                parts.push((domain, test == Test::Known(true)));
+                continue;
+            };
+            let value = self.affine(value).ok_or(Reason::NotAffine)?;
+            let (below, if_zero) = (vec![Constraint::less(&value, 0)], !matches!(test, Test::NonZero(_)));
+            let cases = match test {
+                Test::NonNegative(_) => vec![(vec![Constraint::at_most(0, value)], true), (below, false)],
+                _ => {
+                    let (zero, above) = (Constraint::equal(&value, 0).to_vec(), vec![Constraint::less(0, value)]);
+                    vec![(below, !if_zero), (zero, if_zero), (above, !if_zero)]
+                }
+            };
+            let start = parts.len();
+            for (constraints, truth) in cases {
+                let part = domain.with(constraints);
+                parts.extend((!self.is_empty(&part)?).then_some((part, truth)));
+            }
+            if let [(only, _)] = &mut parts[start..] {
+                *only = domain;
+            }
+        }
+        Ok(parts)
+    }
+
+    pub fn parts_where(&mut self, condition: &Condition, domain: &[Polyhedron]) -> Result<Vec<Polyhedron>, Rejection> {
+        let mut pieces = Vec::new();
+        for piece in domain {
+            pieces.extend(self.split(condition, piece)?.into_iter().filter(|(_, holds)| *holds).map(|(part, _)| part));
+        }
+        self.coalesce(pieces)
+    }
+
+    /// Assumes that a condition holds throughout `domain`.
+    pub fn assume(&mut self, condition: &Condition, domain: &Polyhedron, what: Hazard) -> Result<(), Rejection> {
+        let never = Condition::known(false);
+        match condition {
+            Piecewise::Provided(proviso, inner) => {
+                self.honour(domain, proviso)?;
+                self.assume(inner, domain, what)
+            }
+            Piecewise::Just(Test::NonNegative(value)) => self.require(domain, value, what),
+            Piecewise::If(choice, rest, other) | Piecewise::If(choice, other, rest) if **other == never => {
+                let is_first = matches!(condition, Piecewise::If(_, _, last) if **last == never);
+                self.assume(&if is_first { (**choice).clone() } else { choice.negated() }, domain, what)?;
+                self.assume(rest, domain, what)
+            }
+            Piecewise::If(choice, then, otherwise) => match self.split(choice, domain) {
+                Ok(parts) => parts
+                    .into_iter()
+                    .try_for_each(|(part, truth)| self.assume(if truth { then } else { otherwise }, &part, what)),
+                // Both sides everywhere ask for more than is needed, which is safe.
+                Err(Rejection { reason: Reason::NotAffine, .. }) => {
+                    [then, otherwise].into_iter().try_for_each(|side| self.assume(side, domain, what))
+                }
+                Err(other) => Err(other),
+            },
+            // An index that must not meet a length stays on the side that it starts from.
+            Piecewise::Just(Test::NonZero(value)) if self.affine(value).is_none() => {
+                let growth = value.by_varying_term().0.last().map_or(1, |(_, factor)| factor.sign());
+                self.require(domain, &value.scaled(-growth).plus(-1), what)
+            }
+            Piecewise::Just(_) => {
+                let mut failures = self.split(condition, domain)?.into_iter().filter(|(_, truth)| !truth);
+                failures.try_for_each(|(part, _)| self.never(&part, what))
+            }
+        }
+    }
+}

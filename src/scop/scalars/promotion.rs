@@ -1,0 +1,160 @@
+//! Moves accumulators back into the array cells that they end up in, and drops the copies that this leaves.
+
+use super::timeline::overlap;
+use crate::scop::memory::Cell;
+use crate::scop::premises::Premises;
+use crate::scop::{Access, Array, ArrayId, Body, LiveOut, NodeId, Op, Rejection, Statement, Storage};
+
+pub fn simplify(
+    premises: &Premises,
+    arrays: &[Array],
+    live_outs: &[LiveOut],
+    statements: &mut Vec<Statement>,
+) -> Result<(), Rejection> {
+    let is_local = |id: ArrayId| {
+        matches!(arrays[id.0].storage, Storage::Variable(_)) && live_outs.iter().all(|out| out.variable != id)
+    };
+    let is_read =
+        |all: &[Statement], id| all.iter().flat_map(|it| it.body.loads()).any(|(_, access)| access.array == id);
+    loop {
+        let variables = (0..arrays.len()).map(ArrayId).filter(|&id| is_local(id));
+        let unread: Vec<_> = variables.filter(|&id| !is_read(statements, id)).collect();
+        if !drop_stores(statements, |body, store| body[store].access().is_some_and(|it| unread.contains(&it.array))) {
+            break;
+        }
+    }
+    for variable in (0..arrays.len()).map(ArrayId).filter(|&id| is_local(id)) {
+        if let Some(cell) = destination(premises, arrays, statements, variable)? {
+            let accesses = statements.iter_mut().flat_map(|it| &mut it.body.nodes).filter_map(|node| node.access_mut());
+            accesses.filter(|access| access.array == variable).for_each(|access| *access = cell.clone());
+        }
+    }
+    drop_stores(statements, stores_what_is_there);
+    drop_repeated_fills(premises, statements)?;
+    statements.iter_mut().for_each(|statement| unmask_loads(&mut statement.body));
+    Ok(())
+}
+
+/// Says whether it dropped any.
+fn drop_stores(statements: &mut Vec<Statement>, is_idle: impl Fn(&Body, NodeId) -> bool) -> bool {
+    let mut dropped = false;
+    for Statement { body, .. } in statements.iter_mut() {
+        if body.stores().any(|(store, _)| is_idle(body, store)) {
+            let effects = (0..body.nodes.len()).map(NodeId).filter(|&id| body[id].has_effect());
+            *body = body.slice(effects.filter(|&id| !body[id].is_store() || !is_idle(body, id)));
+            dropped = true;
+        }
+    }
+    statements.retain(|statement| !statement.body.nodes.is_empty());
+    dropped
+}
+
+fn stores_what_is_there(body: &Body, store: NodeId) -> bool {
+    let (Op::Store(to), Op::Load(from)) = (&body[store].op, &body[body[store].operands[0]].op) else { return false };
+    let may_intervene = |other: &Access| {
+        other.array == to.array
+            && (other.field == to.field || other.subscripts != to.subscripts || other.data_offset.is_some())
+    };
+    let is_alone = body.stores().all(|(id, other)| {
+        id >= store || !may_intervene(other) && body[id].ty == body[store].ty || other.array != to.array
+    });
+    to.is_same_place(from) && is_alone
+}
+
+fn cell(body: &Body, node: NodeId, access: &Access) -> Cell {
+    Cell { access: access.clone(), bytes: body[node].bytes(), point: None }
+}
+
+/// The cell that an accumulator's last statement stores to, if nothing else needs that cell in the meantime.
+fn destination(
+    premises: &Premises,
+    arrays: &[Array],
+    statements: &[Statement],
+    variable: ArrayId,
+) -> Result<Option<Access>, Rejection> {
+    let use_in = |it: &Statement| {
+        it.body.accesses().find(|(_, access)| access.array == variable).map(|(_, access)| access.subscripts.len())
+    };
+    let users: Vec<_> = (0..statements.len()).filter(|&at| use_in(&statements[at]).is_some()).collect();
+    let [first, .., last] = users[..] else { return Ok(None) };
+    let (end, depth) = (&statements[last], use_in(&statements[last]).unwrap_or(0));
+    let is_carried = users.iter().any(|&at| {
+        statements[at].loops.len() > depth && statements[at].body.stores().any(|(_, it)| it.array == variable)
+    });
+    if depth == 0
+        || !is_carried
+        || end.loops.len() != depth
+        || statements[first].loops.len() != depth
+        || end.body.stores().any(|(_, access)| access.array == variable)
+    {
+        return Ok(None);
+    }
+    for &user in &users {
+        if premises.first_unmet(&statements[user].domain, &end.domain)?.is_some() {
+            return Ok(None);
+        }
+    }
+    'candidates: for (store, access) in end.body.stores() {
+        let is_plain = end.body[store].when.is_none() && access.data_offset.is_none();
+        let is_memory = matches!(arrays[access.array.0].storage, Storage::Memory(_) | Storage::Pair(_));
+        if !is_plain || !is_memory || arrays[variable.0].storage != Storage::Variable(end.body[store].ty) {
+            continue;
+        }
+        let target = cell(&end.body, store, access);
+        for (at, Statement { body, domain, .. }) in statements.iter().enumerate().take(last + 1).skip(first) {
+            // The first statement's loads come before the accumulator starts, and the last one's stores after it ends.
+            let is_outside = |node: NodeId| if body[node].is_store() { at == last } else { at == first };
+            for (node, other) in
+                body.accesses().filter(|&(node, other)| other.array == access.array && !is_outside(node))
+            {
+                let meet = if other.data_offset.is_some() {
+                    Some(Default::default())
+                } else {
+                    overlap(&target, &cell(body, node, other))
+                };
+                if meet
+                    .map_or(Ok(false), |meet| premises.is_empty(&meet.intersect(domain)).map(|is_empty| !is_empty))?
+                {
+                    continue 'candidates;
+                }
+            }
+        }
+        return Ok(Some(access.clone()));
+    }
+    Ok(None)
+}
+
+/// An accumulator that started from a constant sets its cell to what the source may just have stored there.
+fn drop_repeated_fills(premises: &Premises, statements: &mut Vec<Statement>) -> Result<(), Rejection> {
+    let fill = |it: &Statement| match &it.body.nodes[..] {
+        [value, store] if matches!(value.op, Op::Constant(_) | Op::Param(_)) && store.when.is_none() => {
+            store.access().filter(|_| store.is_store()).map(|access| (value.op.clone(), access.clone()))
+        }
+        _ => None,
+    };
+    for at in (1..statements.len()).rev() {
+        let Some((value, access)) = fill(&statements[at]) else { continue };
+        let beside = statements[..at].iter().rev().take_while(|it| it.loops == statements[at].loops);
+        let mut writers = beside.filter(|it| it.body.stores().any(|(_, other)| other.array == access.array));
+        let Some(earlier) = writers.next() else { continue };
+        let is_same = fill(earlier).is_some_and(|(other, place)| other == value && place.is_same_place(&access));
+        if is_same && premises.first_unmet(&statements[at].domain, &earlier.domain)?.is_none() {
+            statements.remove(at);
+        }
+    }
+    Ok(())
+}
+
+/// A load needs no condition if the statement touches its cell in any case.
+fn unmask_loads(body: &mut Body) {
+    let always: Vec<_> =
+        body.accesses().filter(|&(id, _)| body[id].when.is_none()).map(|(id, access)| cell(body, id, access)).collect();
+    for node in body.nodes.iter_mut().filter(|node| !node.is_store()) {
+        let is_touched =
+            |access: &Access| always.iter().any(|cell| cell.access.is_same_place(access) && cell.bytes >= node.bytes());
+        if node.access().is_some_and(is_touched) {
+            node.when = None;
+        }
+    }
+    *body = body.without_dead_nodes();
+}

@@ -1,0 +1,241 @@
+//! Makes a statement of each write, or of a few adjacent ones that share their operands.
+
+use rustc_hash::FxHashSet;
+
+use super::expression::Expression;
+use super::timeline::Iteration;
+use super::{Obstacle, Scalars};
+use crate::llvm::{Opcode, Value};
+use crate::math::Polyhedron;
+use crate::scop::memory::Site;
+use crate::scop::premises::MOST_PIECES;
+use crate::scop::{Binary, Cast, Node, NodeId, Op, Reason, Rejection, Statement};
+
+const MOST_VARIABLES: usize = 96;
+const MOST_STATEMENTS: usize = 400;
+/// How many earlier statements a write may join to get at a value that they overwrite or compute.
+const MOST_JOINED: usize = 6;
+
+/// Adjacent writes, as one statement for each piece of their domain.
+struct Group {
+    writes: Vec<Site>,
+    /// Each with the instructions that it computes.
+    statements: Vec<(Statement, Vec<Value>)>,
+}
+
+impl Scalars<'_, '_> {
+    pub(super) fn statements(&mut self) -> Result<Vec<Statement>, Rejection> {
+        self.give_recurrences_variables()?;
+        for _ in 0..MOST_VARIABLES {
+            match self.try_statements() {
+                Ok(statements) => return Ok(statements),
+                Err(Obstacle::Unavailable(value) | Obstacle::Entangled(value)) => self.give_variable(value)?,
+                Err(Obstacle::Rejected(rejection)) => return Err(rejection),
+                Err(Obstacle::Split(_)) => break,
+            }
+        }
+        Err(Reason::TooLarge.into())
+    }
+
+    fn try_statements(&mut self) -> Result<Vec<Statement>, Obstacle> {
+        let mut writes: Vec<_> = self.memory.sites.iter().filter(|site| site.is_write).cloned().collect();
+        writes.sort_by_key(|site| site.time);
+        let mut groups: Vec<Group> = Vec::new();
+        for write in writes {
+            match self.group(vec![write.clone()], &groups) {
+                Ok(group) => groups.push(group),
+                Err(Obstacle::Entangled(value)) => self.join(write, &mut groups)?.ok_or(Obstacle::Entangled(value))?,
+                Err(other) => return Err(other),
+            }
+            if groups.iter().map(|group| group.statements.len()).sum::<usize>() > MOST_STATEMENTS {
+                return Err(Obstacle::Rejected(Reason::TooLarge.into()));
+            }
+        }
+        let statements: Vec<_> = groups.into_iter().flat_map(|group| group.statements).collect();
+        self.check_errno_calls(&statements)?;
+        Ok(statements.into_iter().map(|(statement, _)| statement).collect())
+    }
+
+    /// Adds a write to the fewest groups before it with which it can be built.
+    fn join(&mut self, write: Site, groups: &mut Vec<Group>) -> Result<Option<()>, Obstacle> {
+        let flow = &self.reader.flow;
+        let is_alike = |other: &Site| {
+            let is_plain = write.value.is_some() && other.value.is_some();
+            is_plain && other.loops == write.loops && flow[other.block].domain == flow[write.block].domain
+        };
+        let alike = groups.iter().rev().take_while(|group| group.writes.iter().all(is_alike)).take(MOST_JOINED).count();
+        for start in (groups.len() - alike..groups.len()).rev() {
+            let writes = groups[start..].iter().flat_map(|group| &group.writes).chain([&write]).cloned().collect();
+            match self.group(writes, &groups[..start]) {
+                Ok(group) => {
+                    groups.splice(start.., [group]);
+                    return Ok(Some(()));
+                }
+                Err(Obstacle::Entangled(_)) => {}
+                Err(other) => return Err(other),
+            }
+        }
+        Ok(None)
+    }
+
+    fn group(&mut self, writes: Vec<Site>, before: &[Group]) -> Result<Group, Obstacle> {
+        let earlier = before.iter().flat_map(|group| &group.statements);
+        let computed_before: FxHashSet<_> = earlier.flat_map(|(_, computed)| computed).copied().collect();
+        let first = &writes[0];
+        let mut pending = match writes.len() {
+            1 => first.pieces.iter().map(|(domain, _)| domain.clone()).collect(),
+            _ => self.reader.flow[first.block].domain.clone(),
+        };
+        pending.reverse();
+        let mut statements = Vec::new();
+        while let Some(domain) = pending.pop() {
+            let (computed, body, nodes, paths, depth) = Default::default();
+            let (loops, time, location) = (&first.loops[..], first.time, first.instruction.location());
+            let (scalars, computed_before) = (&mut *self, &computed_before);
+            let mut expression = Expression {
+                scalars,
+                domain: &domain,
+                loops,
+                time,
+                computed_before,
+                computed,
+                body,
+                location,
+                nodes,
+                paths,
+                depth,
+            };
+            match expression.stores(&writes) {
+                Ok(()) => {
+                    let (body, computed) = (expression.body.without_dead_nodes(), expression.computed);
+                    let domain = self.reader.premises.simplified(&domain)?;
+                    let is_idle = body.nodes.is_empty();
+                    statements.extend(
+                        (!is_idle).then_some((Statement { loops: loops.to_vec(), domain, body, location }, computed)),
+                    );
+                }
+                Err(Obstacle::Split(_)) if pending.len() + statements.len() >= MOST_PIECES => {
+                    return Err(self.cause_of_pieces(&writes));
+                }
+                Err(Obstacle::Split(cut)) => pending.extend([domain.with([cut.negated()]), domain.with([cut])]),
+                Err(other) => return Err(other),
+            }
+        }
+        Ok(Group { writes, statements })
+    }
+
+    /// A chain of branches on counters doubles the pieces with each link, unless its phis get variables.
+    fn cause_of_pieces(&self, writes: &[Site]) -> Obstacle {
+        let mut found: Vec<_> = writes.iter().filter_map(|write| write.value).collect();
+        let mut at = 0;
+        while let Some(&value) = found.get(at) {
+            at += 1;
+            if self.is_own_phi(value)
+                && !self.phi_variables.contains_key(&value)
+                && !self.is_header_phi(value)
+                && self.has_sure_edges(value)
+            {
+                return Obstacle::Unavailable(value);
+            }
+            if self.reader.layout.defines(value) && !self.phi_variables.contains_key(&value) {
+                value
+                    .operands()
+                    .into_iter()
+                    .for_each(|operand| found.extend((!found.contains(&operand)).then_some(operand)));
+            }
+        }
+        Obstacle::Rejected(Reason::TooLarge.into())
+    }
+
+    /// Saves building all statements anew for each accumulator.
+    fn give_recurrences_variables(&mut self) -> Result<(), Rejection> {
+        let layout = self.reader.layout;
+        for &of in
+            layout.loops.iter().rev().filter(|of| self.reader.flow.reach(of.header()).is_some()).collect::<Vec<_>>()
+        {
+            for phi in of.header().phis() {
+                let is_recurrence = phi.operands().into_iter().any(|next| super::control::depends_on(next, phi, of));
+                let is_free = !self.phi_variables.contains_key(&phi) && self.memory.needed.contains(&phi);
+                if is_recurrence
+                    && is_free
+                    && self.reader.induction_form(phi).is_none()
+                    && self.homes_of_phi(phi)?.is_empty()
+                {
+                    self.give_variable(phi)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Each instance of a call that may set `errno` must be in some statement, whether or not its result is.
+    fn check_errno_calls(&self, statements: &[(Statement, Vec<Value>)]) -> Result<(), Obstacle> {
+        let reader = &self.reader;
+        for &block in &reader.flow.blocks {
+            let calls = reader.layout.instructions(block).into_iter().filter(|call| call.is(Opcode::LLVMCall));
+            for call in calls.filter(|&call| reader.sets_errno(call)) {
+                let runs_it = |(statement, computed): &&(Statement, Vec<Value>)| {
+                    statement.loops == reader.flow[block].loops && computed.contains(&call)
+                };
+                let domains: Vec<Polyhedron> =
+                    statements.iter().filter(runs_it).map(|(it, _)| it.domain.clone()).collect();
+                for piece in &reader.flow[block].domain {
+                    if !reader.premises.covers(&domains, piece)? {
+                        return Err(Obstacle::Unavailable(call));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Expression<'_, '_, '_> {
+    fn stores(&mut self, writes: &[Site]) -> Result<(), Obstacle> {
+        let now = Iteration::default();
+        let mut stores: Vec<Node> = Vec::new();
+        for write in writes {
+            let Some(cell) = self.cell_of(write, &now)? else { continue };
+            let is_variable = cell.point.is_none();
+            let value = match write.value {
+                Some(value) => {
+                    let is_first =
+                        !stores.iter().any(|store| store.access().is_some_and(|it| it.array == cell.access.array));
+                    if is_variable && is_first && self.is_already_in(value, &cell)? {
+                        continue;
+                    }
+                    self.value(value, &now)?
+                }
+                None => self.transferred(write)?,
+            };
+            let when = if is_variable { None } else { self.runs(write.block, &now)? };
+            let op = Op::Store(self.access(write, &cell, &now)?);
+            stores.push(Node { when, ..Node::new(op, vec![value], write.ty, write.instruction.location()) });
+        }
+        self.body.nodes.extend(stores);
+        Ok(())
+    }
+
+    /// What one iteration of a block operation writes.
+    fn transferred(&mut self, write: &Site) -> Result<NodeId, Obstacle> {
+        let (call, now) = (write.instruction, Iteration::default());
+        let source = self.scalars.memory.sites.iter().find(|site| site.instruction == call && !site.is_write);
+        if let Some(source) = source.cloned() {
+            let cell = self.cell_of(&source, &now)?.ok_or(Reason::UnknownBase.at(call))?;
+            return Ok(self.operation(Op::Load(cell.access), &[], write.ty));
+        }
+        if call.operand(1).as_int() == Some(0) {
+            return Ok(self.operation(Op::Constant(write.ty.zero()), &[], write.ty));
+        }
+        let mut pattern = self.value(call.operand(1), &now)?;
+        let bits = write.ty.bits().unwrap_or(8);
+        let whole = self.int_type(bits);
+        if bits > 8 {
+            let (byte, ones) =
+                (self.operation(Op::Cast(Cast::ZExt), &[pattern], whole), self.integer(bits, 0x0101_0101_0101_0101));
+            pattern = self.operation(Op::Binary(Binary::Mul), &[byte, ones], whole);
+        }
+        let cast = if write.ty.is_pointer() { Cast::IntToPtr } else { Cast::BitCast };
+        Ok(if write.ty == whole { pattern } else { self.operation(Op::Cast(cast), &[pattern], write.ty) })
+    }
+}

@@ -1,0 +1,141 @@
+//! Branch conditions as tests on polynomials.
+
+use super::integers::{INT_BITS, SMALL_SIZE, fit};
+use super::{Algebraic, Condition, Piecewise, Point, Polynomial, Proviso, Reader, Symbolic, Test, View, is_manageable};
+use crate::llvm::{IntPredicate, Opcode, Value};
+use crate::math::Var;
+use crate::scop::{Hazard, Source};
+
+impl Test {
+    /// How a comparison of one size with a small constant is expected to turn out, and that expectation.
+    pub fn likely_inequality(&self) -> Option<(bool, Proviso)> {
+        let (truth, value) = match self {
+            Self::Known(truth) => (*truth, Polynomial::default()),
+            Self::NonNegative(value) if is_size_against_constant(value) && value.sign() > 0 => (true, value.clone()),
+            Self::NonNegative(value) if is_size_against_constant(value) => (false, (-value).plus(-1)),
+            _ => return None,
+        };
+        Some((truth, Proviso::non_negative(value, Hazard::OtherPath)))
+    }
+}
+
+fn is_size_against_constant(value: &Polynomial) -> bool {
+    value.is_invariant() && value.vars().len() == 1 && value.constant_term().abs() <= SMALL_SIZE
+}
+
+/// How deep in the nest a value varies. Later loops have greater numbers than those around them.
+fn variability(value: &Polynomial) -> Option<Var> {
+    value.vars().pop()
+}
+
+/// `left < right` as unsigned numbers, given their signed values.
+///
+/// The steadier side is the bound and is assumed not to be negative. The other may well be, as in a range check.
+fn unsigned_less(left: &Polynomial, right: &Polynomial) -> Condition {
+    let (zero, less) = (Polynomial::default(), Condition::at_most(&left.plus(1), right));
+    let is_plain = |side: &Polynomial| Condition::at_most(&zero, side);
+    let assumed = |side: &Polynomial| Proviso::non_negative(side.clone(), Hazard::Wrap);
+    match (left.as_constant(), right.as_constant()) {
+        (_, Some(..0)) => Condition::choose(is_plain(left), Condition::known(true), less),
+        (Some(..0), _) => is_plain(right).negated().and(less),
+        _ if left.is_invariant() && right.is_invariant() => less.provided(assumed(left)).provided(assumed(right)),
+        _ if variability(right) <= variability(left) => is_plain(left).and(less).provided(assumed(right)),
+        _ => Condition::choose(is_plain(right), less, Condition::known(true)).provided(assumed(left)),
+    }
+}
+
+impl Reader<'_> {
+    pub fn condition(&mut self, value: Value) -> Option<Condition> {
+        if let Some(known) = self.known.conditions.get(&value) {
+            return known.clone();
+        }
+        let read =
+            self.within_limits(|reader| reader.logic(value).filter(is_manageable).or_else(|| reader.flag(value)));
+        self.known.conditions.insert(value, read.clone());
+        read
+    }
+
+    /// Any invariant condition, as a parameter that is 0 or 1.
+    pub fn flag(&mut self, value: Value) -> Option<Condition> {
+        let of = self.invariant(value)?;
+        let flag = self.premises.derive(Source::Extended { of, signed: false });
+        Some(Condition::at_most(&Polynomial::constant(1), &Polynomial::of(Var::Param(flag))))
+    }
+
+    fn logic(&mut self, value: Value) -> Option<Condition> {
+        if let Some(constant) = value.as_int() {
+            return Some(Condition::known(constant != 0));
+        }
+        let mut operand = |at: usize| self.condition(value.operand(at));
+        Some(match value.opcode()? {
+            Opcode::LLVMAnd => operand(0)?.and(operand(1)?),
+            Opcode::LLVMOr => Condition::choose(operand(0)?, Condition::known(true), operand(1)?),
+            Opcode::LLVMXor => {
+                let first = operand(0)?;
+                Condition::choose(operand(1)?, first.negated(), first)
+            }
+            Opcode::LLVMSelect => Condition::choose(operand(0)?, operand(1)?, operand(2)?),
+            Opcode::LLVMICmp => self.comparison(value)?,
+            Opcode::LLVMTrunc => {
+                let number = self.symbolic(value.operand(0), View::Wrapping).filter(|number| !number.is_invariant())?;
+                number.and_then(&mut |point| {
+                    let parity = Polynomial::of(point.offset.as_affine()?.modulo(2));
+                    Some(Condition::at_most(&Polynomial::constant(1), &parity))
+                })?
+            }
+            Opcode::LLVMPHI if self.layout.defines(value) => self.boolean_phi(value)?,
+            _ => return None,
+        })
+    }
+
+    fn comparison(&mut self, compare: Value) -> Option<Condition> {
+        use IntPredicate::*;
+        let predicate = compare.int_predicate()?;
+        let (bits, is_pointer) = (compare.operand(0).ty().bits()?, compare.operand(0).ty().is_pointer());
+        if is_pointer && compare.operands().into_iter().any(|operand| operand == operand.ty().zero()) {
+            return None;
+        }
+        if matches!(predicate, LLVMIntEQ | LLVMIntNE) {
+            let equal = self.equality(compare, bits)?;
+            return Some(if predicate == LLVMIntEQ { equal } else { equal.negated() });
+        }
+        let is_signed = matches!(predicate, LLVMIntSLT | LLVMIntSLE | LLVMIntSGT | LLVMIntSGE);
+        let view = match () {
+            _ if is_pointer => View::Wrapping,
+            _ if is_signed || bits >= INT_BITS => View::Signed,
+            _ => View::Unsigned,
+        };
+        let (left, right) = self.operand_pair(compare, view)?;
+        let is_swapped = matches!(predicate, LLVMIntSGT | LLVMIntUGT | LLVMIntSLE | LLVMIntULE);
+        let (left, right) = if is_swapped { (right, left) } else { (left, right) };
+        let by_sign = !is_signed && view == View::Signed && !compare.integer_flags().same_sign;
+        let less = left.combine(&right, |left, right| {
+            if by_sign {
+                return Some(unsigned_less(&left.offset, &right.offset));
+            }
+            // No object lies so near either end of the address space that a modest offset passes it.
+            let distance = Symbolic::integer(self.distance(right, left)?);
+            let distance = if is_pointer { fit(&distance, 64, View::Signed) } else { distance };
+            Some(distance.map(|distance| Test::NonNegative(distance.offset.plus(-1)).folded()))
+        })?;
+        let is_strict = matches!(predicate, LLVMIntSLT | LLVMIntULT | LLVMIntSGT | LLVMIntUGT);
+        Some(if is_strict { less } else { less.negated() })
+    }
+
+    fn equality(&mut self, compare: Value, bits: u32) -> Option<Condition> {
+        let mut side = |at: usize| {
+            let operand = compare.operand(at);
+            self.symbolic(
+                operand,
+                if operand.is_constant() && bits < INT_BITS { View::Unsigned } else { View::Wrapping },
+            )
+        };
+        let (left, right) = (side(0)?, side(1)?);
+        left.combine(&right, |left: &Point, right| {
+            let value = self.distance(left, right)?;
+            let reach = (1 << bits.min(62)) - 1;
+            let near = Proviso { value: value.clone(), least: -reach, greatest: Some(reach), what: Hazard::Wrap };
+            Some(Piecewise::Just(Test::Zero(value).folded()).provided(near))
+        })
+    }
+}

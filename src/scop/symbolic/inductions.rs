@@ -1,0 +1,194 @@
+//! Phis: loop counters, other inductions, swapped pointers, and values that leave a loop or meet after a branch.
+
+use super::{Algebraic, Base, Condition, Piecewise, Point, Polynomial, Reader, Symbolic, View, is_manageable};
+use crate::llvm::{Block, Loop, Opcode, Value};
+use crate::math::Var;
+use crate::scop::flow::Route;
+
+/// How many blocks are searched for the paths into one phi.
+const MOST_PATH_STEPS: usize = 48;
+
+/// What a loop's `Var::Iter` means.
+#[derive(Clone)]
+pub struct Counter {
+    /// The source's counter, which equals the variable or, if it counts down, its negation.
+    pub phi: Option<Value>,
+    pub counts_down: bool,
+    pub first: Symbolic,
+}
+
+/// A header phi's value on entry and from the latch.
+fn start_and_next(phi: Value, of: Loop) -> Option<(Value, Value)> {
+    Some((phi.incoming_from(of.preheader()?)?, phi.incoming_from(of.latch()?)?))
+}
+
+fn has_probe(base: &Base) -> Option<usize> {
+    match base {
+        Base::Probe(probe) => Some(*probe),
+        Base::Row(entry) => has_probe(&entry.base),
+        _ => None,
+    }
+}
+
+impl Reader<'_> {
+    pub fn counter(&mut self, of: Loop) -> Counter {
+        if let Some(known) = self.known.counters.get(&of) {
+            return known.clone();
+        }
+        let unit_step = |phi: Value| {
+            let (start, next) = start_and_next(phi, of)?;
+            let is_step = next.is(Opcode::LLVMAdd) && next.operand(0) == phi;
+            let step = is_step.then(|| next.operand(1).as_int()).flatten().filter(|step| step.abs() == 1)?;
+            Some((phi, start, step))
+        };
+        let mut candidates: Vec<_> = of.header().phis().into_iter().filter_map(unit_step).collect();
+        // LLVM adds counters of its own, which run down to zero or serve the exit test alone.
+        candidates.sort_by_key(|&(phi, _, step)| (-step, std::cmp::Reverse(phi.users().len())));
+        let counter = candidates.into_iter().find_map(|(phi, start, step)| {
+            let first = self.symbolic(start, View::Wrapping)?.map(|at| at.with_offset(at.offset.scaled(step.into())));
+            let is_affine = first.pieces().iter().all(|point| point.offset.degree() <= 1);
+            is_affine.then_some(Counter { phi: Some(phi), counts_down: step < 0, first })
+        });
+        let counter = counter.unwrap_or(Counter { phi: None, counts_down: false, first: Symbolic::constant(0) });
+        self.known.counters.entry(of).or_insert(counter).clone()
+    }
+
+    pub(super) fn phi(&mut self, phi: Value) -> Option<Symbolic> {
+        let block = phi.block()?;
+        if let Some(of) = self.layout.loop_headed_by(block) {
+            return self.induction(phi, of);
+        }
+        if let Some((of, exiting)) = self.layout.loop_left_into(block) {
+            let inside = self.symbolic(phi.incoming_from(exiting)?, View::Wrapping)?;
+            return inside.at(self.layout.counter(of), &self.last(of)?.bare());
+        }
+        self.merged(phi, &|reader, value| reader.symbolic(value, View::Wrapping))
+    }
+
+    pub(super) fn boolean_phi(&mut self, phi: Value) -> Option<Condition> {
+        let block = phi.block()?;
+        let is_merge = self.layout.loop_headed_by(block).is_none() && self.layout.loop_left_into(block).is_none();
+        is_merge.then(|| self.merged(phi, &Self::condition)).flatten()
+    }
+
+    fn merged<T: Clone + PartialEq>(
+        &mut self,
+        phi: Value,
+        read: &dyn Fn(&mut Self, Value) -> Option<Piecewise<T>>,
+    ) -> Option<Piecewise<T>> {
+        let from = self.analyses.immediate_dominator(phi.block()?)?;
+        self.value_by_path(phi, from, read, &mut MOST_PATH_STEPS.clone())?
+    }
+
+    /// A phi's value over the paths from a block; `Some(None)` if none of them leads to it.
+    fn value_by_path<T: Clone + PartialEq>(
+        &mut self,
+        phi: Value,
+        from: Block,
+        read: &dyn Fn(&mut Self, Value) -> Option<Piecewise<T>>,
+        steps_left: &mut usize,
+    ) -> Option<Option<Piecewise<T>>> {
+        *steps_left = steps_left.checked_sub(1)?;
+        let target = phi.block()?;
+        let route = self.route(from);
+        let mut along = |reader: &mut Self, to: Block| match reader.layout.past_loop(to) {
+            to if to == target => read(reader, phi.incoming_from(from)?).map(Some),
+            to if reader.layout.position(to) > reader.layout.position(target) => Some(None),
+            to => reader.value_by_path(phi, to, read, steps_left),
+        };
+        match route {
+            Route::End => Some(None),
+            Route::Straight(to) | Route::Assumed { to, .. } => along(self, to),
+            Route::Fork { flag, sides } => Some(match (along(self, sides[0])?, along(self, sides[1])?) {
+                (Some(then), Some(otherwise)) if then != otherwise => {
+                    Some(Piecewise::choose(self.condition(flag)?, then, otherwise))
+                }
+                (then, otherwise) => then.or(otherwise),
+            }),
+            Route::Switch => None,
+        }
+    }
+
+    fn induction(&mut self, phi: Value, of: Loop) -> Option<Symbolic> {
+        let (start, next) = start_and_next(phi, of)?;
+        let (counter, var) = (self.counter(of), self.layout.counter(of));
+        let now = Symbolic::integer(Polynomial::of(var));
+        if counter.phi == Some(phi) {
+            return Some(Symbolic::integer(Polynomial::of(var).scaled(if counter.counts_down { -1 } else { 1 })));
+        }
+        let first = counter.first.bare();
+        let elapsed = now.advanced(&Polynomial::constant(-1), &first)?;
+        let initial = self.symbolic(start, View::Wrapping)?;
+        if let Some((other, _)) = self.swapped_with(phi, next, of) {
+            return self.alternation(&initial, other, &elapsed);
+        }
+        let (probe, own) = (self.probes.len(), Var::Local(self.probes.len()));
+        let stand_in = match phi.ty().is_pointer() {
+            true => Point { base: Base::Probe(probe), offset: Polynomial::default() },
+            false => Point { base: Base::Integer, offset: Polynomial::of(own) },
+        };
+        // A phi that a path leaves unchanged and another reloads is the invariant that it started as.
+        if initial.is_invariant() && self.is_reloaded(phi, &initial) {
+            return Some(initial);
+        }
+        let following = self.probed(phi, of, &stand_in, next)?;
+        let is_outer =
+            |probe: usize| self.probes.get(probe).is_some_and(|&outer| outer != of && outer.contains(of.header()));
+        let is_settled = |value: &Symbolic| {
+            value.vars().into_iter().all(|var| if let Var::Local(probe) = var { is_outer(probe) } else { true })
+                && value.pieces().iter().all(|point| has_probe(&point.base).is_none_or(is_outer))
+        };
+        if is_settled(&following) {
+            // Each iteration leaves a value for the next that does not depend on the one that it got.
+            let previous = following.substitute(var, &Polynomial::of(var).plus(-1))?;
+            if previous.at(var, &first)?.bare() == initial.bare() {
+                return initial.and_then(&mut |_| Some(previous.clone()));
+            }
+            let is_first =
+                elapsed.and_then(&mut |count| Some(Condition::at_most(&count.offset, &Polynomial::default())))?;
+            return Some(Symbolic::choose(is_first, initial, previous));
+        }
+        let step = following.and_then(&mut |point| {
+            (point.base == stand_in.base).then(|| Symbolic::integer(&point.offset - &stand_in.offset))
+        })?;
+        step.single().filter(|_| is_settled(&step) && !step.vars().contains(&var))?;
+        step.and_then(&mut |step| initial.advanced(&step.offset, &elapsed)).filter(is_manageable)
+    }
+
+    /// The value from the latch in terms of a stand-in for the phi. Nothing that was learnt on the way is kept.
+    fn probed(&mut self, phi: Value, of: Loop, stand_in: &Point, next: Value) -> Option<Symbolic> {
+        self.premises.solver.charge(self.known.values.len()).ok()?;
+        let known = self.known.clone();
+        self.known.values.insert((phi, View::Wrapping), Some(Piecewise::Just(stand_in.clone())));
+        self.probes.push(of);
+        let following = self.symbolic(next, View::Wrapping);
+        self.probes.pop();
+        self.known = known;
+        following
+    }
+
+    /// Whether all that flows into a phi through other phis is this invariant, with at least one load of it.
+    fn is_reloaded(&mut self, phi: Value, invariant: &Symbolic) -> bool {
+        let sources = self.layout.phi_sources(phi);
+        sources.iter().any(|&source| self.layout.defines(source))
+            && sources.iter().all(|&source| !self.layout.defines(source) || source.is(Opcode::LLVMLoad))
+            && sources.into_iter().all(|source| self.symbolic(source, View::Wrapping).as_ref() == Some(invariant))
+    }
+
+    /// The start of the pointer phi that trades values with this one in each iteration.
+    fn swapped_with(&self, phi: Value, next: Value, of: Loop) -> Option<(Value, Value)> {
+        let is_partner = phi.ty().is_pointer() && next != phi && next.is(Opcode::LLVMPHI);
+        let partner = (is_partner && next.block() == Some(of.header())).then(|| start_and_next(next, of))?;
+        partner.filter(|&(_, back)| back == phi)
+    }
+
+    fn alternation(&mut self, initial: &Symbolic, other_start: Value, elapsed: &Symbolic) -> Option<Symbolic> {
+        let other = self.symbolic(other_start, View::Wrapping)?;
+        let elapsed = &elapsed.single()?.offset;
+        initial.combine(&other, |mine, theirs| {
+            let (mine, theirs) = (self.fixed_pointer(mine)?, self.fixed_pointer(theirs)?);
+            let (buffers, turn) = ([mine.min(theirs), mine.max(theirs)], elapsed.plus((mine > theirs).into()));
+            Some(Piecewise::Just(Point { base: Base::Pair { buffers, turn }, offset: Polynomial::default() }))
+        })
+    }
+}

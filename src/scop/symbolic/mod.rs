@@ -1,0 +1,109 @@
+//! Reads integers, pointers and conditions as polynomials in loop counters and parameters.
+//!
+//! A value of `w` bits is congruent to its polynomial modulo 2^w. Where the exact number matters, it comes with a
+//! proviso that the polynomial is in range. Whatever has no such form is data, and `None` here.
+
+mod conditions;
+mod inductions;
+mod integers;
+mod invariants;
+mod piecewise;
+mod pointers;
+mod polynomial;
+mod trips;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use integers::View;
+pub use invariants::Hoisted;
+pub use piecewise::{Algebraic, Base, Condition, Piecewise, Point, Proviso, Symbolic, Test};
+pub use pointers::{Address, underlying_pointer};
+pub use polynomial::Polynomial;
+
+use super::Array;
+use super::flow::{Flow, Layout};
+use super::premises::Premises;
+use crate::llvm::{Analyses, Loop, Value};
+use crate::math::ParamId;
+
+/// Values with more pieces and provisos than this are data.
+const GREATEST_SIZE: usize = 160;
+/// Bounds the recursion, and so the stack.
+const DEEPEST_EXPRESSION: usize = 120;
+/// The solver's operations that reading one value stands for.
+const VALUE_COST: usize = 30;
+
+pub struct Reader<'a> {
+    pub analyses: &'a Analyses,
+    pub layout: &'a Layout,
+    pub premises: Premises<'a>,
+    /// Filled block by block; values may be read ahead of it.
+    pub flow: Flow,
+    pub hoisted: Vec<Hoisted>,
+    /// The loads of row pointers.
+    rows: Vec<Value>,
+    /// The tables that lengths of rows are read from, and those reads with the parameters that bound them.
+    pub length_arrays: Vec<Array>,
+    pub length_loads: Vec<(Value, ParamId)>,
+    pub overrun: Option<(crate::math::Var, Polynomial)>,
+    known: Known,
+    invariants: FxHashMap<Value, ParamId>,
+    /// The loop of each phi whose step is being worked out. `Var::Local(k)` and `Base::Probe(k)` stand for the k-th.
+    probes: Vec<Loop>,
+    depth: usize,
+}
+
+#[derive(Clone, Default)]
+struct Known {
+    values: FxHashMap<(Value, View), Option<Symbolic>>,
+    conditions: FxHashMap<Value, Option<Condition>>,
+    varying: FxHashSet<Value>,
+    counters: FxHashMap<Loop, inductions::Counter>,
+    lasts: FxHashMap<Loop, Symbolic>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(analyses: &'a Analyses, layout: &'a Layout, premises: Premises<'a>) -> Self {
+        let (flow, hoisted, rows, length_arrays, length_loads, overrun, known, invariants, probes) = Default::default();
+        Self {
+            analyses,
+            layout,
+            premises,
+            flow,
+            hoisted,
+            rows,
+            length_arrays,
+            length_loads,
+            overrun,
+            known,
+            invariants,
+            probes,
+            depth: 0,
+        }
+    }
+
+    /// A load that could not be hoisted ahead of the walk may be once its block is reached.
+    pub fn forget_failures(&mut self) {
+        self.known.values.retain(|_, value| value.is_some());
+        self.known.conditions.retain(|_, condition| condition.is_some());
+        self.known.varying.clear();
+    }
+
+    fn within_limits<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        if self.depth >= DEEPEST_EXPRESSION || self.premises.solver.charge(VALUE_COST).is_err() {
+            return None;
+        }
+        self.depth += 1;
+        let result = read(self);
+        self.depth -= 1;
+        result
+    }
+}
+
+fn is_manageable<T: Algebraic + Clone + PartialEq>(value: &Piecewise<T>) -> bool {
+    let mut polynomials = Vec::new();
+    value.size() <= GREATEST_SIZE && {
+        value.polynomials(&mut polynomials);
+        polynomials.into_iter().all(Polynomial::is_tame)
+    }
+}

@@ -1,0 +1,145 @@
+//! Pointers as a base and an offset in bytes.
+
+use std::rc::Rc;
+
+use super::{Algebraic, Base, Piecewise, Point, Polynomial, Reader, Symbolic, View, is_manageable};
+use crate::llvm::{Opcode, Value};
+use crate::math::{ParamId, Var};
+use crate::scop::{Reason, Rejection, Source};
+
+/// Where an access goes.
+#[derive(Clone, Debug)]
+pub struct Address {
+    pub pointer: Symbolic,
+    /// Indices that come from data, each with its scale in bytes, to be added to the pointer.
+    pub data: Vec<(Value, i64)>,
+    /// The sizes of the array types that it was computed through, which hint at the length of rows.
+    pub scales: Vec<i64>,
+}
+
+/// The pointer from which address arithmetic started.
+pub fn underlying_pointer(mut pointer: Value) -> Value {
+    // Only code that is never reached can compute an address from itself.
+    while pointer.is_address_arithmetic() {
+        pointer = pointer.operand(0);
+    }
+    pointer
+}
+
+impl Reader<'_> {
+    pub(super) fn pointer(&mut self, value: Value) -> Option<Symbolic> {
+        self.pointer_arithmetic(value).filter(is_manageable).or_else(|| {
+            let base = Base::Param(self.invariant(value)?);
+            Some(Piecewise::Just(Point { base, offset: Polynomial::default() }))
+        })
+    }
+
+    fn pointer_arithmetic(&mut self, value: Value) -> Option<Symbolic> {
+        if value.is_address_arithmetic() {
+            let (constant, terms) = value.address_terms(self.analyses.function())?;
+            let base = self.symbolic(value.operand(0), View::Wrapping)?;
+            let start = base.advanced(&Polynomial::constant(constant.into()), &Symbolic::constant(1))?;
+            return terms.into_iter().try_fold(start, |sum, (index, scale)| self.indexed(&sum, index, scale));
+        }
+        match value.opcode().filter(|_| self.layout.defines(value))? {
+            Opcode::LLVMPHI => self.phi(value),
+            Opcode::LLVMSelect => self.selected(value, View::Wrapping),
+            Opcode::LLVMLoad => self.row(value),
+            _ => None,
+        }
+    }
+
+    fn indexed(&mut self, pointer: &Symbolic, index: Value, scale: i64) -> Option<Symbolic> {
+        let view = if index.ty().int_bits() == Some(64) { View::Wrapping } else { View::Signed };
+        pointer.advanced(&Polynomial::constant(scale.into()), &self.symbolic(index, view)?).filter(is_manageable)
+    }
+
+    /// A pointer that is loaded from a table. The guard walks the table, so the load may not depend on data.
+    fn row(&mut self, load: Value) -> Option<Symbolic> {
+        let entry = self.symbolic(load.operand(0), View::Wrapping)?;
+        let is_fixed = entry.is_invariant() && !self.is_table(underlying_pointer(load.operand(0)));
+        let is_sure = self.flow.reach(load.block()?).is_none_or(|reach| !reach.is_conditional);
+        if is_fixed || !is_sure || !load.is_plain_access() || self.is_plainly_overwritten(load) {
+            return None;
+        }
+        self.rows.push(load);
+        entry.and_then(&mut |entry| {
+            let row = Point { base: Base::Row(Rc::new(entry.clone())), offset: Polynomial::default() };
+            (!matches!(entry.base, Base::Probe(_))).then_some(Piecewise::Just(row))
+        })
+    }
+
+    /// Rows that were read ahead of the walk may turn out to be loaded under a condition.
+    pub fn check_row_loads(&self) -> Result<(), Rejection> {
+        let is_unsure =
+            |load: &&Value| load.block().and_then(|at| self.flow.reach(at)).is_some_and(|it| it.is_conditional);
+        self.rows.iter().find(is_unsure).map_or(Ok(()), |&load| Err(Reason::UnknownBase.at(load)))
+    }
+
+    /// Whether the region loads pointers from this object at an index that it computes.
+    fn is_table(&self, object: Value) -> bool {
+        let is_indexed = |mut pointer: Value| {
+            while pointer.is_address_arithmetic() {
+                if pointer.operands()[1..].iter().any(|&index| self.layout.defines(index)) {
+                    return underlying_pointer(pointer) == object;
+                }
+                pointer = pointer.operand(0);
+            }
+            false
+        };
+        self.layout.loads.iter().any(|load| load.ty().is_pointer() && is_indexed(load.operand(0)))
+    }
+
+    /// `to - from` in bytes, or the difference of two integers.
+    pub(super) fn distance(&mut self, to: &Point, from: &Point) -> Option<Polynomial> {
+        let mut between = |to, from| Polynomial::of(Var::Param(self.premises.derive(Source::Distance { to, from })));
+        let bases = match (&to.base, &from.base) {
+            (a, b) if a == b => Polynomial::default(),
+            (&Base::Param(a), &Base::Param(b)) if a > b => between(a, b),
+            (&Base::Param(a), &Base::Param(b)) => -&between(b, a),
+            _ => return None,
+        };
+        Some(&bases + &(&to.offset - &from.offset))
+    }
+
+    pub(super) fn varying_pointer_difference(&mut self, sub: Value) -> Option<Symbolic> {
+        if !self.layout.defines(sub) {
+            return None;
+        }
+        let mut side = |at: usize| self.symbolic(sub.operand(at).operand(0), View::Wrapping);
+        let (to, from) = (side(0)?, side(1)?);
+        let difference = to.combine(&from, |to, from| Some(Symbolic::integer(self.distance(to, from)?)));
+        difference.filter(|_| !to.is_invariant() || !from.is_invariant())
+    }
+
+    /// The parameter for a pointer that the region does not change.
+    pub fn fixed_pointer(&mut self, point: &Point) -> Option<ParamId> {
+        let Base::Param(base) = point.base else { return None };
+        let bytes = self.premises.affine(&point.offset).filter(|bytes| bytes.is_invariant())?;
+        Some(if point.offset.is_zero() { base } else { self.premises.derive(Source::Offset { base, bytes }) })
+    }
+
+    pub fn address(&mut self, pointer: Value) -> Option<Address> {
+        let mut steps = Vec::new();
+        let mut at = pointer;
+        while at.is_address_arithmetic() {
+            steps.push((at, at.address_terms(self.analyses.function())?));
+            at = at.operand(0);
+        }
+        let scales = steps.iter().flat_map(|(_, (_, terms))| terms).map(|&(_, scale)| scale).collect();
+        let known = steps.iter().take_while(|(step, _)| self.symbolic(*step, View::Wrapping).is_none()).count();
+        let start = self.symbolic(steps.get(known).map_or(at, |(step, _)| *step), View::Wrapping)?;
+        let mut address = Address { pointer: start, data: Vec::new(), scales };
+        for (_, (constant, terms)) in &steps[..known] {
+            let constant = Polynomial::constant((*constant).into());
+            address.pointer = address.pointer.advanced(&constant, &Symbolic::constant(1)).filter(is_manageable)?;
+            for &(index, scale) in terms {
+                match self.indexed(&address.pointer, index, scale) {
+                    Some(pointer) => address.pointer = pointer,
+                    None => address.data.push((index, scale)),
+                }
+            }
+        }
+        Some(address)
+    }
+}

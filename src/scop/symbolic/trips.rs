@@ -1,0 +1,103 @@
+//! The last value of a loop's counter, from its exit test.
+
+use super::{Algebraic, Condition, Piecewise, Polynomial, Proviso, Reader, Symbolic, Test, is_manageable};
+use crate::llvm::Loop;
+use crate::math::Var;
+use crate::scop::Hazard;
+
+/// The first value of a counter at which a condition fails; `None` if it never does.
+type Failure = Piecewise<Option<Polynomial>>;
+
+impl Reader<'_> {
+    /// The condition on which the loop goes on.
+    pub fn stay_condition(&mut self, of: Loop) -> Option<Condition> {
+        let (exiting, _) = self.layout.exit_of(of);
+        let taken = self.condition(exiting.condition()?)?;
+        Some(if of.contains(exiting.successors()[0]) { taken } else { taken.negated() })
+    }
+
+    /// The counter's value when the loop is left. The provisos of the exit test that involve the counter are not
+    /// part of it: they are to be assumed of every iteration.
+    pub fn last(&mut self, of: Loop) -> Option<Symbolic> {
+        if let Some(known) = self.known.lasts.get(&of) {
+            return Some(known.clone());
+        }
+        let (first, var) = (self.counter(of).first.bare(), self.layout.counter(of));
+        let stay = self.stay_condition(of)?.keeping_provisos(&|proviso| !proviso.value.mentions(var));
+        let failure = first.and_then(&mut |first| self.first_failure(&stay, var, &first.offset))?;
+        let last = failure.and_then(&mut |at| at.clone().map(Symbolic::integer)).filter(is_manageable)?;
+        self.known.lasts.insert(of, last.clone());
+        Some(last)
+    }
+
+    fn first_failure(&mut self, stay: &Condition, var: Var, first: &Polynomial) -> Option<Failure> {
+        match stay {
+            Piecewise::Just(test) => self.test_failure(test, var, first),
+            Piecewise::Provided(proviso, inner) => {
+                Some(self.first_failure(inner, var, first)?.provided((**proviso).clone()))
+            }
+            Piecewise::If(choice, then, otherwise) => {
+                if !choice.vars().contains(&var)
+                    && **then != Condition::known(false)
+                    && **otherwise != Condition::known(false)
+                {
+                    let sides = (self.first_failure(then, var, first)?, self.first_failure(otherwise, var, first)?);
+                    return Some(Failure::choose((**choice).clone(), sides.0, sides.1));
+                }
+                let (choice, rest, settled) = match (&**then, &**otherwise) {
+                    (rest, Piecewise::Just(Test::Known(settled))) => ((**choice).clone(), rest, *settled),
+                    (Piecewise::Just(Test::Known(settled)), rest) => (choice.negated(), rest, *settled),
+                    _ => return None,
+                };
+                let failure = self.first_failure(rest, var, first)?;
+                if settled {
+                    // Either of two tests keeps the loop going. It ends with the main one if the other fails there too.
+                    let Some(Test::NonNegative(gate)) = choice.single() else { return None };
+                    return failure.and_then(&mut |at| {
+                        let proviso = Proviso::non_negative(gate.substitute(var, at.as_ref()?)?, Hazard::Wrap);
+                        Some(Failure::Just(at.clone()).provided(proviso))
+                    });
+                }
+                self.first_failure(&choice, var, first)?.combine(&failure, |a, b| {
+                    let (Some(a), Some(b)) = (a, b) else { return Some(Failure::Just(a.clone().or(b.clone()))) };
+                    let sooner = Symbolic::integer(a.clone()).extremum(&Symbolic::integer(b.clone()), false)?;
+                    Some(sooner.map(|at| Some(at.offset.clone())))
+                })
+            }
+        }
+    }
+
+    fn test_failure(&mut self, test: &Test, var: Var, first: &Polynomial) -> Option<Failure> {
+        let at = |value: &Polynomial| Failure::Just(Some(value.clone()));
+        let not_before_first = |end: &Polynomial| Proviso::non_negative(end - first, Hazard::OtherPath);
+        let value = match test {
+            Test::Known(truth) => return Some(Failure::Just((!truth).then(|| first.clone()))),
+            Test::NonNegative(value) | Test::Zero(value) | Test::NonZero(value) => value,
+        };
+        let (slope, rest) = value.along(var)?;
+        match test {
+            Test::NonZero(_) if !slope.is_zero() => {
+                let end = self.premises.exact_quotient(&-&rest, &slope)?;
+                Some(at(&end).provided(not_before_first(&end)))
+            }
+            // A test for equality lets at most the first iteration through.
+            Test::Zero(_) if slope.as_constant().is_some_and(|slope| slope != 0) => {
+                let holds = Piecewise::Just(test.substitute(var, first)?);
+                Some(Failure::choose(holds, at(&first.plus(1)), at(first)))
+            }
+            Test::NonNegative(_) if slope.as_constant().is_some_and(|slope| slope >= 0) => {
+                let proviso = Proviso::non_negative(value.substitute(var, first)?, Hazard::OtherPath);
+                Some(Failure::Just(None).provided(proviso))
+            }
+            Test::NonNegative(_) => {
+                let end = self.premises.floor_quotient(&rest, &-&slope)?.plus(1);
+                let count = &end - first;
+                Some(match count.is_invariant() && count.degree() > 0 {
+                    true => at(&end).provided(not_before_first(&end)),
+                    false => Failure::choose(Condition::at_most(first, &end), at(&end), at(first)),
+                })
+            }
+            _ => None,
+        }
+    }
+}
