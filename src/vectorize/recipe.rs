@@ -92,10 +92,10 @@ pub enum Pattern {
 pub enum Slot {
     /// The copy of a register array for these lanes, each counted from the start of its piece.
     Register(ArrayId, Vec<i64>),
-    /// One of the vectors that stand for a register array during one phase.
-    Partial(ArrayId, usize),
-    /// The iteration in which each lane last selected a value for this array.
-    Selected(ArrayId),
+    /// One of the vectors that stand for a carried value, given by its number, during one phase.
+    Partial(usize, usize),
+    /// The iteration in which each lane last selected such a value.
+    Selected(usize),
     /// A stored value that the next iteration would load again.
     Carried(usize),
 }

@@ -151,7 +151,8 @@ fn a_clone_prints_and_emits_the_same_and_is_independent() {
     module.set_target(&machine);
     module.run_passes(&machine, c"polynest", &pass);
     // Metadata is numbered by where it appears in the module.
-    let unnumbered = |code: &str| code.lines().map(|line| line.split('!').next().unwrap().to_owned()).collect::<Vec<_>>();
+    let unnumbered =
+        |code: &str| code.lines().map(|line| line.split('!').next().unwrap().to_owned()).collect::<Vec<_>>();
     let seen: Vec<_> = pass.0.take().into_iter().map(|(text, code)| (text, unnumbered(&code))).collect();
     let [original, clone, changed, again] = &seen[..] else { panic!("the pass ran once") };
     assert!(original.0.contains("predicated sdiv") && original.0.contains("(reduction)"), "{}", original.0);

@@ -131,8 +131,8 @@ impl Plan {
         match slot {
             Slot::Register(array, lanes) if lanes.is_empty() => self.array_names[array.0].clone(),
             Slot::Register(array, lanes) => format!("{}{lanes:?}", self.array_names[array.0]),
-            Slot::Partial(array, part) => format!("{}.part{part}", self.array_names[array.0]),
-            Slot::Selected(array) => format!("{}.when", self.array_names[array.0]),
+            Slot::Partial(number, part) => format!("partial{number}.{part}"),
+            Slot::Selected(number) => format!("selected{number}"),
             Slot::Carried(number) => format!("carried{number}"),
         }
     }

@@ -1,9 +1,10 @@
 //! Merges the runs of an innermost loop into one expression graph, with registers replaced by the values in them.
 
 use crate::llvm::{Context, Type};
-use crate::math::{Polyhedron, Var};
+use crate::math::{Affine, Polyhedron, Var};
 use crate::program::{Carried, Item, Program, Run};
-use crate::scop::{ArrayId, Body, Comparison, Node, NodeId, Op, Scop, Storage};
+use crate::scop::{Access, ArrayId, Body, Comparison, Node, NodeId, Op, Scop, Storage};
+use crate::vectorize::Slot;
 
 /// One iteration. Unlike in a statement, loads may follow stores.
 #[derive(Default)]
@@ -14,10 +15,11 @@ pub struct Flat {
     pub dependences: Vec<(NodeId, NodeId, i64)>,
 }
 
-/// A register that the loop touches.
+/// A register that the loop touches, or an element that each iteration stores for the next to load.
 #[derive(Clone, Copy)]
 pub struct Cell {
-    pub array: ArrayId,
+    /// Nothing for an element, which `incoming` loads only once, before the loop.
+    pub array: Option<ArrayId>,
     /// The load that stands for its value at the start of the iteration.
     pub incoming: Option<NodeId>,
     /// Its value at the end, if the loop writes it and that value may be read.
@@ -77,11 +79,44 @@ impl Flat {
         let ends = carried.iter().filter_map(|each| Some((place(each.source)?, place(each.sink)?, each.distance)));
         flat.dependences = ends.collect();
         for cell in &mut flat.cells {
-            cell.outgoing =
-                cell.outgoing.filter(|&value| lasting.contains(&cell.array) && Some(value) != cell.incoming);
+            cell.outgoing = cell.outgoing.filter(|&value| {
+                cell.array.is_some_and(|array| lasting.contains(&array)) && Some(value) != cell.incoming
+            });
         }
         flat.spell_out_extrema();
         flat.without_dead_nodes()
+    }
+
+    /// Takes from a cell what the iteration before has stored. Loading it would stall, or close a cycle through memory.
+    pub fn forward_stores(&mut self, counter: Var) {
+        let next = |access: &Access| {
+            access
+                .subscripts
+                .iter()
+                .map(|subscript| subscript.substitute(counter, &(Affine::from(counter) + 1)))
+                .collect::<Vec<_>>()
+        };
+        for (store, load, _) in self.dependences.clone() {
+            let (stored, loaded) = (&self.body[store], &self.body[load]);
+            let (Op::Store(to), Op::Load(from)) = (&stored.op, &loaded.op) else { continue };
+            let is_plain = |node: &Node| node.when.is_none() && node.inputs().count() == node.operands.len();
+            let is_same = (to.field, stored.ty) == (from.field, loaded.ty) && to.subscripts == next(from);
+            let is_only_source = self.dependences.iter().all(|&(source, sink, _)| sink != load || source == store)
+                && self.ids().take(load.0).all(|earlier| !self.meet_in_one_iteration(earlier, load));
+            if is_same && is_only_source && is_plain(stored) && is_plain(loaded) && self.touches_memory(load) {
+                self.cells.push(Cell {
+                    array: None,
+                    incoming: Some(load),
+                    outgoing: Some(stored.operands[0]).filter(|&value| value != load),
+                });
+                self.dependences.retain(|&(source, sink, _)| source != load && sink != load);
+            }
+        }
+    }
+
+    /// Where a cell's value lies between vectors of iterations.
+    pub fn slot(&self, cell: usize) -> Slot {
+        self.cells[cell].array.map_or(Slot::Carried(cell), |array| Slot::Register(array, Vec::new()))
     }
 
     fn push(&mut self, op: Op, operands: &[NodeId], ty: Type) -> NodeId {
@@ -105,8 +140,8 @@ impl Flat {
 
     /// Reads or writes a register, and gives its value.
     fn register(&mut self, node: Node, array: ArrayId, is_lasting: bool) -> NodeId {
-        let at = self.cells.iter().position(|cell| cell.array == array).unwrap_or_else(|| {
-            self.cells.push(Cell { array, incoming: None, outgoing: None });
+        let at = self.cells.iter().position(|cell| cell.array == Some(array)).unwrap_or_else(|| {
+            self.cells.push(Cell { array: Some(array), incoming: None, outgoing: None });
             self.cells.len() - 1
         });
         let current = |flat: &mut Self| {
@@ -207,6 +242,21 @@ impl Flat {
 
     pub fn touches_memory(&self, id: NodeId) -> bool {
         self.body[id].access().is_some() && self.cell_of(id).is_none()
+    }
+
+    /// Whether two nodes may touch the same memory in one iteration, with one of them writing.
+    pub fn meet_in_one_iteration(&self, first: NodeId, second: NodeId) -> bool {
+        let (one, other) = (&self.body[first], &self.body[second]);
+        let (Some(a), Some(b)) = (one.access(), other.access()) else { return false };
+        let subscripts_differ =
+            a.subscripts.iter().zip(&b.subscripts).any(|(a, b)| a.terms() == b.terms() && a.constant != b.constant);
+        let fields_differ = a.field + one.bytes() <= b.field || b.field + other.bytes() <= a.field;
+        let is_apart = (subscripts_differ || fields_differ) && a.data_offset.is_none() && b.data_offset.is_none();
+        a.array == b.array
+            && self.touches_memory(first)
+            && self.touches_memory(second)
+            && (one.is_store() || other.is_store())
+            && !is_apart
     }
 
     /// For each node, whether it may differ between iterations that run side by side.

@@ -52,7 +52,7 @@ impl Kernel<'_> {
             let values = vec![None; self.flat.body.nodes.len()];
             Part { kernel: self, widener: &mut widener, span, number, values }.build(order)?;
         }
-        let (mut before, mut after) = (Draft::new(widener.draft.context), Draft::new(widener.draft.context));
+        let (mut before, mut after) = (self.first_loads(), Draft::new(widener.draft.context));
         for at in 0..self.flat.cells.len() {
             self.around(at, width, order, &mut before, &mut after);
         }
@@ -62,6 +62,19 @@ impl Kernel<'_> {
         let limit = if width.is_masked { self.end.clone() } else { self.end.map(&|end| end - &step + 1) };
         let phase = Phase::new(limit, step, vec![Step::Block(body)]);
         Some(Phase { is_masked: width.is_masked, before: before.finish(), after: after.finish(), ..phase })
+    }
+
+    /// Fills the cells that stand for elements in memory.
+    fn first_loads(&self) -> Draft {
+        let mut widener = Widener::new(self.scop, self.target);
+        for (at, cell) in self.flat.cells.iter().enumerate() {
+            if let (None, Some(load)) = (cell.array, cell.incoming) {
+                let value =
+                    widener.node(&self.flat.body[load], &|_| unreachable!("the load has no input"), &Span::scalar());
+                widener.write(self.flat.slot(at), value);
+            }
+        }
+        widener.draft
     }
 
     pub fn cell_type(&self, cell: &Cell) -> Type {
@@ -97,7 +110,7 @@ impl Kernel<'_> {
         let (cell, lanes) = (&self.flat.cells[at], width.lanes);
         let start = |before: &mut Draft, part, value, lanes| {
             let value = before.spread(value, lanes);
-            before.write(Slot::Partial(cell.array, part), value);
+            before.write(Slot::Partial(at, part), value);
         };
         match self.carries[at] {
             Carry::Reduction { name, fast_math } => {
@@ -110,25 +123,24 @@ impl Kernel<'_> {
                     "fadd" => before.constant(ty.real(-0.0)),
                     "fmul" => before.constant(ty.real(1.0)),
                     // For the rest, counting the first value many times changes nothing.
-                    _ => before.read(register(cell), ty, Lanes::ONE),
+                    _ => before.read(self.flat.slot(at), ty, Lanes::ONE),
                 };
                 (0..width.parts as usize).for_each(|part| start(before, part, neutral, lanes));
-                let parts: Vec<_> = (0..width.parts as usize)
-                    .map(|part| after.read(Slot::Partial(cell.array, part), ty, lanes))
-                    .collect();
-                let total = finish_reduction(after, cell, name, fast_math, &parts);
+                let parts: Vec<_> =
+                    (0..width.parts as usize).map(|part| after.read(Slot::Partial(at, part), ty, lanes)).collect();
+                let total = finish_reduction(after, self.flat.slot(at), name, fast_math, &parts);
                 // Scalable vectors have no instruction for a product.
                 after.needs_fixed_width |= lanes.scalable && name.ends_with("mul");
-                after.write(register(cell), total);
+                after.write(self.flat.slot(at), total);
             }
             Carry::Selection { leader, key, .. } => {
                 (before.role, after.role) = (Some("selection"), Some("selection"));
-                let first = before.read(register(cell), self.cell_type(cell), Lanes::ONE);
+                let first = before.read(self.flat.slot(at), self.cell_type(cell), Lanes::ONE);
                 start(before, 0, first, lanes);
                 if leader == at {
                     let never = before.number(i64::MIN);
                     let never = before.spread(never, lanes);
-                    before.write(Slot::Selected(cell.array), never);
+                    before.write(Slot::Selected(at), never);
                     self.finish_selection(after, leader, key, lanes);
                 }
             }
@@ -136,7 +148,7 @@ impl Kernel<'_> {
                 if order.iter().any(|group| Some(&group[..]) == cell.incoming.as_ref().map(std::slice::from_ref)) =>
             {
                 before.role = Some("recurrence");
-                let last = before.read(register(cell), self.cell_type(cell), Lanes::ONE);
+                let last = before.read(self.flat.slot(at), self.cell_type(cell), Lanes::ONE);
                 start(before, 0, last, lanes);
             }
             _ => {}
@@ -148,13 +160,14 @@ impl Kernel<'_> {
     fn finish_selection(&self, after: &mut Draft, leader: usize, key: Option<Key>, lanes: Lanes) {
         /// `fcmp ueq`; a key is NaN only if it began so, and then in all lanes.
         const EQUAL_OR_UNORDERED: u8 = 9;
-        let partial =
-            |after: &mut Draft, cell: &Cell| after.read(Slot::Partial(cell.array, 0), self.cell_type(cell), lanes);
-        let times = after.read(Slot::Selected(self.flat.cells[leader].array), after.context.int(64), lanes);
+        let partial = |after: &mut Draft, at: usize| {
+            after.read(Slot::Partial(at, 0), self.cell_type(&self.flat.cells[at]), lanes)
+        };
+        let times = after.read(Slot::Selected(leader), after.context.int(64), lanes);
         let last_wins = key.is_none_or(|key| key.last_wins);
         let mut candidates = times;
         if let Some(key) = key {
-            let keys = partial(after, &self.flat.cells[key.cell]);
+            let keys = partial(after, key.cell);
             let best = after.reduce(key.best, keys);
             let is_real = after[keys].ty.float_bits().is_some();
             let equal = if is_real { Op::CompareReal(EQUAL_OR_UNORDERED) } else { Op::Compare(Comparison::Eq) };
@@ -164,22 +177,18 @@ impl Kernel<'_> {
         }
         let time = after.reduce(if last_wins { "smax" } else { "smin" }, candidates);
         let is_winner = after.compare(Comparison::Eq, times, time);
-        for (cell, carry) in self.flat.cells.iter().zip(&self.carries) {
+        for (at, carry) in self.carries.iter().enumerate() {
             if matches!(*carry, Carry::Selection { leader: other, .. } if other == leader) {
-                let values = partial(after, cell);
+                let values = partial(after, at);
                 let value = after.last_lane(values, Some(is_winner));
-                after.write(register(cell), value);
+                after.write(self.flat.slot(at), value);
             }
         }
     }
 }
 
-pub fn register(cell: &Cell) -> Slot {
-    Slot::Register(cell.array, Vec::new())
-}
-
 /// Combines the partial vectors, their lanes, and the value from before the loop.
-fn finish_reduction(after: &mut Draft, cell: &Cell, name: &str, fast_math: u32, parts: &[ValueId]) -> ValueId {
+fn finish_reduction(after: &mut Draft, slot: Slot, name: &str, fast_math: u32, parts: &[ValueId]) -> ValueId {
     let ty = after[parts[0]].ty;
     let op = match name {
         "add" => Op::Binary(Binary::Add),
@@ -197,7 +206,7 @@ fn finish_reduction(after: &mut Draft, cell: &Cell, name: &str, fast_math: u32, 
         after.push(Recipe { fast_math, ..recipe })
     };
     let vector = parts[1..].iter().fold(parts[0], |sum, &part| combine(after, sum, part));
-    let first = after.read(register(cell), ty, Lanes::ONE);
+    let first = after.read(slot, ty, Lanes::ONE);
     if matches!(name, "fadd" | "fmul") {
         let reduce = Kind::Reduce(Intrinsic::named(&format!("llvm.vector.reduce.{name}")));
         return after.push(Recipe { fast_math, ..after.recipe(reduce, &[first, vector], ty, Lanes::ONE) });

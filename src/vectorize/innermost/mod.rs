@@ -74,10 +74,11 @@ impl Planner<'_> {
             Run { guard: run.guard.map(&value), body: run.body.map(&value), ..run }
         };
         let runs: Vec<_> = self.decide_guards(&of.body, scope)?.into_iter().map(in_scope).collect();
-        let flat = Flat::new(&runs, carried, &self.lasting, self.scop, self.target.model.function().context());
+        let mut flat = Flat::new(&runs, carried, &self.lasting, self.scop, self.target.model.function().context());
         // Ordering the nodes compares each with each.
         self.solver.charge(flat.body.nodes.len().pow(2))?;
         let counter = Var::Coord(of.coord);
+        flat.forward_stores(counter);
         let carries = carried::classify(&flat, &flat.varying(counter));
         Ok(Kernel { flat, carries, counter, end, scop: self.scop, target: self.target })
     }

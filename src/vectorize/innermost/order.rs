@@ -21,7 +21,7 @@ pub fn order(flat: &Flat, carries: &[Carry], width: u32) -> Option<Order> {
         edges.extend(
             flat.ids()
                 .take(id.0)
-                .filter(|&earlier| meet_in_one_iteration(flat, earlier, id))
+                .filter(|&earlier| flat.meet_in_one_iteration(earlier, id))
                 .map(|earlier| (earlier, id)),
         );
     }
@@ -60,15 +60,4 @@ pub fn order(flat: &Flat, carries: &[Carry], width: u32) -> Option<Order> {
         }
     }
     Some(order)
-}
-
-/// Whether two nodes may touch the same memory in one iteration, with one of them writing.
-fn meet_in_one_iteration(flat: &Flat, first: NodeId, second: NodeId) -> bool {
-    let (one, other) = (&flat.body[first], &flat.body[second]);
-    let (Some(a), Some(b)) = (one.access(), other.access()) else { return false };
-    let subscripts_differ =
-        a.subscripts.iter().zip(&b.subscripts).any(|(a, b)| a.terms() == b.terms() && a.constant != b.constant);
-    let fields_differ = a.field + one.bytes() <= b.field || b.field + other.bytes() <= a.field;
-    let is_apart = (subscripts_differ || fields_differ) && a.data_offset.is_none() && b.data_offset.is_none();
-    a.array == b.array && (one.is_store() || other.is_store()) && !is_apart
 }

@@ -1,7 +1,7 @@
 //! Runs the nodes of an innermost loop for one vector of iterations.
 
 use super::carried::Carry;
-use super::lanes::{Part, Width, register};
+use super::lanes::{Part, Width};
 use super::order::Order;
 use crate::llvm::{Intrinsic, Lanes};
 use crate::scop::{Binary, Cast, NodeId, Op};
@@ -75,12 +75,12 @@ impl Part<'_, '_> {
         let (cell, lanes) = (&self.kernel.flat.cells[at], self.span.lanes);
         let ty = self.kernel.cell_type(cell);
         match self.kernel.carries[at] {
-            Carry::Nothing => self.widener.read(register(cell), ty, Lanes::ONE),
+            Carry::Nothing => self.widener.read(self.kernel.flat.slot(at), ty, Lanes::ONE),
             Carry::Reduction { .. } => {
                 let lanes = Lanes { count: lanes.count / self.dot_factor(at), ..lanes };
-                self.widener.read(Slot::Partial(cell.array, self.number), ty, lanes)
+                self.widener.read(Slot::Partial(at, self.number), ty, lanes)
             }
-            Carry::Selection { .. } => self.widener.read(Slot::Partial(cell.array, 0), ty, lanes),
+            Carry::Selection { .. } => self.widener.read(Slot::Partial(at, 0), ty, lanes),
             Carry::Induction { step } => {
                 let step_type = self.kernel.flat.body[step].ty;
                 let int = if step_type.int_bits().is_some() { step_type } else { self.widener.draft.context.int(32) };
@@ -89,7 +89,7 @@ impl Part<'_, '_> {
             }
             Carry::Recurrence => {
                 let new = self.value(cell.outgoing.expect("a recurrence has a next value"));
-                let (slot, new) = (Slot::Partial(cell.array, 0), self.widener.draft.spread(new, lanes));
+                let (slot, new) = (Slot::Partial(at, 0), self.widener.draft.spread(new, lanes));
                 let old = self.widener.read(slot.clone(), ty, lanes);
                 self.widener.write(slot, new);
                 self.widener.draft.as_part_of("recurrence", |draft| draft.make(Kind::Splice, &[old, new], ty, lanes))
@@ -101,7 +101,7 @@ impl Part<'_, '_> {
     fn advance(&mut self, at: usize, step: NodeId, counts: ValueId) -> ValueId {
         let cell = &self.kernel.flat.cells[at];
         let update = &self.kernel.flat.body[cell.outgoing.expect("an induction has a next value")];
-        let (first, step) = (self.widener.read(register(cell), update.ty, Lanes::ONE), self.value(step));
+        let (first, step) = (self.widener.read(self.kernel.flat.slot(at), update.ty, Lanes::ONE), self.value(step));
         self.widener.draft.as_part_of("induction", |draft| {
             let ty = draft[step].ty;
             let (counts, times) = match ty.int_bits() {
@@ -125,11 +125,11 @@ impl Part<'_, '_> {
             part.widener.write(slot, new);
         };
         match self.kernel.carries[at] {
-            Carry::Reduction { .. } => keep(self, Slot::Partial(cell.array, self.number), new),
+            Carry::Reduction { .. } => keep(self, Slot::Partial(at, self.number), new),
             Carry::Selection { leader, condition, replaces_if, .. } => {
-                keep(self, Slot::Partial(cell.array, 0), new);
+                keep(self, Slot::Partial(at, 0), new);
                 if leader == at {
-                    let (slot, index) = (Slot::Selected(cell.array), self.widener.draft.context.int(64));
+                    let (slot, index) = (Slot::Selected(at), self.widener.draft.context.int(64));
                     let now = self.widener.index(&self.span.variable.into(), index, &self.span);
                     let (then, condition) = (self.widener.read(slot.clone(), index, lanes), self.value(condition));
                     let [chosen, other] = if replaces_if { [now, then] } else { [then, now] };
@@ -140,11 +140,11 @@ impl Part<'_, '_> {
             Carry::Induction { step } if mask.is_none() => {
                 let count = self.widener.draft.affine(lane_count(lanes));
                 let next = self.advance(at, step, count);
-                self.widener.write(register(cell), next);
+                self.widener.write(self.kernel.flat.slot(at), next);
             }
             _ => {
                 let last = self.widener.draft.last_lane(new, mask);
-                self.widener.write(register(cell), last);
+                self.widener.write(self.kernel.flat.slot(at), last);
             }
         }
     }
@@ -165,13 +165,17 @@ impl Part<'_, '_> {
                 for input in node.inputs().filter(|input| !group.contains(input)) {
                     scalars[input.0] = Some(self.widener.draft.lane(self.values[input.0]?, lane));
                 }
-                let value =
-                    self.widener.node(node, &|input| scalars[input.0].expect("inputs come first"), &Span::scalar());
+                let value = match flat.cell_of(id) {
+                    Some(at) => self.widener.read(flat.slot(at), node.ty, Lanes::ONE),
+                    None => {
+                        self.widener.node(node, &|input| scalars[input.0].expect("inputs come first"), &Span::scalar())
+                    }
+                };
                 scalars[id.0] = Some(value);
                 lanes.push(value);
             }
-            for cell in group.iter().filter_map(|&id| flat.cell_of(id)).map(|at| &flat.cells[at]) {
-                self.widener.write(register(cell), scalars[cell.outgoing?.0]?);
+            for at in group.iter().filter_map(|&id| flat.cell_of(id)) {
+                self.widener.write(self.kernel.flat.slot(at), scalars[flat.cells[at].outgoing?.0]?);
             }
         }
         for (id, lanes) in group.iter().zip(lanes_of) {
@@ -184,18 +188,18 @@ impl Part<'_, '_> {
     /// A plain sum whose partial results nothing sees has an instruction on some targets, scalable ones among them.
     fn ordered_sum(&mut self, group: &[NodeId]) -> Option<()> {
         let (flat, &[old, new]) = (&self.kernel.flat, group) else { return None };
-        let (cell, node) = (&flat.cells[flat.cell_of(old)?], &flat.body[new]);
+        let (at, node) = (flat.cell_of(old)?, &flat.body[new]);
         let is_private =
             flat.users(old).count() == 1 && flat.users(new).count() == 0 && flat.keepers(old) + flat.keepers(new) == 1;
         (is_private && node.op == Op::Binary(Binary::FAdd)).then_some(())?;
         let terms = self.value(*node.operands.iter().find(|&&operand| operand != old)?);
-        let (sum, span) = (self.widener.read(register(cell), node.ty, Lanes::ONE), &self.span);
+        let (sum, span) = (self.widener.read(self.kernel.flat.slot(at), node.ty, Lanes::ONE), &self.span);
         let sum = self.widener.draft.as_part_of("ordered reduction", |draft: &mut Draft| {
             let (terms, nothing) = (draft.spread(terms, span.lanes), draft.constant(node.ty.real(-0.0)));
             let terms = span.mask.map_or(terms, |mask| draft.select(mask, terms, nothing));
             draft.make(Kind::Reduce(Intrinsic::named("llvm.vector.reduce.fadd")), &[sum, terms], node.ty, Lanes::ONE)
         });
-        self.widener.write(register(cell), sum);
+        self.widener.write(self.kernel.flat.slot(at), sum);
         Some(())
     }
 }

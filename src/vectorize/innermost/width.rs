@@ -110,7 +110,8 @@ impl Kernel<'_> {
         let has_key = self.carries.iter().any(|carry| matches!(carry, Carry::Selection { key: Some(_), .. }));
         let sets_errno = self.flat.body.nodes.iter().any(|node| matches!(node.op, Op::Call { sets_errno: true, .. }));
         let has_chain = self.target.is_x86 && candidate.order.iter().any(|group| group.len() > 1);
-        !(goes_back || has_key || sets_errno || has_chain)
+        let forwards = self.flat.cells.iter().any(|cell| cell.array.is_none());
+        !(goes_back || forwards || has_key || sets_errno || has_chain)
     }
 }
 
