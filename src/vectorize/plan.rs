@@ -123,12 +123,13 @@ impl Plan {
         &self.notes
     }
 
-    /// The shapes of the vector loops and register tiles, deepest first; empty if all loops are scalar.
+    /// The shapes of the deepest vector loops and register tiles; empty if all loops are scalar.
     pub fn summary(&self) -> String {
-        let mut kernels: Vec<_> = self.kernels.iter().collect();
-        kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.depth));
+        let deepest =
+            self.kernels.iter().filter(|kernel| kernel.description.is_some()).map(|kernel| kernel.depth).max();
+        let kernels = self.kernels.iter().filter(|kernel| Some(kernel.depth) == deepest);
         let mut descriptions: Vec<&str> = Vec::new();
-        for description in kernels.iter().filter_map(|kernel| kernel.description.as_deref()) {
+        for description in kernels.filter_map(|kernel| kernel.description.as_deref()) {
             if !descriptions.contains(&description) {
                 descriptions.push(description);
             }
