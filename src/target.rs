@@ -42,6 +42,8 @@ pub struct Target {
     pub has_slow_gathers: bool,
     /// The function is compiled with `-Os` or `-Oz`.
     pub optimizes_size: bool,
+    /// Whether new code may allocate memory and start threads.
+    pub is_hosted: bool,
     pub model: CostModel,
 }
 
@@ -91,6 +93,7 @@ impl Target {
             is_x86,
             has_slow_gathers: processor.starts_with("znver"),
             optimizes_size: function.has_attribute("optsize") || function.has_attribute("minsize"),
+            is_hosted: crate::codegen::runtime::is_hosted(analyses),
             model,
         }
     }

@@ -1,7 +1,6 @@
 //! Builds a region's guard and new loops in a function of their own, leaving the source function untouched.
 
 use std::ffi::CStr;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rustc_hash::FxHashSet;
 
@@ -14,6 +13,7 @@ use crate::guard::Guard;
 use crate::llvm::{Analyses, Builder, Function, Loop, Opcode, Type, Value};
 use crate::math::Constraint;
 use crate::outline::Team;
+use crate::pipeline::guarded;
 use crate::program::{Item, LoopKind, Program};
 use crate::scop::{ArrayId, Region, Scop};
 use crate::vectorize::Plan;
@@ -54,12 +54,9 @@ pub fn generate(analyses: &Analyses, program: &Program, guard: &Guard, plan: &Pl
     let last = parent.last_in_module();
     let imports = Import::list(analyses, scop, guard.params());
     let vector_bits = plan.widest_vector_bits();
-    let built = catch_unwind(AssertUnwindSafe(|| build(analyses, program, guard, &imports, plan)));
+    let built = guarded(|| build(analyses, program, guard, &imports, plan));
     let mut additions = Additions(last.followers());
-    let (function, calls_runtime) = built.map_err(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Error::Internal(text.unwrap_or("a panic").to_owned())
-    })??;
+    let (function, calls_runtime) = built.map_err(Error::Panic)??;
 
     let definitions: Vec<_> = additions.0.iter().copied().filter(|added| added.is_generated()).collect();
     for &added in definitions.iter().rev() {

@@ -24,6 +24,7 @@ pub const SCRATCH_ALIGN: i64 = 64;
 pub enum Error {
     NoAllocator,
     Internal(String),
+    Panic(String),
 }
 
 impl fmt::Display for Error {
@@ -33,6 +34,7 @@ impl fmt::Display for Error {
                 f.write_str("the new code needs memory from the heap, and this build has no allocator")
             }
             Self::Internal(cause) => write!(f, "internal error while generating code: {}", cause.trim()),
+            Self::Panic(sentence) => f.write_str(sentence),
         }
     }
 }

@@ -10,7 +10,7 @@ use super::memory::Memory;
 use super::mentions::Mentions;
 use super::{Guard, MOST_INSTRUCTIONS, Reason, Refusal, Step, text};
 use crate::isl::Solver;
-use crate::math::{Affine, Constraint, ParamId, Polyhedron, Var};
+use crate::math::{Affine, Bound, Constraint, ParamId, Polyhedron, Var};
 use crate::scop::{Assumption, Hazard, Scop, Source, Stage};
 
 pub fn plan(scop: &Scop, solver: &Solver) -> Result<Guard, Refusal> {
@@ -251,6 +251,12 @@ impl Planner<'_> {
         self.guard.ranges[param.0] = range;
         let learned = Interval::of_source(self.scop, source, &|var| self.facts.range(var));
         self.facts.narrow(Var::Param(param), range.intersect(learned));
+        if let Source::Extremum(bound @ (Bound::Min(parts) | Bound::Max(parts))) = source {
+            let sign = if matches!(bound, Bound::Min(_)) { 1 } else { -1 };
+            for part in parts.iter().filter_map(|part| if let Bound::Affine(part) = part { Some(part) } else { None }) {
+                self.facts.learn(Constraint::non_negative((part - Var::Param(param)) * sign));
+            }
+        }
         Ok(())
     }
 }

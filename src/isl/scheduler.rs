@@ -4,11 +4,14 @@ use std::ffi::{CStr, CString, c_int};
 
 use super::raw::*;
 use super::{Failure, Solver};
-use crate::math::{Affine, LoopId, Polyhedron, Var};
+use crate::math::{Affine, LoopId, Polyhedron, Term, Var};
 
 /// Larger coefficients only make the search slow and the loops sparse.
 const LARGEST_COEFFICIENT: c_int = 4;
 const LARGEST_SHIFT: c_int = 32;
+/// isl dualizes each set by eliminating one variable for each constraint beyond its dimension. That takes
+/// exponential time, in steps that grow too fast for a count of operations to bound.
+const MOST_SURPLUS_CONSTRAINTS: usize = 8;
 
 pub struct Instances<'a> {
     pub counters: &'a [LoopId],
@@ -47,13 +50,13 @@ impl Solver {
         let domains = statements
             .iter()
             .enumerate()
-            .map(|(at, own)| format!("{} : {}", tuple(at, Var::Iter), own.domain.text(&name)));
+            .map(|(at, own)| format!("{} : {}", tuple(at, Var::Iter), relaxed(own.domain).text(&name)));
         let orders = precedences.iter().map(|order| {
             format!(
                 "{} -> {} : {}",
                 tuple(order.source, Var::Iter),
                 tuple(order.sink, Var::Sink),
-                order.pairs.text(&name)
+                relaxed(order.pairs).text(&name)
             )
         });
         let (domains, orders) = (union(domains.collect()), union(orders.collect()));
@@ -118,6 +121,17 @@ impl Solver {
         }
         Ok(loops)
     }
+}
+
+/// A superset with few and simple constraints. An order that is legal for it is legal for the set.
+fn relaxed(set: &Polyhedron) -> Polyhedron {
+    let is_simple = |expression: &Affine| expression.terms().iter().all(|(term, _)| matches!(term, Term::Var(_)));
+    let mut kept = set.constraints().to_vec();
+    kept.retain(|constraint| is_simple(constraint.expression()) && !constraint.expression().is_invariant());
+    // Constraints between counters alone say most about the direction of a dependence.
+    kept.sort_by_key(|constraint| constraint.expression().any_var(&Var::is_param));
+    let counters = set.vars().into_iter().filter(|var| !var.is_param()).count();
+    kept.into_iter().take(counters + set.equalities().count() + MOST_SURPLUS_CONSTRAINTS).collect()
 }
 
 /// isl's parser takes a prime as no part of a name.

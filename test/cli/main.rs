@@ -3,6 +3,7 @@
 mod build_systems;
 mod drivers;
 mod install;
+mod instrumented;
 mod opt;
 mod plugin;
 mod rust;

@@ -18,7 +18,7 @@ mod support;
 
 use std::path::Path;
 use std::process::ExitCode;
-use std::{env, fs, slice};
+use std::{env, fmt, fs, slice};
 
 use case::Case;
 use random::Random;
@@ -28,6 +28,7 @@ use setting::Setting;
 /// Kernels that are built together, with one setting.
 const BATCH: u64 = 20;
 const DEFAULT_NESTS: u64 = 300;
+const NESTS_PER_REPORT: usize = 100;
 /// A run in which new code ran for a smaller share of the nests has tested too little to pass.
 const LEAST_PERCENT_RUN: usize = 50;
 
@@ -38,6 +39,16 @@ struct Totals {
     trials: usize,
     trials_run: usize,
     failures: usize,
+}
+
+impl fmt::Display for Totals {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { nests, nests_run, trials, trials_run, failures } = self;
+        write!(
+            f,
+            "{nests} nests, {failures} failures; new code ran for {nests_run} nests, in {trials_run} of {trials} trials"
+        )
+    }
 }
 
 fn number(variable: &str, default: u64) -> u64 {
@@ -61,12 +72,13 @@ fn main() -> ExitCode {
                 totals.failures += usize::from(investigate(&runner, &cases[at], &format!("{seed}-{at}")));
             }
         }
+        if totals.nests % NESTS_PER_REPORT == 0 {
+            println!("{totals}");
+        }
     }
-    let Totals { nests, nests_run, trials, trials_run, failures } = totals;
-    println!(
-        "{nests} nests, {failures} failures; new code ran for {nests_run} nests, in {trials_run} of {trials} trials"
-    );
-    if failures == 0 && 100 * nests_run >= LEAST_PERCENT_RUN * nests { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    println!("in all: {totals}");
+    let has_tested_enough = 100 * totals.nests_run >= LEAST_PERCENT_RUN * totals.nests;
+    if totals.failures == 0 && has_tested_enough { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 /// Reports a failure with a small reproducer. Returns false if plain LLVM is at fault.

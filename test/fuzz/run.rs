@@ -10,7 +10,7 @@ use crate::support::{POLYNEST, ROOT, command, succeed, text};
 use crate::{layout, print};
 
 /// A build that takes longer has stalled.
-const BUILD_SECONDS: &str = "300";
+const BUILD_SECONDS: &str = "120";
 pub const SOURCE: &str = "kernels.c";
 pub const TRIALS: &str = "trials.txt";
 

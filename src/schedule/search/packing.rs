@@ -11,6 +11,8 @@ impl Search<'_> {
     /// `body` behind a pack of the largest expressions that move `along` one axis, stay put `across` another and
     /// move in the loops that `inner` has left; `None` if there are none.
     pub(super) fn packed(&self, scope: &Scope, inner: &Scope, along: &Axis, across: &Axis, body: Tree) -> Option<Tree> {
+        // Panels rarely fit the stack.
+        self.model.target.is_hosted.then_some(())?;
         let mut operands = Vec::new();
         for part in inner.parts.iter().filter(|part| !part.free.is_empty()) {
             let statement = part.statement;
