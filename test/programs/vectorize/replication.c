@@ -3,7 +3,7 @@
 // FLAGS: -O3 -fno-vectorize -fno-slp-vectorize
 // PLAN: predicated store
 // PLAN: predicated sdiv
-// PLAN: predicated extract
+// PLAN: predicated add
 #include "vectorize/lengths.h"
 
 KERNEL void divide(int n, int *restrict out, const int *a, const int *b) {
