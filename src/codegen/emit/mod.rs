@@ -98,6 +98,12 @@ impl Emitter {
         let runs = frame.builder.and(frame.builder.at_most(first, limit), frame.holds(&phase.condition));
         let entry = When::begin(&frame.builder, runs);
         self.block(&phase.before, frame);
+        // Given the exact end, LLVM needs no counter beside the addresses. It is cheap to find for a power of two.
+        let end = phase.step.as_constant().filter(|step| step.count_ones() == 1).map(|step| {
+            let builder = &frame.builder;
+            let whole_steps = builder.and(builder.sub(limit, first), builder.index(-step));
+            builder.add_without_wrap(first, builder.add_without_wrap(whole_steps, builder.index(step)))
+        });
 
         let function = frame.builder.function();
         let header = function.add_block(c"polynest.loop");
@@ -108,7 +114,8 @@ impl Emitter {
         let generated = GENERATED_LOOP.to_string_lossy();
         let hints =
             [(&*generated, Some(1)), ("llvm.loop.isvectorized", Some(1)), ("llvm.loop.unroll.runtime.disable", None)];
-        let back_edge = builder.branch(builder.at_most(next, limit), header, exit);
+        let goes_on = end.map_or_else(|| builder.at_most(next, limit), |end| builder.differs(next, end));
+let back_edge = builder.branch(goes_on, header, exit);
         builder.hint_loop(back_edge, if phase.is_left_to_llvm { &hints[..1] } else { &hints });
         builder.move_to(exit);
 
