@@ -115,7 +115,7 @@ impl Emitter {
         let hints =
             [(&*generated, Some(1)), ("llvm.loop.isvectorized", Some(1)), ("llvm.loop.unroll.runtime.disable", None)];
         let goes_on = end.map_or_else(|| builder.at_most(next, limit), |end| builder.differs(next, end));
-let back_edge = builder.branch(goes_on, header, exit);
+        let back_edge = builder.branch(goes_on, header, exit);
         builder.hint_loop(back_edge, if phase.is_left_to_llvm { &hints[..1] } else { &hints });
         builder.move_to(exit);
 
