@@ -41,6 +41,9 @@ impl Widener<'_> {
         let lanes = if varies { span.lanes } else { Lanes::ONE };
         let stored = stored.map(|value| match varies {
             true => self.draft.spread(value, lanes),
+            false if self.is_jammed && node.ty.float_bits().is_some() => {
+                self.draft.make(Kind::Fence, &[value], node.ty, Lanes::ONE)
+            }
             false => self.draft.last_lane(value, span.mask),
         });
         let (mask, when) = if varies { (span.mask, when) } else { (None, self.if_any_lane(when, span)) };

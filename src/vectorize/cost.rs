@@ -166,7 +166,7 @@ pub fn recipe_cost(block: &Block, id: ValueId, target: &Target) -> f64 {
     let widest = recipe.operands.iter().map(|&operand| registers(&block[operand])).fold(own, f64::max);
     let opens_branch = recipe.when.is_some() && (id.0 == 0 || block.recipes[id.0 - 1].when != recipe.when);
     let work = match &recipe.kind {
-        Kind::Read(_) | Kind::Write(_) | Kind::Poison | Kind::Steps => 0.0,
+        Kind::Read(_) | Kind::Write(_) | Kind::Fence | Kind::Poison | Kind::Steps => 0.0,
         Kind::Compute(Op::Constant(_) | Op::Param(_) | Op::Freeze) => 0.0,
         // The target's instruction for a dot product adds up neighbours by itself.
         Kind::Shuffle(_) | Kind::Reduce(_) if recipe.role == Some("dot product") => 0.0,

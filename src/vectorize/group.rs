@@ -10,8 +10,8 @@ use crate::target::Target;
 
 /// The most elements from one lane to the next in an interleave group.
 const LARGEST_FACTOR: i64 = 8;
-/// The same for scalable vectors, whose structured loads and stores stop there.
-const LARGEST_SCALABLE_FACTOR: i64 = 4;
+/// The factors for which LLVM can always generate code with scalable vectors.
+const SCALABLE_FACTORS: [i64; 2] = [2, 4];
 
 /// Accesses with one stride whose lanes 0 are neighbours in memory.
 struct Group {
@@ -108,13 +108,15 @@ impl Grouper<'_> {
         let first = &self.block[kin[0].1];
         let Pattern::Strided(stride) = &first.memory()?.pattern else { return None };
         let factor = stride.as_constant().filter(|bytes| bytes % first.element_bytes() == 0)? / first.element_bytes();
-        let largest = if first.lanes.scalable { LARGEST_SCALABLE_FACTOR } else { LARGEST_FACTOR };
-        let group = (2..=largest).contains(&factor).then(|| self.window(kin, factor, true))?;
+        let is_short = if first.lanes.scalable {
+            SCALABLE_FACTORS.contains(&factor)
+        } else {
+            (2..=LARGEST_FACTOR).contains(&factor)
+        };
+        let group = is_short.then(|| self.window(kin, factor, true))?;
         let has_gaps = group.members.contains(&None);
         let needs_mask = first.mask.is_some() || has_gaps && (first.is_store() || first.lanes.scalable);
-        // The target masks a structured access by whole structures, and other accesses only if they are a power of two.
-        let is_odd = first.lanes.scalable && has_gaps && factor == 3;
-        (!is_odd && (!needs_mask || self.can_mask(first))).then_some(group)
+        (!needs_mask || self.can_mask(first)).then_some(group)
     }
 
     /// Whole rows, longest first.

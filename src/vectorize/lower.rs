@@ -91,6 +91,7 @@ impl Output<'_> {
         }
         end.into_iter().for_each(|end| self.widener.end_at(&mut span, end));
         by_lane.constraints().iter().for_each(|constraint| self.widener.restrict(&mut span, constraint));
+        self.widener.is_jammed = span.lanes == Lanes::ONE && scope.pieces.iter().any(|piece| piece.shape.width > 1);
         self.widener.body(&run.body.map(&|variable| scope.value(variable)), &span);
     }
 }

@@ -43,6 +43,8 @@ pub enum Kind {
     Store(Memory),
     Read(Slot),
     Write(Slot),
+    /// Its operand, hidden from LLVM's SLP vectorizer, which would make slow gathers of jammed scalars.
+    Fence,
     Poison,
     Splat,
     /// The number of each lane.

@@ -106,9 +106,14 @@ impl Plan {
             }
             Kind::Deinterleave { factor, member } => format!("deinterleave {member} of {factor}"),
             Kind::Reduce(intrinsic) => intrinsic.name(),
-            Kind::Poison | Kind::Splat | Kind::Steps | Kind::Extract | Kind::Pack | Kind::Splice | Kind::Interleave => {
-                lower(&recipe.kind)
-            }
+            Kind::Fence
+            | Kind::Poison
+            | Kind::Splat
+            | Kind::Steps
+            | Kind::Extract
+            | Kind::Pack
+            | Kind::Splice
+            | Kind::Interleave => lower(&recipe.kind),
         }
     }
 

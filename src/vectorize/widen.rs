@@ -49,6 +49,8 @@ pub struct Widener<'a> {
     pub scop: &'a Scop,
     pub target: &'a Target,
     pub draft: Draft,
+    /// The block holds several copies of a scalar statement, which are to stay scalar.
+    pub is_jammed: bool,
     /// The loads and stores whose values memory still holds.
     pub(super) available: Vec<ValueId>,
     pub(super) slots: FxHashMap<Slot, ValueId>,
@@ -57,7 +59,7 @@ pub struct Widener<'a> {
 impl<'a> Widener<'a> {
     pub fn new(scop: &'a Scop, target: &'a Target) -> Self {
         let draft = Draft::new(target.model.function().context());
-        Self { scop, target, draft, available: Vec::new(), slots: FxHashMap::default() }
+        Self { scop, target, draft, is_jammed: false, available: Vec::new(), slots: FxHashMap::default() }
     }
 
     /// Switches off the lanes of a span that lie past `last`; lane 0 does not.

@@ -43,6 +43,7 @@ impl Emitter {
             Kind::Load(memory) | Kind::Store(memory) => access(recipe, memory, value_of, frame),
             Kind::Read(slot) => self.read(slot, ty, frame),
             Kind::Write(slot) => self.write(slot, operands[0], frame),
+            Kind::Fence => named("llvm.arithmetic.fence", ty, &operands),
             Kind::Poison => ty.poison(),
             Kind::Splat => builder.splat(operands[0], recipe.lanes),
             Kind::Steps => steps(recipe.ty, recipe.lanes, builder),
