@@ -117,7 +117,7 @@ impl Planner<'_> {
                 let (origin, start, end) = (Origin::Pointer(*address), 0.into(), bytes.into());
                 Ok(vec![self.intern(Spans { origin, rows: Vec::new(), when: true.into(), start, end })])
             }
-            Source::Least { array, rows, field, minus } => {
+            Source::Least { array, rows, field, minus, .. } => {
                 // The first locals will name the rows of tables.
                 let count = self.scop[*array].dims.len();
                 let renamed = |at: usize| Affine::from(Var::Local(count + at));

@@ -93,7 +93,7 @@ impl Mentions {
                 self.affine(bytes);
             }
             Source::Extremum(bound) => bound.parts().into_iter().for_each(|part| self.affine(part)),
-            Source::Product(left, right) | Source::Quotient(left, right) => {
+            Source::Product(left, right) | Source::Quotient(left, right) | Source::Floor(left, right) => {
                 self.affine(left);
                 self.affine(right);
             }

@@ -50,14 +50,17 @@ pub enum Source {
     Product(Affine, Affine),
     /// The guard fails unless the divisor is not zero and leaves no remainder.
     Quotient(Affine, Affine),
+    /// A quotient rounded down. The guard fails unless the divisor is positive.
+    Floor(Affine, Affine),
     /// The least of the 64-bit integers in an array that is only read, over the subscripts in `rows`, which has one
     /// `Var::Local` for each; such as the shortest of a table's rows. With `minus`, of the differences between two
-    /// fields. It has a `Stage::Load`.
+    /// fields; with `negated`, of their negations. It has a `Stage::Load`.
     Least {
         array: ArrayId,
         rows: Polyhedron,
         field: i64,
         minus: Option<i64>,
+        negated: bool,
     },
 }
 

@@ -98,9 +98,14 @@ fn source_loops(reader: &mut Reader, memory: &Memory) -> Vec<SourceLoop> {
         let counts_down = counter.is_some_and(|counter| counter.counts_down);
         loops.push(SourceLoop { name, counts_down, location: of.location(), hints: hints(of) });
     }
-    for &(call, counts_down) in &memory.extra_loops {
+    for extra in &memory.extra_loops {
         let name = reader.premises.names.numbered("e");
-        loops.push(SourceLoop { name, counts_down, location: call.location(), hints: Hints::default() });
+        loops.push(SourceLoop {
+            name,
+            counts_down: extra.counts_down,
+            location: extra.location,
+            hints: Hints::default(),
+        });
     }
     loops
 }

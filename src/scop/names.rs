@@ -66,7 +66,9 @@ impl Names {
             Source::Distance { to, from } => format!("({} - {})", params[to.0].name, params[from.0].name),
             Source::Extremum(bound) => bound.text(&name),
             Source::Product(left, right) => format!("{}*{}", factor(left), factor(right)),
-            Source::Quotient(left, right) => format!("({}/{})", factor(left), factor(right)),
+            Source::Quotient(left, right) | Source::Floor(left, right) => {
+                format!("({}/{})", factor(left), factor(right))
+            }
             _ => self.numbered("length"),
         }
     }

@@ -11,6 +11,8 @@ use crate::math::{Affine, Bound, Constraint, ParamId, Polyhedron, Term, Var};
 
 /// No domain is cut into more convex pieces than this.
 pub const MOST_PIECES: usize = 32;
+/// Borders of up to two elements at each end meet in a loop of this length.
+const LONGEST_DEGENERATE_LOOP: i64 = 4;
 /// A range as wide as this is never what proves a bound, and only slows the solver.
 const WIDEST_USEFUL_RANGE: i128 = 1 << 33;
 
@@ -135,9 +137,13 @@ impl<'a> Premises<'a> {
     /// The quotient rounded down, by a positive constant or by a parameter that is assumed to be positive.
     pub fn floor_quotient(&mut self, value: &Polynomial, divisor: &Polynomial) -> Option<Polynomial> {
         let (whole, rest) = value.divide(divisor, |_| true);
-        let divisor = divisor.as_constant().filter(|&divisor| divisor > 0)?;
+        let Some(divisor) = divisor.as_constant() else {
+            let is_step = rest.is_invariant() && divisor.is_invariant() && divisor.sign() > 0;
+            let source = Source::Floor(self.affine(&rest).filter(|_| is_step)?, self.affine(divisor)?);
+            return Some(&whole + &Polynomial::of(Var::Param(self.derive(source))));
+        };
         let rest = if rest.degree() > 1 { self.affine(&rest)? } else { rest.as_affine()? };
-        Some(&whole + &Polynomial::of(rest.floor(divisor.try_into().ok()?)))
+        Some(&whole + &Polynomial::of(rest.floor(divisor.try_into().ok().filter(|&divisor| divisor > 0)?)))
     }
 
     pub fn range(&self, var: Var) -> (i128, i128) {
@@ -291,6 +297,25 @@ impl<'a> Premises<'a> {
         Ok(())
     }
 
+    /// Assumes a piece away if it exists only where a loop is so short that its two borders meet.
+    pub fn drops_if_degenerate(&mut self, piece: &Polyhedron, cut: &Constraint) -> Result<bool, Rejection> {
+        let counters = cut.expression().vars().into_iter().filter(|var| !var.is_param());
+        let sizes: Vec<_> =
+            counters.flat_map(|counter| piece.upper_bounds(counter)).flat_map(|bound| bound.vars()).collect();
+        for cap in piece.project(&|var| var.is_param()).constraints() {
+            let is_tiny = sizes.iter().any(|&size| {
+                cap.upper_bound(size)
+                    .and_then(|most| most.as_constant())
+                    .is_some_and(|most| (1..=LONGEST_DEGENERATE_LOOP).contains(&most))
+            });
+            if is_tiny && !self.implies(&Polyhedron::default(), cap)? {
+                self.never(&Polyhedron::from_iter([cap.clone()]), Hazard::OtherPath)?;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Assumes that `value` is not negative anywhere in `domain`.
     pub fn require(&mut self, domain: &Polyhedron, value: &Polynomial, what: Hazard) -> Result<(), Rejection> {
         if self.interval(value).0 >= 0 {
@@ -341,16 +366,7 @@ impl<'a> Premises<'a> {
 
     /// Assumes the provisos of an exit test, whose own outcome is not asked for.
     pub fn commit_provisos(&mut self, condition: &Condition, domain: &Polyhedron) -> Result<(), Rejection> {
-        match condition {
-            Piecewise::Just(_) => Ok(()),
-            Piecewise::Provided(proviso, inner) => {
-                self.honour(domain, proviso)?;
-                self.commit_provisos(inner, domain)
-            }
-            Piecewise::If(choice, then, otherwise) => {
-                [choice, then, otherwise].into_iter().try_for_each(|part| self.commit_provisos(part, domain))
-            }
-        }
+        condition.provisos().into_iter().try_for_each(|proviso| self.honour(domain, proviso))
     }
 
     /// Cuts a domain into parts on each of which the condition has one value.
@@ -392,18 +408,16 @@ impl<'a> Premises<'a> {
 
     /// Assumes that a condition holds throughout `domain`.
     pub fn assume(&mut self, condition: &Condition, domain: &Polyhedron, what: Hazard) -> Result<(), Rejection> {
-        let never = Condition::known(false);
+        if let Some((first, second)) = condition.as_conjunction() {
+            self.assume(&first, domain, what)?;
+            return self.assume(second, domain, what);
+        }
         match condition {
             Piecewise::Provided(proviso, inner) => {
                 self.honour(domain, proviso)?;
                 self.assume(inner, domain, what)
             }
             Piecewise::Just(Test::NonNegative(value)) => self.require(domain, value, what),
-            Piecewise::If(choice, rest, other) | Piecewise::If(choice, other, rest) if **other == never => {
-                let is_first = matches!(condition, Piecewise::If(_, _, last) if **last == never);
-                self.assume(&if is_first { (**choice).clone() } else { choice.negated() }, domain, what)?;
-                self.assume(rest, domain, what)
-            }
             Piecewise::If(choice, then, otherwise) => match self.split(choice, domain) {
                 Ok(parts) => parts
                     .into_iter()

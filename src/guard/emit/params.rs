@@ -24,6 +24,7 @@ impl Emitter<'_, '_> {
             Source::Extremum(bound) => self.number(&Number::of_bound(bound)).value,
             Source::Product(left, right) => self.product(self.affine(left), self.affine(right)).value,
             Source::Quotient(dividend, divisor) => self.quotient(dividend, divisor),
+            Source::Floor(dividend, divisor) => self.floor(dividend, divisor),
             Source::Least { .. } => unreachable!("a least entry has a step of its own"),
         }
     }
@@ -50,6 +51,15 @@ impl Emitter<'_, '_> {
         quotient
     }
 
+    fn floor(&self, dividend: &Affine, divisor: &Affine) -> Value {
+        let builder = &self.frame.builder;
+        let (dividend, divisor) = (self.affine(dividend).value, self.affine(divisor).value);
+        self.require(builder.compare(IntPredicate::LLVMIntSGT, divisor, builder.index(0)));
+        let remainder = builder.binary(Opcode::LLVMSRem, dividend, divisor);
+        let borrow = builder.binary(Opcode::LLVMAShr, remainder, builder.index(63));
+        builder.add(builder.binary(Opcode::LLVMSDiv, dividend, divisor), borrow)
+    }
+
     pub fn is_within_limit(&self, param: ParamId) -> Value {
         let builder = &self.frame.builder;
         let shifted = builder.add(self.frame.param(param), builder.index(PARAM_LIMIT - 1));
@@ -58,7 +68,7 @@ impl Emitter<'_, '_> {
 
     /// With no rows, the result is the greatest value that a parameter may have.
     pub fn least(&mut self, param: ParamId, extents: &[Extent]) -> Value {
-        let Source::Least { array, ref rows, field, minus } = self.frame.scop[param].source else {
+        let Source::Least { array, ref rows, field, minus, negated } = self.frame.scop[param].source else {
             unreachable!("only a least entry has this step")
         };
         let least = Slot::new(&self.frame.builder, self.frame.builder.index(PARAM_LIMIT - 1));
@@ -68,6 +78,7 @@ impl Emitter<'_, '_> {
             let subscripts: Vec<_> = (0..extents.len()).map(|at| Var::Local(at).into()).collect();
             let read = |field| builder.load(builder.context().int(64), frame.element(array, &subscripts, field), 1);
             let entry = minus.map_or_else(|| read(field), |minus| builder.sub(read(field), read(minus)));
+            let entry = if negated { builder.sub(builder.index(0), entry) } else { entry };
             least.set(builder, builder.least(least.get(builder), builder.freeze(entry)));
             inside.end(builder);
         });

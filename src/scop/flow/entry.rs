@@ -2,7 +2,7 @@
 
 use crate::math::{Constraint, Var};
 use crate::scop::Source;
-use crate::scop::symbolic::{Condition, Piecewise, Reader, Test};
+use crate::scop::symbolic::{Reader, Test};
 
 const MOST_DOMINATORS: usize = 16;
 
@@ -13,28 +13,20 @@ impl Reader<'_> {
         for block in chain.take(MOST_DOMINATORS) {
             let [from] = block.sources()[..] else { continue };
             if let Some(condition) = from.condition().and_then(|flag| self.condition(flag)) {
-                self.learn(&if from.successors()[0] == block { condition } else { condition.negated() });
+                let taken = if from.successors()[0] == block { condition } else { condition.negated() };
+                taken.conjuncts().iter().for_each(|test| self.learn(test));
             }
         }
     }
 
     /// Takes in only what is true without any assumption.
-    fn learn(&mut self, condition: &Condition) {
-        match condition {
-            Piecewise::If(choice, rest, never) if **never == Condition::known(false) => {
-                self.learn(choice);
-                self.learn(rest);
-            }
-            Piecewise::If(choice, never, rest) if **never == Condition::known(false) => {
-                self.learn(&choice.negated());
-                self.learn(rest);
-            }
-            Piecewise::Just(Test::NonNegative(value)) => {
-                let is_given = |var| matches!(var, Var::Param(id) if matches!(self.premises[id].source, Source::Outside(_) | Source::Extended { .. }));
-                let fact = value.as_affine().filter(|_| value.vars().into_iter().all(is_given));
-                self.premises.context.extend(fact.map(Constraint::non_negative));
-            }
-            _ => {}
-        }
+    fn learn(&mut self, test: &Test) {
+        let Test::NonNegative(value) = test else { return };
+        let is_given = |var| match var {
+            Var::Param(id) => matches!(self.premises[id].source, Source::Outside(_) | Source::Extended { .. }),
+            _ => false,
+        };
+        let fact = value.as_affine().filter(|_| value.vars().into_iter().all(is_given));
+        self.premises.context.extend(fact.map(Constraint::non_negative));
     }
 }

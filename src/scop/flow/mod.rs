@@ -55,6 +55,14 @@ impl Flow {
         self.reaches.get(&block)
     }
 
+    /// Puts further loops around a block that is a whole loop.
+    pub fn deepen(&mut self, block: Block, loops: &[LoopId], domain: Polyhedron) {
+        if let Some(reach) = self.reaches.get_mut(&block) {
+            reach.loops.extend(loops);
+            reach.domain = vec![domain];
+        }
+    }
+
     pub fn edges(&self, block: Block) -> &[Edge] {
         self.edges.get(&block).map_or(&[], Vec::as_slice)
     }

@@ -91,7 +91,7 @@ impl Reader<'_> {
             None
         } else {
             // Until the walk is here, a load in the condition may be known for an invariant only later.
-            let condition = self.condition(flag).filter(Algebraic::is_invariant)?;
+            let condition = self.bounding_condition(flag).filter(Algebraic::is_invariant)?;
             match then == otherwise {
                 true => likely(&condition),
                 false if then.min(otherwise).is_some() && tests_remainder(&condition) => None,

@@ -26,6 +26,17 @@ impl Usage<'_> {
         self.sites.iter().flat_map(|site| bases(site).into_iter().map(|base| (base, site.instruction))).collect()
     }
 
+    /// Whether all other writes are plainly elsewhere than this one.
+    fn is_written_only_by(&self, own: &Site) -> bool {
+        let is_elsewhere = |other: &Site| {
+            let mut pairs =
+                own.pieces.iter().flat_map(|mine| other.pieces.iter().map(move |theirs| (&mine.1, &theirs.1)));
+            other.data.is_empty()
+                && pairs.all(|(mine, theirs)| mine.overlap(theirs).is_none_or(|meet| meet.is_plainly_empty()))
+        };
+        self.sites.iter().all(|site| !site.is_write || site.instruction == own.instruction || is_elsewhere(site))
+    }
+
     fn require_bounds(&self, memory: &Memory) -> Result<(), Rejection> {
         match self.sites.iter().find(|site| !site.data.is_empty() && site.data_range.is_none()) {
             Some(site) => Err(Reason::UnboundedIndex(memory.arrays[self.id.0].name.clone()).at(site.instruction)),
@@ -72,15 +83,20 @@ pub fn assume_independence(
         usages.push(Usage { id, is_written: sites.iter().any(|site| site.is_write), sites, objects });
     }
     let mut assumptions = Vec::new();
-    let hoisted = reader.hoisted.iter().map(|hoisted| (hoisted.load, hoisted.param));
-    for (load, loaded) in hoisted.chain(reader.length_loads.iter().copied()) {
+    let hoisted = reader.hoisted.iter().map(|hoisted| (hoisted.load, hoisted.param, hoisted.own_store));
+    for (load, loaded, own_store) in hoisted.chain(reader.length_loads.iter().map(|&(load, param)| (load, param, None)))
+    {
         let object = match reader.premises[loaded].source {
             Source::Loaded { address, .. } => reader.premises.object(address),
             _ => None,
         };
         let place = (object.unwrap_or_else(|| underlying_pointer(load.operand(0))), load);
         for written in usages.iter().filter(|usage| usage.is_written) {
-            if may_meet(reader, &[place], &written.places())? {
+            if let Some(own) = written.sites.iter().find(|site| Some(site.instruction) == own_store) {
+                if !written.is_written_only_by(own) {
+                    return Err(Reason::UnknownBase.at(load));
+                }
+            } else if may_meet(reader, &[place], &written.places())? {
                 written.require_bounds(memory)?;
                 assumptions.push(Assumption::Untouched { written: written.id, loaded });
             }

@@ -25,7 +25,7 @@ pub struct Shaped {
     /// For each path, its subscripts and its field.
     pub places: Vec<(Vec<Affine>, i64)>,
     pub is_proven: bool,
-    pub overrun: Option<(crate::math::Var, Polynomial)>,
+    pub overruns: bool,
 }
 
 impl<'a> Path<'a> {
@@ -53,7 +53,7 @@ pub fn shape_array(reader: &mut Reader, paths: &[&Path], scales: &[i64]) -> Resu
     let mut storage = paths[0].storage.clone();
     let mut dims = Vec::from_iter(paths[0].buffer.as_ref().map(|_| Dim { stride: 0.into(), row_pointer_at: None }));
     let mut places: Vec<_> = paths.iter().map(|path| (Vec::from_iter(path.buffer.clone()), 0)).collect();
-    let (mut element_bytes, mut is_proven, mut overrun) = (0, storage_is_single(&storage), None);
+    let (mut element_bytes, mut is_proven, mut overruns) = (0, matches!(storage, Storage::Memory(_)), false);
     let depth = paths[0].offsets.len();
     for level in 0..depth {
         let is_table = level + 1 < depth;
@@ -85,15 +85,11 @@ pub fn shape_array(reader: &mut Reader, paths: &[&Path], scales: &[i64]) -> Resu
             place.0.extend(subscripts);
             place.1 = field;
         }
-        (element_bytes, overrun) = (shape.element_bytes, overrun.or(shape.overrun));
+        (element_bytes, overruns) = (shape.element_bytes, overruns || shape.overruns);
         is_proven &= shape.is_proven && !is_table;
     }
     let array = Array { name: name_of(&reader.premises, &storage), storage, dims, element_bytes };
-    Ok(Some(Shaped { array, places, is_proven, overrun }))
-}
-
-fn storage_is_single(storage: &Storage) -> bool {
-    matches!(storage, Storage::Memory(_))
+    Ok(Some(Shaped { array, places, is_proven, overruns }))
 }
 
 fn name_of(premises: &Premises, storage: &Storage) -> String {
@@ -158,10 +154,7 @@ impl Memory {
             let is_written = sites().any(|found| found.site.is_write);
             let members: Vec<_> = group.iter().map(|&member| &paths[member]).collect();
             let shaped = shape_array(reader, &members, &scales)?;
-            if let Some(overrun) = shaped.as_ref().and_then(|shaped| shaped.overrun.clone()).filter(|_| is_written) {
-                reader.overrun = Some(overrun);
-            }
-            let Some(shaped) = shaped.filter(|shaped| !is_written || shaped.overrun.is_none()) else {
+            let Some(shaped) = shaped.filter(|shaped| !is_written || !shaped.overruns) else {
                 if is_written || group.len() == 1 {
                     let name = name_of(&reader.premises, &members[0].storage);
                     return Err(Reason::Subscripts(name).at(found[owners[group[0]].0].site.instruction));

@@ -2,12 +2,14 @@
 
 use super::arrays::{Path, shape_array};
 use crate::llvm::{Block, IntPredicate, Opcode, Value};
-use crate::math::{Constraint, Var};
+use crate::math::{Constraint, Polyhedron, Var};
 use crate::scop::flow::is_cold;
-use crate::scop::symbolic::{Condition, Point, Polynomial, Proviso, Reader, Symbolic, View};
+use crate::scop::symbolic::{Algebraic, Condition, Point, Polynomial, Proviso, Reader, Symbolic, View};
 use crate::scop::{ArrayId, Hazard, Source, Stage};
 
 const LENGTH_BYTES: i64 = 8;
+/// The sizes of a slice, a vector and a string. Plain tables of lengths belong to sparse data, whose rows differ.
+const VECTOR_BYTES: [i128; 3] = [16, 24, 32];
 
 impl Reader<'_> {
     /// A condition that is enough for a check to pass with the value `passes`.
@@ -71,23 +73,39 @@ impl Reader<'_> {
             }
             Opcode::LLVMSDiv | Opcode::LLVMUDiv => return self.reaches(block, length.operand(0), &scaled(constant()?)),
             Opcode::LLVMSub if length.operands().iter().all(|side| side.is(Opcode::LLVMPtrToInt)) => {
-                self.shortest(block, length.operand(0).operand(0), Some(length.operand(1).operand(0)))?
+                self.shortest(block, length.operand(0).operand(0), Some(length.operand(1).operand(0)), false)?
             }
-            _ => self.shortest(block, length, None)?,
+            _ => self.shortest(block, length, None, false)?,
         };
         at_most(&Symbolic::integer(shortest.clone()).provided(Proviso::non_negative(shortest, Hazard::EarlyExit)))
     }
 
+    /// The length of every row, on the assumption that all are equal. It is a field, or the distance between two.
+    pub fn equal_length(&mut self, load: Value, minus: Option<Value>) -> Option<Polynomial> {
+        let entry = self.symbolic(load.operand(0), View::Wrapping).filter(|_| self.takes_rows_as_equal)?;
+        let (varying, _) = entry.single()?.offset.by_varying_term();
+        let is_vector = |step: &Polynomial| step.as_constant().is_some_and(|step| VECTOR_BYTES.contains(&step.abs()));
+        if load.ty().bits() != Some(64) || !matches!(&varying[..], [(_, step)] if is_vector(step)) {
+            return None;
+        }
+        let block = self.reached_ancestor(load.block()?)?;
+        let (least, negated_greatest) =
+            (self.shortest(block, load, minus, false)?, self.shortest(block, load, minus, true)?);
+        self.premises.require(&Polyhedron::default(), &(&least + &negated_greatest), Hazard::OtherPath).ok()?;
+        Some(least)
+    }
+
     /// The least value that a load yields, or its least difference from a load of another field beside it.
-    fn shortest(&mut self, block: Block, load: Value, minus: Option<Value>) -> Option<Polynomial> {
+    fn shortest(&mut self, block: Block, load: Value, minus: Option<Value>, negated: bool) -> Option<Polynomial> {
         let reach = self.flow.reach(block).filter(|reach| !reach.is_conditional)?;
-        let [domain] = &reach.domain.clone()[..] else { return None };
+        let (loops, [domain]) = (reach.loops.clone(), &reach.domain.clone()[..]) else { return None };
+        let is_in_scope = |var: Var| var.is_param() || loops.iter().any(|&id| Var::Iter(id) == var);
         let loads: Vec<_> = [load].into_iter().chain(minus).collect();
         let mut points: Vec<Point> = Vec::new();
         for &load in &loads {
             let is_load = load.is(Opcode::LLVMLoad) && self.layout.defines(load) && !self.is_plainly_overwritten(load);
             let pointer = is_load.then(|| self.symbolic(load.operand(0), View::Wrapping)).flatten()?;
-            points.push(pointer.single()?.clone());
+            points.push(pointer.single().filter(|_| pointer.vars().into_iter().all(is_in_scope))?.clone());
             self.premises.commit(&pointer, domain).ok()?;
         }
         let paths = points.iter().map(|point| Path::new(domain, point, LENGTH_BYTES)).collect::<Option<Vec<_>>>()?;
@@ -108,7 +126,7 @@ impl Reader<'_> {
         let known = self.length_arrays.iter().position(is_same);
         let array = ArrayId(known.unwrap_or(self.length_arrays.len()));
         self.length_arrays.extend(known.is_none().then_some(shaped.array));
-        let param = self.premises.derive(Source::Least { array, rows, field: *field, minus });
+        let param = self.premises.derive(Source::Least { array, rows, field: *field, minus, negated });
         self.premises.stage(Stage::Load(param));
         self.length_loads.extend(loads.into_iter().map(|load| (load, param)));
         Some(Polynomial::of(Var::Param(param)))

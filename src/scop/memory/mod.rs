@@ -2,6 +2,7 @@
 
 mod aliasing;
 mod arrays;
+mod folding;
 mod lengths;
 mod rows;
 mod shape;
@@ -15,7 +16,7 @@ pub use aliasing::assume_independence;
 use super::symbolic::{Algebraic, Point, Polynomial, Reader};
 use super::{Access, Array, ArrayId, Rejection};
 use crate::llvm::{Block, Type, Value};
-use crate::math::{Affine, LoopId, Polyhedron, Var};
+use crate::math::{Affine, Constraint, LoopId, Polyhedron, Var};
 
 /// A place in textual order: an instruction's number, and a step at that instruction.
 pub type Time = (usize, usize);
@@ -52,8 +53,8 @@ pub struct Memory {
     pub sites: Vec<Site>,
     /// The instructions that the region's effects depend on, other than through addresses and loop bounds.
     pub needed: FxHashSet<Value>,
-    /// The loops that stand for block operations, after the region's own: each one's call, and whether it runs down.
-    pub extra_loops: Vec<(Value, bool)>,
+    /// The loops for block operations and for the rows of flat loops, numbered after the region's own.
+    pub extra_loops: Vec<folding::ExtraLoop>,
     /// The arrays for which it takes a check to know that distinct subscripts give distinct elements.
     unproven_shapes: Vec<ArrayId>,
 }
@@ -70,6 +71,13 @@ impl Cell {
         self.access.subscripts.iter().any(|subscript| subscript.mentions(var))
     }
 
+    /// The constraints under which two cells share a byte, unless they cannot.
+    pub fn overlap(&self, other: &Self) -> Option<Polyhedron> {
+        let (x, y) = (&self.access, &other.access);
+        let meet = x.array == y.array && x.field < y.field + other.bytes && y.field < x.field + self.bytes;
+        meet.then(|| x.subscripts.iter().zip(&y.subscripts).flat_map(|(x, y)| Constraint::equal(x, y)).collect())
+    }
+
     pub fn is(&self, other: &Self) -> bool {
         self.access.is_same_place(&other.access) && self.bytes == other.bytes
     }
@@ -78,7 +86,9 @@ impl Cell {
 impl Memory {
     pub fn new(reader: &mut Reader) -> Result<Self, Rejection> {
         let (mut found, needed) = sites::find(reader)?;
-        let extra_loops = transfers::add(reader, &mut found)?;
+        let mut extra_loops = Vec::new();
+        folding::fold_flat_loops(reader, &mut found, &needed, &mut extra_loops)?;
+        transfers::add(reader, &mut found, &mut extra_loops)?;
         let arrays = std::mem::take(&mut reader.length_arrays);
         let mut memory = Self { arrays, sites: Vec::new(), needed, extra_loops, unproven_shapes: Vec::new() };
         memory.sort_into_arrays(reader, found)?;

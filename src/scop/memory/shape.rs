@@ -28,8 +28,8 @@ pub struct Shape {
     /// For each offset, its subscripts and its field.
     pub places: Vec<(Vec<Affine>, i64)>,
     pub is_proven: bool,
-    /// The strides of the rows that a single loop runs through several of, with that loop's counter.
-    pub overrun: Option<(Var, Polynomial)>,
+    /// Whether a single loop runs through several rows, so that distinct subscripts are sure to meet.
+    pub overruns: bool,
 }
 
 pub fn gcd(a: i128, b: i128) -> i128 {
@@ -145,7 +145,7 @@ pub fn find_shape(
     let all = offsets.iter().map(|offset| subscripts(offset.bytes, &strides)).collect::<Option<Vec<_>>>();
     let Some(mut all) = all else { return Ok(None) };
     let units: Vec<_> = strides.iter().cloned().chain([Polynomial::constant(1)]).collect();
-    let (mut shift, mut overrun) = (Polynomial::default(), None);
+    let (mut shift, mut overruns) = (Polynomial::default(), false);
     for (dim, unit) in units.iter().enumerate().rev() {
         let is_shared = |monomial: &_, factor| all.iter().all(|other| other[dim].coefficient(monomial) == factor);
         let fixed = all[0][dim].by_varying_term().1;
@@ -164,11 +164,7 @@ pub fn find_shape(
                     && !bounds.is_empty()
                     && bounds.iter().all(|bound| true_degree(premises, bound) > row_length.degree())
             };
-            overrun = overrun.or(subscripts[dim]
-                .vars()
-                .into_iter()
-                .find(is_too_long)
-                .map(|var| (var, units[dim - 1].clone())));
+            overruns |= subscripts[dim].vars().iter().any(is_too_long);
         }
     }
     let inner: Vec<_> = all.iter().map(|subscripts| &subscripts[strides.len()]).collect();
@@ -196,5 +192,5 @@ pub fn find_shape(
     let strides = strides.iter().map(|stride| premises.affine(stride));
     let strides =
         strides.chain(rows.strides.iter().map(|stride| Some((stride * element).into()))).collect::<Option<_>>();
-    Ok(strides.map(|strides| Shape { strides, element_bytes: element, shift, places, is_proven, overrun }))
+    Ok(strides.map(|strides| Shape { strides, element_bytes: element, shift, places, is_proven, overruns }))
 }

@@ -1,40 +1,29 @@
 //! `memset`, `memcpy` and `memmove` as loops over the elements of the arrays that they touch.
 
+use super::folding::{ExtraLoop, distance, is_same_array, row_steps, spanning};
 use super::sites::{Found, bytes_of, locate};
 use crate::llvm::{Type, Value};
-use crate::math::{Constraint, LoopId, Var};
+use crate::math::{LoopId, Polyhedron, Var};
 use crate::scop::symbolic::{Address, Base, Point, Polynomial, Reader, View};
 use crate::scop::{Hazard, Reason, Rejection};
 
-/// A constant stride below this is that of a struct, not of a row.
-const SHORTEST_ROW_BYTES: i128 = 64;
-
-/// Adds the sites of every block operation, and returns their loops.
-pub fn add(reader: &mut Reader, found: &mut Vec<Found>) -> Result<Vec<(Value, bool)>, Rejection> {
-    let mut loops = Vec::new();
+/// Adds the sites and the loops of every block operation.
+pub fn add(reader: &mut Reader, found: &mut Vec<Found>, loops: &mut Vec<ExtraLoop>) -> Result<(), Rejection> {
     let plain = found.len();
     for &(call, _) in &reader.layout.writes {
         if call.callee().is_some() && call.block().is_some_and(|block| reader.flow.reach(block).is_some()) {
-            let sites = expand(reader, call, &found[..plain], &mut loops);
+            let sites = expand(reader, call, &found[..plain], loops);
             found.extend(sites.map_err(|rejection| rejection.or_at(call.location()))?);
         }
     }
-    Ok(loops)
-}
-
-fn is_same_array(a: &Base, b: &Base) -> bool {
-    match (a, b) {
-        (Base::Row(a), Base::Row(b)) => is_same_array(&a.base, &b.base),
-        (Base::Pair { buffers: a, .. }, Base::Pair { buffers: b, .. }) => a == b,
-        _ => a == b,
-    }
+    Ok(())
 }
 
 fn expand(
     reader: &mut Reader,
     call: Value,
     others: &[Found],
-    loops: &mut Vec<(Value, bool)>,
+    loops: &mut Vec<ExtraLoop>,
 ) -> Result<Vec<Found>, Rejection> {
     let reach = reader.flow[call.block().ok_or(Reason::Scattered)?].clone();
     if reach.is_conditional {
@@ -45,10 +34,8 @@ fn expand(
     let addresses = pointers.iter().map(|&pointer| reader.address(pointer).filter(|address| address.data.is_empty()));
     let addresses = addresses.collect::<Option<Vec<Address>>>().ok_or(Reason::UnknownBase)?;
     let starts: Vec<&Point> = addresses.iter().flat_map(|address| address.pointer.pieces()).collect();
-    let shares_array = |other: &&Found| {
-        other.points.iter().any(|(_, point)| starts.iter().any(|start| is_same_array(&start.base, &point.base)))
-    };
-    let related: Vec<&Found> = others.iter().filter(shares_array).collect();
+    let related: Vec<&Found> =
+        others.iter().filter(|other| starts.iter().any(|start| other.shares_array(start))).collect();
 
     let length = reader.symbolic(call.operand(2), View::Unsigned).ok_or(Reason::UnknownTripCount)?;
     let mut parts = Vec::new();
@@ -57,33 +44,20 @@ fn expand(
     }
     let amounts = parts.iter().map(|(_, bytes)| bytes).chain(starts.iter().map(|start| &start.offset));
     let ty = element_type(call, &related, amounts);
-    let strides = loop_strides(&related, &parts, ty);
-    let backward = call.calls("llvm.memmove") && runs_backward(reader, &addresses, &reach.domain)?;
+    let element = Polynomial::constant(bytes_of(ty).into());
+    let counts =
+        parts.iter().map(|(_, bytes)| reader.premises.exact_quotient(bytes, &element)).collect::<Option<Vec<_>>>();
+    let counts = counts.ok_or(Reason::NotAffine)?;
+    let steps = row_steps(&related, &counts, &element);
+    let counts_down = call.calls("llvm.memmove") && runs_backward(reader, &addresses, &reach.domain)?;
 
-    let ids: Vec<_> = strides
-        .iter()
-        .map(|_| LoopId(reader.layout.loops.len() + loops.len()))
-        .enumerate()
-        .map(|(at, id)| LoopId(id.0 + at))
-        .collect();
-    loops.extend(strides.iter().map(|_| (call, backward)));
-    let position = |id: LoopId| Polynomial::of(Var::Iter(id)).scaled(if backward { -1 } else { 1 });
-    let mut domain = Vec::new();
-    for (mut part, mut span) in parts {
-        for (&id, stride) in ids.iter().zip(&strides) {
-            let count = reader.premises.exact_quotient(&span, stride).and_then(|count| reader.premises.affine(&count));
-            let (at, count) = position(id).as_affine().zip(count).ok_or(Reason::NotAffine)?;
-            if strides.len() > 1 {
-                // Two negative factors would also make a positive length.
-                reader.premises.require(&part, &Polynomial::of(&count), Hazard::OtherPath)?;
-            }
-            part.extend([Constraint::at_most(0, &at), Constraint::less(at, count)]);
-            span = stride.clone();
-        }
-        domain.push(part);
-    }
-    let step =
-        ids.iter().zip(&strides).fold(Polynomial::default(), |sum, (&id, stride)| &sum + &(&position(id) * stride));
+    let first_new = reader.layout.loops.len() + loops.len();
+    let ids: Vec<_> = (first_new..first_new + steps.len()).map(LoopId).collect();
+    loops.extend(ids.iter().map(|_| ExtraLoop { location: call.location(), counts_down }));
+    let positions = ids.iter().map(|&id| Polynomial::of(Var::Iter(id)).scaled(if counts_down { -1 } else { 1 }));
+    let nest: Vec<_> = positions.zip(steps).collect();
+    let domain = parts.into_iter().zip(counts).map(|((part, _), count)| spanning(reader, part, count, &nest));
+    let (domain, step) = (domain.collect::<Result<Vec<_>, _>>()?, &distance(&nest) * &element);
     let mut sites = Vec::new();
     for (at, address) in addresses.iter().enumerate() {
         let pointer = address.pointer.map(|start| start.with_offset(&start.offset + &step));
@@ -105,32 +79,8 @@ fn element_type<'p>(call: Value, related: &[&Found], amounts: impl Iterator<Item
     used.max_by_key(|&ty| bytes_of(ty)).or(widest).unwrap_or(context.int(8))
 }
 
-/// The bytes per iteration of each loop. An operation on whole rows of an array gets a loop over those rows.
-fn loop_strides<D>(related: &[&Found], lengths: &[(D, Polynomial)], ty: Type) -> Vec<Polynomial> {
-    let offsets = related.iter().flat_map(|other| &other.points).map(|(_, point)| &point.offset);
-    let factors = offsets.flat_map(|offset| offset.by_varying_term().0).map(|(_, factor)| factor.scaled(factor.sign()));
-    let mut rows: Vec<_> =
-        factors.filter(|row| row.as_constant().is_none_or(|row| row >= SHORTEST_ROW_BYTES)).collect();
-    rows.sort_by_key(|row| std::cmp::Reverse((row.degree(), row.leading().map(|(_, factor)| factor))));
-    let element = Polynomial::constant(bytes_of(ty).into());
-    let mut strides: Vec<Polynomial> = Vec::new();
-    for row in rows {
-        let is_multiple = |span: &Polynomial| span != &row && span.exactly_over(&row).is_some();
-        let fits = strides.last().map_or_else(|| lengths.iter().all(|(_, length)| is_multiple(length)), is_multiple);
-        if fits && row.exactly_over(&element).is_some() {
-            strides.push(row);
-        }
-    }
-    strides.push(element);
-    strides
-}
-
 /// Within one array, a move to higher addresses must start at the end. Distinct arrays are checked to be apart.
-fn runs_backward(
-    reader: &mut Reader,
-    addresses: &[Address],
-    domain: &[crate::math::Polyhedron],
-) -> Result<bool, Rejection> {
+fn runs_backward(reader: &mut Reader, addresses: &[Address], domain: &[Polyhedron]) -> Result<bool, Rejection> {
     let (to, from) = addresses[0].pointer.single().zip(addresses[1].pointer.single()).ok_or(Reason::UnknownBase)?;
     if to.base != from.base {
         // Rows and buffers that differ in the model's subscripts do not overlap, and equal ones need a direction.

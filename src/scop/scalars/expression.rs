@@ -141,7 +141,8 @@ impl Expression<'_, '_, '_> {
         if !is_index && !is_being_copied && at.is_current() {
             let is_hoisted = self.scalars.reader.flow[block].loops.len() < self.loops.len();
             if is_hoisted && self.cost(value) > MOST_REPEATED_IN_LOOP {
-                return Err(Obstacle::Unavailable(value));
+                let param = self.scalars.reader.invariant(value).ok_or(Obstacle::Unavailable(value))?;
+                return Ok(self.operation(Op::Param(param), &[], value.ty()));
             }
             if self.computed_before.contains(&value) && self.cost(value) > MOST_REPEATED_IN_STATEMENT {
                 return Err(Obstacle::Entangled(value));

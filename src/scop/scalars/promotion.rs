@@ -1,6 +1,5 @@
 //! Moves accumulators back into the array cells that they end up in, and drops the copies that this leaves.
 
-use super::timeline::overlap;
 use crate::scop::memory::Cell;
 use crate::scop::premises::Premises;
 use crate::scop::{Access, Array, ArrayId, Body, LiveOut, NodeId, Op, Rejection, Statement, Storage};
@@ -110,7 +109,7 @@ fn destination(
                 let meet = if other.data_offset.is_some() {
                     Some(Default::default())
                 } else {
-                    overlap(&target, &cell(body, node, other))
+                    target.overlap(&cell(body, node, other))
                 };
                 if meet
                     .map_or(Ok(false), |meet| premises.is_empty(&meet.intersect(domain)).map(|is_empty| !is_empty))?

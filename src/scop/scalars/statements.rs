@@ -51,7 +51,11 @@ impl Scalars<'_, '_> {
                 return Err(Obstacle::Rejected(Reason::TooLarge.into()));
             }
         }
-        let statements: Vec<_> = groups.into_iter().flat_map(|group| group.statements).collect();
+        let mut statements = Vec::new();
+        for built in groups.into_iter().flat_map(|group| group.statements) {
+            // A later assumption may have left a piece without points.
+            statements.extend((!self.reader.premises.is_empty(&built.0.domain)?).then_some(built));
+        }
         self.check_errno_calls(&statements)?;
         Ok(statements.into_iter().map(|(statement, _)| statement).collect())
     }
@@ -89,6 +93,9 @@ impl Scalars<'_, '_> {
         pending.reverse();
         let mut statements = Vec::new();
         while let Some(domain) = pending.pop() {
+            if self.reader.premises.is_empty(&domain)? {
+                continue;
+            }
             let (computed, body, nodes, paths, depth) = Default::default();
             let (loops, time, location) = (&first.loops[..], first.time, first.instruction.location());
             let (scalars, computed_before) = (&mut *self, &computed_before);
@@ -117,7 +124,12 @@ impl Scalars<'_, '_> {
                 Err(Obstacle::Split(_)) if pending.len() + statements.len() >= MOST_PIECES => {
                     return Err(self.cause_of_pieces(&writes));
                 }
-                Err(Obstacle::Split(cut)) => pending.extend([domain.with([cut.negated()]), domain.with([cut])]),
+                Err(Obstacle::Split(cut)) => {
+                    for half in [domain.with([cut.negated()]), domain.with([cut.clone()])] {
+                        let is_dropped = self.reader.premises.drops_if_degenerate(&half, &cut)?;
+                        pending.extend((!is_dropped).then_some(half));
+                    }
+                }
                 Err(other) => return Err(other),
             }
         }

@@ -74,13 +74,6 @@ impl Instant {
     }
 }
 
-/// The constraints under which two cells share a byte, unless they cannot.
-pub fn overlap(a: &Cell, b: &Cell) -> Option<Polyhedron> {
-    let (x, y) = (&a.access, &b.access);
-    let meet = x.array == y.array && x.field < y.field + b.bytes && y.field < x.field + a.bytes;
-    meet.then(|| x.subscripts.iter().zip(&y.subscripts).flat_map(|(x, y)| Constraint::equal(x, y)).collect())
-}
-
 impl Scalars<'_, '_> {
     pub(super) fn start_of(&self, block: Block) -> Time {
         (block.phis().first().map_or(usize::MAX, |&phi| self.reader.layout.sequence(phi)), 0)
@@ -117,7 +110,7 @@ impl Scalars<'_, '_> {
                     .iter_mut()
                     .for_each(|subscript| *subscript = subscript.map(&|var| writer.get(var)));
                 let is_blind = (is_anywhere || !site.data.is_empty()) && written.access.array == cell.access.array;
-                let Some(meet) = is_blind.then(Polyhedron::default).or_else(|| overlap(cell, &written)) else {
+                let Some(meet) = is_blind.then(Polyhedron::default).or_else(|| cell.overlap(&written)) else {
                     continue;
                 };
                 let meet = meet.intersect(domain).intersect(&writer.domain(runs));

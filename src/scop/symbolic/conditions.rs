@@ -1,6 +1,6 @@
 //! Branch conditions as tests on polynomials.
 
-use super::integers::{INT_BITS, SMALL_SIZE, fit};
+use super::integers::{INT_BITS, SMALL_SIZE, fit, modulo};
 use super::{Algebraic, Condition, Piecewise, Point, Polynomial, Proviso, Reader, Symbolic, Test, View, is_manageable};
 use crate::llvm::{IntPredicate, Opcode, Value};
 use crate::math::Var;
@@ -55,6 +55,17 @@ impl Reader<'_> {
         read
     }
 
+    /// A condition that decides whether or how long a loop runs. Rows whose lengths it reads are taken to be equal.
+    pub fn bounding_condition(&mut self, value: Value) -> Option<Condition> {
+        self.condition(value).or_else(|| {
+            self.forget_failures();
+            let outer = std::mem::replace(&mut self.takes_rows_as_equal, true);
+            let condition = self.condition(value);
+            self.takes_rows_as_equal = outer;
+            condition
+        })
+    }
+
     /// Any invariant condition, as a parameter that is 0 or 1.
     pub fn flag(&mut self, value: Value) -> Option<Condition> {
         let of = self.invariant(value)?;
@@ -76,16 +87,21 @@ impl Reader<'_> {
             }
             Opcode::LLVMSelect => Condition::choose(operand(0)?, operand(1)?, operand(2)?),
             Opcode::LLVMICmp => self.comparison(value)?,
-            Opcode::LLVMTrunc => {
-                let number = self.symbolic(value.operand(0), View::Wrapping).filter(|number| !number.is_invariant())?;
-                number.and_then(&mut |point| {
-                    let parity = Polynomial::of(point.offset.as_affine()?.modulo(2));
-                    Some(Condition::at_most(&Polynomial::constant(1), &parity))
-                })?
+            Opcode::LLVMTrunc => self.lowest_bit(value.operand(0))?,
+            // Where the operand is poison either way is allowed, and only the branch learns which was taken.
+            Opcode::LLVMFreeze
+                if value.users().iter().all(|&user| user.is(Opcode::LLVMBr) && self.layout.defines(user)) =>
+            {
+                self.condition(value.operand(0))?
             }
             Opcode::LLVMPHI if self.layout.defines(value) => self.boolean_phi(value)?,
             _ => return None,
         })
+    }
+
+    pub(super) fn lowest_bit(&mut self, value: Value) -> Option<Condition> {
+        let number = self.symbolic(value, View::Wrapping).filter(|number| !number.is_invariant())?;
+        number.and_then(&mut |point| Some(Condition::at_most(&Polynomial::constant(1), &modulo(&point.offset, 2)?)))
     }
 
     fn comparison(&mut self, compare: Value) -> Option<Condition> {

@@ -11,15 +11,19 @@ const MOST_PATH_STEPS: usize = 48;
 /// What a loop's `Var::Iter` means.
 #[derive(Clone)]
 pub struct Counter {
-    /// The source's counter, which equals the variable or, if it counts down, its negation.
+    /// The source's counter, which the variable follows or, if it counts down, negates.
     pub phi: Option<Value>,
     pub counts_down: bool,
     pub first: Symbolic,
 }
 
 /// A header phi's value on entry and from the latch.
-fn start_and_next(phi: Value, of: Loop) -> Option<(Value, Value)> {
+pub fn start_and_next(phi: Value, of: Loop) -> Option<(Value, Value)> {
     Some((phi.incoming_from(of.preheader()?)?, phi.incoming_from(of.latch()?)?))
+}
+
+fn step_of(phi: Value, next: Value) -> Option<Value> {
+    (next.is(Opcode::LLVMAdd) && next.operand(0) == phi).then(|| next.operand(1))
 }
 
 fn has_probe(base: &Base) -> Option<usize> {
@@ -37,9 +41,10 @@ impl Reader<'_> {
         }
         let unit_step = |phi: Value| {
             let (start, next) = start_and_next(phi, of)?;
-            let is_step = next.is(Opcode::LLVMAdd) && next.operand(0) == phi;
-            let step = is_step.then(|| next.operand(1).as_int()).flatten().filter(|step| step.abs() == 1)?;
-            Some((phi, start, step))
+            // An inclusive range steps by a flag, and LLVM may copy the step into both sides of a branch.
+            let next = if next.is(Opcode::LLVMPHI) { next.operand(0) } else { next };
+            let step = step_of(phi, next).and_then(|step| step.as_int().or(step.is(Opcode::LLVMZExt).then_some(1)));
+            Some((phi, start, step.filter(|step| step.abs() == 1)?))
         };
         let mut candidates: Vec<_> = of.header().phis().into_iter().filter_map(unit_step).collect();
         // LLVM adds counters of its own, which run down to zero or serve the exit test alone.
@@ -67,8 +72,10 @@ impl Reader<'_> {
 
     pub(super) fn boolean_phi(&mut self, phi: Value) -> Option<Condition> {
         let block = phi.block()?;
-        let is_merge = self.layout.loop_headed_by(block).is_none() && self.layout.loop_left_into(block).is_none();
-        is_merge.then(|| self.merged(phi, &Self::condition)).flatten()
+        if self.layout.loop_headed_by(block).is_some() || self.layout.loop_left_into(block).is_some() {
+            return self.lowest_bit(phi);
+        }
+        self.merged(phi, &Self::condition)
     }
 
     fn merged<T: Clone + PartialEq>(
@@ -113,15 +120,15 @@ impl Reader<'_> {
         let (start, next) = start_and_next(phi, of)?;
         let (counter, var) = (self.counter(of), self.layout.counter(of));
         let now = Symbolic::integer(Polynomial::of(var));
-        if counter.phi == Some(phi) {
-            return Some(Symbolic::integer(Polynomial::of(var).scaled(if counter.counts_down { -1 } else { 1 })));
+        if let Some(step) = step_of(phi, next).and_then(Value::as_int).filter(|_| counter.phi == Some(phi)) {
+            return Some(Symbolic::integer(Polynomial::of(var).scaled(step.into())));
+        }
+        if let Some(swapped) = self.swapped(phi) {
+            return Some(swapped);
         }
         let first = counter.first.bare();
         let elapsed = now.advanced(&Polynomial::constant(-1), &first)?;
         let initial = self.symbolic(start, View::Wrapping)?;
-        if let Some((other, _)) = self.swapped_with(phi, next, of) {
-            return self.alternation(&initial, other, &elapsed);
-        }
         let (probe, own) = (self.probes.len(), Var::Local(self.probes.len()));
         let stand_in = match phi.ty().is_pointer() {
             true => Point { base: Base::Probe(probe), offset: Polynomial::default() },
@@ -151,7 +158,10 @@ impl Reader<'_> {
         let step = following.and_then(&mut |point| {
             (point.base == stand_in.base).then(|| Symbolic::integer(&point.offset - &stand_in.offset))
         })?;
-        step.single().filter(|_| is_settled(&step) && !step.vars().contains(&var))?;
+        step.single().filter(|_| !step.vars().contains(&var))?;
+        if !is_settled(&step) {
+            return toggled(&initial, &following, own, &elapsed).filter(is_settled);
+        }
         step.and_then(&mut |step| initial.advanced(&step.offset, &elapsed)).filter(is_manageable)
     }
 
@@ -161,7 +171,14 @@ impl Reader<'_> {
         let known = self.known.clone();
         self.known.values.insert((phi, View::Wrapping), Some(Piecewise::Just(stand_in.clone())));
         self.probes.push(of);
-        let following = self.symbolic(next, View::Wrapping);
+        let mut following = self.symbolic(next, View::Wrapping);
+        // The value counts only if the loop goes on, and the exit test's provisos are assumed in any case.
+        if let Some(pieces) = following.as_ref().filter(|following| following.single().is_none())
+            && let Some(stay) = self.stay_condition(of)
+        {
+            let (facts, assumed) = (stay.bare().conjuncts(), stay.provisos());
+            following = Some(pieces.given(&facts).keeping_provisos(&|proviso| !assumed.contains(&proviso)));
+        }
         self.probes.pop();
         self.known = known;
         following
@@ -174,21 +191,15 @@ impl Reader<'_> {
             && sources.iter().all(|&source| !self.layout.defines(source) || source.is(Opcode::LLVMLoad))
             && sources.into_iter().all(|source| self.symbolic(source, View::Wrapping).as_ref() == Some(invariant))
     }
+}
 
-    /// The start of the pointer phi that trades values with this one in each iteration.
-    fn swapped_with(&self, phi: Value, next: Value, of: Loop) -> Option<(Value, Value)> {
-        let is_partner = phi.ty().is_pointer() && next != phi && next.is(Opcode::LLVMPHI);
-        let partner = (is_partner && next.block() == Some(of.header())).then(|| start_and_next(next, of))?;
-        partner.filter(|&(_, back)| back == phi)
-    }
-
-    fn alternation(&mut self, initial: &Symbolic, other_start: Value, elapsed: &Symbolic) -> Option<Symbolic> {
-        let other = self.symbolic(other_start, View::Wrapping)?;
-        let elapsed = &elapsed.single()?.offset;
-        initial.combine(&other, |mine, theirs| {
-            let (mine, theirs) = (self.fixed_pointer(mine)?, self.fixed_pointer(theirs)?);
-            let (buffers, turn) = ([mine.min(theirs), mine.max(theirs)], elapsed.plus((mine > theirs).into()));
-            Some(Piecewise::Just(Point { base: Base::Pair { buffers, turn }, offset: Polynomial::default() }))
-        })
-    }
+/// An integer that is back at its start after two steps, as with `side = 1 - side`.
+fn toggled(initial: &Symbolic, following: &Symbolic, own: Var, elapsed: &Symbolic) -> Option<Symbolic> {
+    let Piecewise::Just(Point { base: Base::Integer, offset: step }) = following else { return None };
+    let parity = Polynomial::of(elapsed.single()?.offset.as_affine()?.modulo(2));
+    initial.and_then(&mut |Point { offset: even, .. }| {
+        let odd = step.substitute(own, even)?;
+        let comes_back = step.substitute(own, &odd)? == *even;
+        comes_back.then(|| Symbolic::integer(even + &(&(&odd - even) * &parity)))
+    })
 }

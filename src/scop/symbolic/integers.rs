@@ -2,7 +2,7 @@
 
 use super::{Algebraic, Base, Condition, Piecewise, Point, Polynomial, Proviso, Reader, Symbolic, is_manageable};
 use crate::llvm::{Opcode, Value};
-use crate::math::{Bound, Var};
+use crate::math::{Bound, ParamId, Var};
 use crate::scop::{Hazard, Source};
 
 /// No 64-bit value is assumed to come nearer to wrapping than this, which leaves room to compute with it.
@@ -48,7 +48,7 @@ fn floor(value: &Polynomial, divisor: i128) -> Option<Polynomial> {
     exact.or_else(|| Some(Polynomial::of(value.as_affine()?.floor(divisor.try_into().ok()?))))
 }
 
-fn modulo(value: &Polynomial, divisor: i128) -> Option<Polynomial> {
+pub(super) fn modulo(value: &Polynomial, divisor: i128) -> Option<Polynomial> {
     let rest = value.filtered(|_, coefficient| coefficient % divisor != 0);
     Some(&rest - &floor(&rest, divisor)?.scaled(divisor))
 }
@@ -90,10 +90,14 @@ impl Reader<'_> {
             return None;
         }
         let of = self.invariant(value)?;
+        Some(self.number(of, bits, view))
+    }
+
+    pub(super) fn number(&mut self, of: ParamId, bits: u32, view: View) -> Symbolic {
         let signed = bits >= INT_BITS || view == View::Signed;
         let param = if bits == 64 { of } else { self.premises.derive(Source::Extended { of, signed }) };
         let number = Symbolic::integer(Polynomial::of(Var::Param(param)));
-        Some(if signed && view == View::Unsigned { fit(&number, bits, view) } else { number })
+        if signed && view == View::Unsigned { fit(&number, bits, view) } else { number }
     }
 
     /// What an instruction computes, and the view in which that is exact.
@@ -152,10 +156,18 @@ impl Reader<'_> {
             LLVMLShr => (self.shifted_right(value, power()?, bits, View::Unsigned)?, View::Unsigned),
             LLVMUDiv | LLVMURem | LLVMSDiv | LLVMSRem => {
                 let view = if matches!(opcode, LLVMSDiv | LLVMSRem) { View::Signed } else { View::Unsigned };
-                (self.divided(value, constant().filter(|&divisor| divisor > 0)?, view)?, view)
+                match constant() {
+                    Some(divisor) => (self.divided(value, Some(divisor).filter(|&by| by > 0)?, view)?, view),
+                    None if matches!(opcode, LLVMSRem | LLVMURem) => (self.wrapped_around(value, view)?, view),
+                    None => return None,
+                }
             }
             LLVMSelect => (self.selected(value, view)?, view),
             LLVMPHI if self.layout.defines(value) => (self.phi(value)?, View::Wrapping),
+            LLVMLoad if self.layout.defines(value) => {
+                let length = |reader: &mut Self| reader.equal_length(value, None).map(Symbolic::integer);
+                (self.swapped(value).or_else(|| length(self))?, View::Wrapping)
+            }
             LLVMCall => self.intrinsic(value)?,
             _ => return None,
         })
@@ -218,9 +230,7 @@ impl Reader<'_> {
         if let Some(narrow) = apply(&whole, |x| x.exactly_over(&Polynomial::constant(divisor))) {
             return Some(fit(&narrow, bits - divisor.trailing_zeros(), view));
         }
-        if whole.is_invariant() && value.integer_flags().exact {
-            return None;
-        }
+
         if whole.is_invariant() || whole.pieces().iter().all(|point| point.offset.as_affine().is_some()) {
             return self.divided(value, divisor, view);
         }
@@ -231,6 +241,13 @@ impl Reader<'_> {
 
     fn divided(&mut self, value: Value, divisor: i128, view: View) -> Option<Symbolic> {
         let dividend = self.symbolic(value.operand(0), view)?;
+        if dividend.is_invariant() && value.integer_flags().exact {
+            // The length of a vector is best taken as LLVM computes it.
+            let (divisor, is_own) = (Polynomial::constant(divisor), self.invariant(value).is_none());
+            let quotient =
+                &mut |point: &Point| self.premises.exact_quotient(&point.offset, &divisor).map(Symbolic::integer);
+            return is_own.then(|| dividend.and_then(quotient)).flatten();
+        }
         if dividend.is_invariant() && divisor > GREATEST_INVARIANT_DIVISOR {
             return None;
         }
@@ -246,6 +263,24 @@ impl Reader<'_> {
             }
             let below = Symbolic::integer(-&operation(&-offset, divisor)?);
             Some(Symbolic::choose(Condition::at_most(&Polynomial::default(), offset), above, below))
+        })
+    }
+
+    /// A remainder by a run-time size, of an index that is at most two sizes past it, as at periodic borders.
+    fn wrapped_around(&mut self, value: Value, view: View) -> Option<Symbolic> {
+        let (index, size) = self.operand_pair(value, view)?;
+        index.combine(&size, |Point { offset: index, .. }, Point { offset: size, .. }| {
+            let steps = index.as_affine()?.terms().iter().map(|(_, by)| by.abs()).max()?;
+            if index.is_invariant() || !size.is_invariant() || steps > 1 {
+                return None;
+            }
+            let past = |turns: i128| index - &size.scaled(turns);
+            let choose = |rest, turns| {
+                Symbolic::choose(Condition::at_most(&past(turns).plus(1), size), Symbolic::integer(past(turns)), rest)
+            };
+            let near = [size.plus(-1), past(-1).plus(-1), (-&past(3)).plus(-1)];
+            let pieces = [1, 0].into_iter().fold(Symbolic::integer(past(2)), choose);
+            Some(near.into_iter().fold(pieces, |all, margin| all.provided(Proviso::non_negative(margin, Hazard::Wrap))))
         })
     }
 
@@ -279,6 +314,16 @@ impl Reader<'_> {
     fn extremum(&mut self, left: &Symbolic, right: &Symbolic, greatest: bool) -> Option<Symbolic> {
         left.combine(right, |left, right| {
             let (left, right) = (&left.offset, &right.offset);
+            // What is left of a slice that is consumed in chunks is assumed never to be less than a chunk.
+            for (chunk, rest) in [(left, right), (right, left)] {
+                let shrinks = rest.by_varying_term().0.iter().any(|(_, step)| step.degree() > 0 && step.sign() < 0);
+                if !greatest && shrinks && chunk.is_invariant() {
+                    return Some(
+                        Symbolic::integer(chunk.clone())
+                            .provided(Proviso::non_negative(rest - chunk, Hazard::OtherPath)),
+                    );
+                }
+            }
             if !left.is_invariant() || !right.is_invariant() || (left - right).as_constant().is_some() {
                 return Symbolic::integer(left.clone()).extremum(&Symbolic::integer(right.clone()), greatest);
             }

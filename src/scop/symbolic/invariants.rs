@@ -16,6 +16,8 @@ pub struct Hoisted {
     pub param: ParamId,
     /// The parameter that stands for its value: that of an earlier load of the same place, if there is one.
     pub value: ParamId,
+    /// The one store that does write there, if only the value before that is wanted.
+    pub own_store: Option<Value>,
 }
 
 impl Reader<'_> {
@@ -45,7 +47,7 @@ impl Reader<'_> {
 
     fn invariant_instruction(&mut self, instruction: Value) -> Option<ParamId> {
         match classify(self.analyses, instruction).ok()? {
-            Kind::Load => self.hoist(instruction),
+            Kind::Load if instruction.is(Opcode::LLVMLoad) => self.hoist(instruction, None),
             Kind::Phi => {
                 let sources = self.layout.phi_sources(instruction);
                 let is_plain = |source: &Value| source.is(Opcode::LLVMLoad) || !self.layout.defines(*source);
@@ -62,9 +64,9 @@ impl Reader<'_> {
         }
     }
 
-    fn hoist(&mut self, load: Value) -> Option<ParamId> {
+    pub(super) fn hoist(&mut self, load: Value, own_store: Option<Value>) -> Option<ParamId> {
         let pointer = self.symbolic(load.operand(0), View::Wrapping).filter(Algebraic::is_invariant)?;
-        let place = pointer.single().filter(|_| !self.is_plainly_overwritten(load))?.clone();
+        let place = pointer.single().filter(|_| own_store.is_some() || !self.is_plainly_overwritten(load))?.clone();
         let address = self.fixed_pointer(&place)?;
         let is_same = |earlier: &&Hoisted| {
             earlier.load.ty() == load.ty()
@@ -78,7 +80,7 @@ impl Reader<'_> {
         }
         self.premises.commit(&pointer, &Polyhedron::default()).ok()?;
         if let Some(earlier) = earlier {
-            self.hoisted.push(Hoisted { load, ..earlier });
+            self.hoisted.push(Hoisted { load, own_store, ..earlier });
             return Some(earlier.value);
         }
         let param = self.premises.original(Source::Loaded { instruction: load, address }, load);
@@ -88,7 +90,7 @@ impl Reader<'_> {
         if value != param {
             self.premises.stage(Stage::Assume(Assumption::Same(value, param)));
         }
-        self.hoisted.push(Hoisted { load, param, value });
+        self.hoisted.push(Hoisted { load, param, value, own_store });
         Some(value)
     }
 
@@ -96,7 +98,9 @@ impl Reader<'_> {
     pub fn is_plainly_overwritten(&self, load: Value) -> bool {
         let object = underlying_pointer(load.operand(0));
         self.layout.writes.iter().any(|&(write, pointer)| {
-            underlying_pointer(pointer) == object
+            let start = underlying_pointer(pointer);
+            let starts = if start.is(Opcode::LLVMPHI) { self.layout.phi_sources(start) } else { Vec::new() };
+            (start == object || starts.into_iter().any(|source| underlying_pointer(source) == object))
                 && (!write.is(Opcode::LLVMStore) || write.operand(0).ty() == load.ty())
                 && self.analyses.may_alias((object, load), (object, write))
         })
@@ -184,7 +188,7 @@ impl Reader<'_> {
     }
 
     /// The nearest block that the walk has reached, and after which this one is sure to run.
-    fn reached_ancestor(&self, mut block: Block) -> Option<Block> {
+    pub fn reached_ancestor(&self, mut block: Block) -> Option<Block> {
         while self.flow.reach(block).is_none() {
             let around = self.layout.loop_around(block)?;
             let is_sure = self.analyses.dominates(block, self.layout.exit_of(around).0);

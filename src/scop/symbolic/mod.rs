@@ -10,6 +10,7 @@ mod invariants;
 mod piecewise;
 mod pointers;
 mod polynomial;
+mod swaps;
 mod trips;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -45,7 +46,7 @@ pub struct Reader<'a> {
     /// The tables that lengths of rows are read from, and those reads with the parameters that bound them.
     pub length_arrays: Vec<Array>,
     pub length_loads: Vec<(Value, ParamId)>,
-    pub overrun: Option<(crate::math::Var, Polynomial)>,
+    pub takes_rows_as_equal: bool,
     known: Known,
     invariants: FxHashMap<Value, ParamId>,
     /// The loop of each phi whose step is being worked out. `Var::Local(k)` and `Base::Probe(k)` stand for the k-th.
@@ -64,7 +65,8 @@ struct Known {
 
 impl<'a> Reader<'a> {
     pub fn new(analyses: &'a Analyses, layout: &'a Layout, premises: Premises<'a>) -> Self {
-        let (flow, hoisted, rows, length_arrays, length_loads, overrun, known, invariants, probes) = Default::default();
+        let (flow, hoisted, rows, length_arrays, length_loads, takes_rows_as_equal, known, invariants, probes) =
+            Default::default();
         Self {
             analyses,
             layout,
@@ -74,7 +76,7 @@ impl<'a> Reader<'a> {
             rows,
             length_arrays,
             length_loads,
-            overrun,
+            takes_rows_as_equal,
             known,
             invariants,
             probes,

@@ -231,6 +231,28 @@ impl<T: Clone + PartialEq> Piecewise<T> {
         }
     }
 
+    /// With the choices made that these tests settle.
+    pub fn given(&self, facts: &[Test]) -> Self {
+        match self {
+            Self::Just(_) => self.clone(),
+            Self::If(condition, then, otherwise) => {
+                Self::choose(condition.settled(facts), then.given(facts), otherwise.given(facts))
+            }
+            Self::Provided(proviso, inner) => inner.given(facts).provided((**proviso).clone()),
+        }
+    }
+
+    /// Every proviso in it, wherever that applies.
+    pub fn provisos(&self) -> Vec<&Proviso> {
+        match self {
+            Self::Just(_) => Vec::new(),
+            Self::If(condition, then, otherwise) => {
+                [condition.provisos(), then.provisos(), otherwise.provisos()].concat()
+            }
+            Self::Provided(proviso, inner) => [vec![&**proviso], inner.provisos()].concat(),
+        }
+    }
+
     pub fn bare(&self) -> Self {
         self.keeping_provisos(&|_| false)
     }
@@ -286,6 +308,32 @@ impl Condition {
 
     pub fn negated(&self) -> Self {
         self.map(Test::negated)
+    }
+
+    /// Its two parts, if it is a conjunction. The second matters only where the first holds.
+    pub fn as_conjunction(&self) -> Option<(Self, &Self)> {
+        match self {
+            Self::If(first, second, never) if **never == Self::known(false) => Some(((**first).clone(), second)),
+            Self::If(first, never, second) if **never == Self::known(false) => Some((first.negated(), second)),
+            _ => None,
+        }
+    }
+
+    /// Tests that hold whenever this does, without any proviso.
+    pub fn conjuncts(&self) -> Vec<Test> {
+        match (self, self.as_conjunction()) {
+            (_, Some((first, second))) => [first.conjuncts(), second.conjuncts()].concat(),
+            (Self::Just(test), _) => vec![test.clone()],
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn settled(&self, facts: &[Test]) -> Self {
+        self.given(facts).map(|test| match () {
+            _ if facts.contains(test) => Test::Known(true),
+            _ if facts.contains(&test.negated()) => Test::Known(false),
+            _ => test.clone(),
+        })
     }
 
     pub fn and(self, other: Self) -> Self {

@@ -7,6 +7,8 @@ use crate::llvm::{Opcode, Value};
 use crate::math::{ParamId, Var};
 use crate::scop::{Reason, Rejection, Source};
 
+const POINTER_BYTES: i128 = 8;
+
 /// Where an access goes.
 #[derive(Clone, Debug)]
 pub struct Address {
@@ -44,7 +46,13 @@ impl Reader<'_> {
         match value.opcode().filter(|_| self.layout.defines(value))? {
             Opcode::LLVMPHI => self.phi(value),
             Opcode::LLVMSelect => self.selected(value, View::Wrapping),
-            Opcode::LLVMLoad => self.row(value),
+            Opcode::LLVMLoad => match self.row_start_before(value) {
+                Some(start) => {
+                    let bytes = Symbolic::integer(self.equal_length(value, Some(start))?);
+                    self.symbolic(start, View::Wrapping)?.advanced(&Polynomial::constant(1), &bytes)
+                }
+                None => self.swapped(value).or_else(|| self.row(value)),
+            },
             _ => None,
         }
     }
@@ -52,6 +60,21 @@ impl Reader<'_> {
     fn indexed(&mut self, pointer: &Symbolic, index: Value, scale: i64) -> Option<Symbolic> {
         let view = if index.ty().int_bits() == Some(64) { View::Wrapping } else { View::Signed };
         pointer.advanced(&Polynomial::constant(scale.into()), &self.symbolic(index, view)?).filter(is_manageable)
+    }
+
+    /// For the load of a row's end from a table of vectors, which nothing reads through, the load of the row's start.
+    fn row_start_before(&mut self, end: Value) -> Option<Value> {
+        let is_limit = |user: &Value| {
+            matches!(user.opcode(), Some(Opcode::LLVMICmp | Opcode::LLVMPtrToInt)) || !self.layout.defines(*user)
+        };
+        let entry =
+            end.users().iter().all(is_limit).then(|| self.symbolic(end.operand(0), View::Wrapping)).flatten()?;
+        let before =
+            entry.single().filter(|at| !at.is_invariant()).map(|at| at.with_offset(at.offset.plus(-POINTER_BYTES)))?;
+        let beside = self.layout.loads.iter().filter(|load| load.ty().is_pointer() && load.block() == end.block());
+        beside
+            .copied()
+            .find(|load| self.symbolic(load.operand(0), View::Wrapping).is_some_and(|at| at.single() == Some(&before)))
     }
 
     /// A pointer that is loaded from a table. The guard walks the table, so the load may not depend on data.

@@ -12,7 +12,7 @@ impl Reader<'_> {
     /// The condition on which the loop goes on.
     pub fn stay_condition(&mut self, of: Loop) -> Option<Condition> {
         let (exiting, _) = self.layout.exit_of(of);
-        let taken = self.condition(exiting.condition()?)?;
+        let taken = self.bounding_condition(exiting.condition()?)?;
         Some(if of.contains(exiting.successors()[0]) { taken } else { taken.negated() })
     }
 
@@ -31,37 +31,32 @@ impl Reader<'_> {
     }
 
     fn first_failure(&mut self, stay: &Condition, var: Var, first: &Polynomial) -> Option<Failure> {
+        if let Some((one, other)) = stay.as_conjunction() {
+            let other = other.settled(&one.bare().conjuncts());
+            let failures = (self.first_failure(&one, var, first)?, self.first_failure(&other, var, first)?);
+            return failures.0.combine(&failures.1, |a, b| {
+                let (Some(a), Some(b)) = (a, b) else { return Some(Failure::Just(a.clone().or(b.clone()))) };
+                let sooner = Symbolic::integer(a.clone()).extremum(&Symbolic::integer(b.clone()), false)?;
+                Some(sooner.map(|at| Some(at.offset.clone())))
+            });
+        }
         match stay {
             Piecewise::Just(test) => self.test_failure(test, var, first),
             Piecewise::Provided(proviso, inner) => {
                 Some(self.first_failure(inner, var, first)?.provided((**proviso).clone()))
             }
-            Piecewise::If(choice, then, otherwise) => {
-                if !choice.vars().contains(&var)
-                    && **then != Condition::known(false)
-                    && **otherwise != Condition::known(false)
-                {
-                    let sides = (self.first_failure(then, var, first)?, self.first_failure(otherwise, var, first)?);
-                    return Some(Failure::choose((**choice).clone(), sides.0, sides.1));
-                }
-                let (choice, rest, settled) = match (&**then, &**otherwise) {
-                    (rest, Piecewise::Just(Test::Known(settled))) => ((**choice).clone(), rest, *settled),
-                    (Piecewise::Just(Test::Known(settled)), rest) => (choice.negated(), rest, *settled),
-                    _ => return None,
-                };
-                let failure = self.first_failure(rest, var, first)?;
-                if settled {
-                    // Either of two tests keeps the loop going. It ends with the main one if the other fails there too.
-                    let Some(Test::NonNegative(gate)) = choice.single() else { return None };
-                    return failure.and_then(&mut |at| {
-                        let proviso = Proviso::non_negative(gate.substitute(var, at.as_ref()?)?, Hazard::Wrap);
-                        Some(Failure::Just(at.clone()).provided(proviso))
-                    });
-                }
-                self.first_failure(&choice, var, first)?.combine(&failure, |a, b| {
-                    let (Some(a), Some(b)) = (a, b) else { return Some(Failure::Just(a.clone().or(b.clone()))) };
-                    let sooner = Symbolic::integer(a.clone()).extremum(&Symbolic::integer(b.clone()), false)?;
-                    Some(sooner.map(|at| Some(at.offset.clone())))
+            Piecewise::If(choice, then, otherwise) if !choice.vars().contains(&var) => {
+                let sides = (self.first_failure(then, var, first)?, self.first_failure(otherwise, var, first)?);
+                Some(Failure::choose((**choice).clone(), sides.0, sides.1))
+            }
+            // Either of two tests keeps the loop going. It ends with the main one if the other fails there too.
+            Piecewise::If(..) => {
+                let leave = stay.negated();
+                let (gate, main) = leave.as_conjunction()?;
+                let Some(Test::NonNegative(gate)) = gate.single() else { return None };
+                self.first_failure(&main.negated(), var, first)?.and_then(&mut |at| {
+                    let proviso = Proviso::non_negative(gate.substitute(var, at.as_ref()?)?, Hazard::Wrap);
+                    Some(Failure::Just(at.clone()).provided(proviso))
                 })
             }
         }
