@@ -148,8 +148,12 @@ impl Loop {
         collect(|list, add| unsafe { polynest_loop_blocks(self.0, list, add) }).into_iter().map(Block).collect()
     }
 
+    /// flang and rustc record no location for a loop, but the branches that repeat it are on the line that opens it.
     pub fn location(self) -> Option<Location> {
-        Location::new(unsafe { polynest_loop_location(self.0) })
+        let branches = self.latch().into_iter().chain([self.header()]).chain(self.preheader());
+        let recorded = Location::new(unsafe { polynest_loop_location(self.0) });
+        let mut places = recorded.into_iter().chain(branches.filter_map(|block| block.terminator().location()));
+        places.find_map(Location::in_users_code)
     }
 
     /// The number in a hint such as `llvm.loop.vectorize.width`; 1 for a hint that has none.

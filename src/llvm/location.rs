@@ -31,6 +31,13 @@ impl Location {
         Self::new(unsafe { LLVMDILocationGetInlinedAt(self.0) })
     }
 
+    /// This location, or else the innermost call that it was inlined into, that is a line outside Rust's own library.
+    pub fn in_users_code(self) -> Option<Self> {
+        let is_library =
+            |file: &str| ["library/core/src/", "library/alloc/src/"].iter().any(|part| file.contains(part));
+        std::iter::successors(Some(self), |at| at.inlined_at()).find(|at| at.line() != 0 && !is_library(&at.file()))
+    }
+
     pub fn file(self) -> String {
         let mut length = 0;
         unsafe {

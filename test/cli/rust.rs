@@ -39,7 +39,7 @@ fn rustc_shows_remarks_at_any_kind_of_lto() {
         let run = folder
             .run(&format!("polynest --force rustc -O -Clto={lto} -Cdebuginfo=1 -Cremark=polynest marks.rs; ./marks"));
         assert_eq!(run.out, TOTAL);
-        assert_has(&run.err, "linker stdout");
+        assert_has(&run.err, "marks.rs:5:");
     }
 }
 
@@ -71,7 +71,7 @@ fn cargo_keeps_the_users_flags_and_wrapper() {
     folder.write("app/.cargo/config.toml", config);
     let run = folder.run("cd app; polynest --force cargo run --release");
     assert_eq!(run.out, format!("script macro true\n{TOTAL}"));
-    assert_has(&run.err, "linker stdout");
+    assert_has(&run.err, "src/lib.rs:5:");
     assert_has(&folder.run("grep 'crate-name kernels' bin/log").out, "-Clinker-plugin-lto");
     assert_has(&folder.run("cd app; polynest --force cargo test --release").out, "kernels_run ... ok");
 }

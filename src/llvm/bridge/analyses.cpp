@@ -38,7 +38,15 @@ BasicBlock *polynest_loop_header(Loop *L) { return L->getHeader(); }
 BasicBlock *polynest_loop_latch(Loop *L) { return L->getLoopLatch(); }
 BasicBlock *polynest_loop_preheader(Loop *L) { return L->getLoopPreheader(); }
 bool polynest_loop_contains(Loop *L, BasicBlock *B) { return L->contains(B); }
-Metadata *polynest_loop_location(Loop *L) { return L->getStartLoc().get(); }
+
+// The location that the front end recorded for the loop itself, or null.
+Metadata *polynest_loop_location(Loop *L) {
+  if (MDNode *Hints = L->getLoopID())
+    for (const MDOperand &Hint : Hints->operands())
+      if (isa_and_nonnull<DILocation>(Hint))
+        return Hint;
+  return nullptr;
+}
 
 void polynest_loop_blocks(Loop *L, void *List, Push Add) {
   for (BasicBlock *B : L->blocks())
