@@ -1,7 +1,7 @@
 //! Typical values for the sizes that are known only at run time.
 
-use crate::math::{Affine, LoopId, ParamId, Var};
-use crate::scop::{Scop, Source, Statement};
+use crate::math::{Affine, LoopId, ParamId, Polyhedron, Var};
+use crate::scop::{Array, Scop, Source, Statement};
 
 /// Typical loop lengths by the number of dimensions of a nest's arrays, which together hold a million or so elements.
 const LENGTH_BY_RANK: [i64; 6] = [4000, 4000, 1000, 128, 48, 20];
@@ -17,7 +17,7 @@ impl Guesses {
     pub fn new(scop: &Scop) -> Self {
         let mut guesses = Self(vec![1; scop.params.len()]);
         let mut is_settled = vec![false; scop.params.len()];
-        let rank = scop.arrays.iter().map(|array| array.dims.len()).max().unwrap_or(0);
+        let rank = scop.arrays.iter().map(Array::rank).max().unwrap_or(0);
         let mut wishes: Vec<(i64, Affine)> = Vec::new();
         for statement in &scop.statements {
             for &counter in &statement.loops {
@@ -26,7 +26,7 @@ impl Guesses {
                     Role::Repeat => REPEAT_LENGTH,
                     Role::Sweep => LENGTH_BY_RANK[rank.min(LENGTH_BY_RANK.len() - 1)],
                 };
-                for span in spans(statement, counter) {
+                for span in written_spans(statement, counter) {
                     if !wishes.contains(&(length, span.clone())) {
                         wishes.push((length, span));
                     }
@@ -98,8 +98,22 @@ impl Guesses {
 pub fn spans(statement: &Statement, counter: LoopId) -> Vec<Affine> {
     let var = Var::Iter(counter);
     let shadow = statement.domain.project(&|other| other == var || other.is_param());
-    let lowers = shadow.lower_bounds(var);
-    shadow.upper_bounds(var).iter().flat_map(|upper| lowers.iter().map(move |lower| upper - lower)).collect()
+    differences(&shadow.upper_bounds(var), &shadow.lower_bounds(var))
+}
+
+/// The spans between the bounds that the source states, leaving out those that follow from other loops' bounds.
+fn written_spans(statement: &Statement, counter: LoopId) -> Vec<Affine> {
+    let var = Var::Iter(counter);
+    let shadow = statement.domain.project(&|other| other == var || other.is_param());
+    let [lowers, uppers] = [Polyhedron::lower_bounds, Polyhedron::upper_bounds].map(|bounds| {
+        let written: Vec<_> = bounds(&statement.domain, var).into_iter().filter(Affine::is_invariant).collect();
+        if written.is_empty() { bounds(&shadow, var) } else { written }
+    });
+    differences(&uppers, &lowers)
+}
+
+fn differences(uppers: &[Affine], lowers: &[Affine]) -> Vec<Affine> {
+    uppers.iter().flat_map(|upper| lowers.iter().map(move |lower| upper - lower)).collect()
 }
 
 enum Role {
@@ -114,7 +128,10 @@ fn role(scop: &Scop, counter: LoopId) -> Role {
     for statement in &scop.statements {
         let Some(depth) = statement.loops.iter().position(|&own| own == counter) else { continue };
         let in_memory = statement.body.accesses().filter(|(_, access)| !scop[access.array].dims.is_empty());
-        for subscript in in_memory.flat_map(|(_, access)| &access.subscripts).filter(|s| s.coefficient(var) != 0) {
+        for subscript in in_memory
+            .flat_map(|(_, access)| access.subscripts.iter().rev().take(scop[access.array].rank()))
+            .filter(|s| s.coefficient(var) != 0)
+        {
             let is_stored =
                 statement.body.stores().any(|(_, access)| access.subscripts.iter().any(|s| s.mentions(var)));
             let slides = statement.loops[..depth].iter().any(|&outer| subscript.mentions(Var::Iter(outer)));

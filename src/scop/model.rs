@@ -110,6 +110,13 @@ pub struct LiveOut {
     pub variable: ArrayId,
 }
 
+impl Array {
+    /// The number of dimensions, not counting the one that picks a buffer of a pair.
+    pub fn rank(&self) -> usize {
+        self.dims.len() - usize::from(matches!(self.storage, Storage::Pair(_)))
+    }
+}
+
 impl Scop {
     pub fn statement_ids(&self) -> impl Iterator<Item = StmtId> + use<> {
         (0..self.statements.len()).map(StmtId)

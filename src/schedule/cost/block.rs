@@ -85,7 +85,14 @@ pub fn cycles(model: &Model, block: &[Site], all: &[Site]) -> f64 {
             } else {
                 node_work(model, site, id, node, wide, &varies)
             };
-            work.add(each, share * copies(site, &varies[id.0], wide) / hoisted_trips(site, &varies[id.0]));
+            // Lanes that read each other's results keep those in memory.
+            let is_exchanged =
+                node.access().is_some_and(|access| site.body.stores().any(|(_, stored)| stored == access))
+                    && site.points().any(|depth| {
+                        site.path[depth].is_strip() && !site.path[depth].is_independent && site.moves(id, depth)
+                    });
+            let trips = if is_exchanged { 1.0 } else { hoisted_trips(site, &varies[id.0]) };
+            work.add(each, share * copies(site, id, &varies[id.0], wide) / trips);
         }
         packing +=
             site.packs.iter().map(|&(operand, depth)| pack_cycles(model, site, operand, depth, &varies)).sum::<f64>();
@@ -150,9 +157,23 @@ fn variation(site: &Site, block: &[Site]) -> Vec<Vec<bool>> {
     varies
 }
 
-fn copies(site: &Site, varies: &[bool], wide: Option<Width>) -> f64 {
+fn copies(site: &Site, id: NodeId, varies: &[bool], wide: Option<Width>) -> f64 {
     let jammed = (0..site.path.len()).filter(|&depth| site.path[depth].kind == BandKind::Jam && varies[depth]);
-    jammed.map(|depth| site.path[depth].step as f64).product::<f64>() * wide.map_or(1.0, |width| width.registers)
+    let lanes =
+        jammed.map(|depth| if is_loaded_by_next_lane(site, id, depth) { 1.0 } else { site.path[depth].step as f64 });
+    lanes.product::<f64>() * wide.map_or(1.0, |width| width.registers)
+}
+
+/// Whether another load of the statement reads the same element one jammed lane later.
+fn is_loaded_by_next_lane(site: &Site, id: NodeId, depth: usize) -> bool {
+    let Op::Load(own) = &site.body[id].op else { return false };
+    site.body.loads().any(|(_, other)| {
+        let mut dims = own.subscripts.iter().zip(&other.subscripts).zip(&site.slopes[id.0][depth]);
+        (other.array, other.field) == (own.array, own.field)
+            && dims.all(|((own, other), &slope)| {
+                own.terms() == other.terms() && (own.constant - other.constant) as f64 == slope
+            })
+    })
 }
 
 /// The iterations of the innermost loops that share one computation of a value.

@@ -33,7 +33,10 @@ pub fn latency(block: &[Site]) -> f64 {
                     if let Some(access) = node.access() {
                         let cell = (access.array, access.field, element(site, NodeId(at), steps));
                         // LLVM forwards a value between neighbouring iterations of a plain loop.
-                        let is_in_memory = jam.is_some() && site.moves(NodeId(at), innermost);
+                        let is_in_memory = jam.is_some_and(|jam| {
+                            site.moves(NodeId(at), innermost)
+                                || (!path[jam].is_independent && site.moves(NodeId(at), jam))
+                        });
                         if node.is_store() {
                             written.insert(cell, time + if is_in_memory { FORWARDING_CYCLES } else { 0.0 });
                             *finish = time.max(*finish);

@@ -53,7 +53,7 @@ impl Model<'_> {
 
     fn blocks(&self, tree: &Tree, enclosing: &[Band]) -> Vec<BlockCost> {
         let sites = Site::all(self, tree, enclosing);
-        let traffic = traffic::cycles(self, &sites, enclosing.len());
+        let traffic = traffic::cycles(self, &sites);
         let mut next = 0;
         let blocks = sites.chunk_by(|a, b| a.block == b.block).map(|block| {
             let moving: f64 = traffic[next..next + block.len()].iter().sum();

@@ -9,7 +9,7 @@ use crate::scop::{ArrayId, NodeId, StmtId, Storage};
 /// The share of each cache that a working set can count on; the last level serves other cores too.
 const USABLE_SHARE: [f64; 3] = [0.8, 0.7, 0.3];
 /// Bytes per cycle into each cache, over and above the cost of the levels nearer the core.
-const BYTES_PER_CYCLE: [f64; 3] = [40.0, 20.0, 10.0];
+const BYTES_PER_CYCLE: [f64; 3] = [56.0, 26.0, 13.0];
 /// What a line costs, as a multiple, when the prefetcher cannot see it coming.
 const UNPREFETCHED_COST: [f64; 3] = [1.3, 2.5, 4.0];
 /// A dirty line is written back, partly while other lines arrive.
@@ -29,16 +29,13 @@ struct Sweep<'a> {
     is_written: bool,
 }
 
-pub fn cycles(model: &Model, sites: &[Site], outer: usize) -> Vec<f64> {
+pub fn cycles(model: &Model, sites: &[Site]) -> Vec<f64> {
     let mut cycles = vec![0.0; sites.len()];
     let capacity = |cache: usize| model.target.caches[cache] as f64 * USABLE_SHARE[cache];
-    let mut pending: Vec<_> = (0..3).collect();
-    if outer == 0 {
-        // Data that fit a cache as a whole are taken to be there already.
-        let whole = footprint(model, sites, &sweeps(model, sites, 0), 0);
-        pending.retain(|&cache| whole > capacity(cache));
-    }
-    visit(model, sites, outer, &pending, &capacity, &mut cycles);
+    // Data that fit a cache as a whole are taken to be there already.
+    let whole = footprint(model, sites, &sweeps(model, sites, 0), 0);
+    let overflowed: Vec<_> = (0..3).filter(|&cache| whole > capacity(cache)).collect();
+    visit(model, sites, 0, &overflowed, &capacity, &mut cycles);
     cycles
 }
 

@@ -1,7 +1,7 @@
 //! Lines up the loops of different statements, so that they can share bands.
 
 use super::Search;
-use super::scope::{Part, Scope};
+use super::scope::{Distance, Part, Scope};
 use crate::isl::{Instances, Precedence, Solver};
 use crate::math::{Affine, LoopId, Var};
 use crate::schedule::tree::{Axis, Placement};
@@ -52,7 +52,9 @@ impl Search<'_> {
                 let ends = main.instances.lower_bounds(var).into_iter().chain(main.instances.upper_bounds(var));
                 let positions = ends.filter(Affine::is_invariant).chain(counters);
                 let place = |position| Placement { statement: part.statement, position, counter: None };
-                let found = positions.map(place).find(|place| self.is_feasible(scope, axis, place));
+                let feasible = positions.map(place).filter(|place| self.is_feasible(scope, axis, place));
+                let found = feasible
+                    .min_by_key(|place| distances(scope, axis, place).filter(|&gap| gap != Distance::ZERO).count());
                 axis.push(found.unwrap_or_else(|| place(0.into())));
             }
         }
@@ -125,16 +127,17 @@ impl Search<'_> {
 
     /// Whether no dependence with the statements on the axis runs arbitrarily far backwards.
     fn is_feasible(&self, scope: &Scope, axis: &[Placement], new: &Placement) -> bool {
-        let position = |statement| {
-            axis.iter().chain([new]).find(|place| place.statement == statement).map(|place| &place.position)
-        };
-        let touching =
-            scope.ordered_links().filter(|link| (link.source == new.statement) != (link.sink == new.statement));
-        touching.into_iter().all(|link| match (position(link.source), position(link.sink)) {
-            (Some(early), Some(late)) => link.between(early, late).least >= -LONGEST_SHIFT,
-            _ => true,
-        })
+        distances(scope, axis, new).all(|distance| distance.least >= -LONGEST_SHIFT)
     }
+}
+
+/// How far the dependences between a new statement and those on an axis would reach along it.
+fn distances<'a>(scope: &'a Scope, axis: &'a [Placement], new: &'a Placement) -> impl Iterator<Item = Distance> + 'a {
+    let position = move |statement| {
+        axis.iter().chain([new]).find(|place| place.statement == statement).map(|place| &place.position)
+    };
+    let touching = scope.ordered_links().filter(|link| (link.source == new.statement) != (link.sink == new.statement));
+    touching.filter_map(move |link| Some(link.between(position(link.source)?, position(link.sink)?)))
 }
 
 /// The axis with each statement delayed just enough that no dependence runs backwards, if that is possible.

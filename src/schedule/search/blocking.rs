@@ -19,6 +19,9 @@ const BLOCK_SIZES: [i64; 2] = [192, 16];
 const STREAMING_BLOCK: i64 = 8;
 /// The side without dependences must have this share of the instances.
 const BULK_SHARE: f64 = 0.25;
+/// Dependences that reach no further than this are a stencil's, and no cut removes them.
+const NEIGHBOURING_DISTANCE: i64 = 6;
+const PANEL_SHARE: f64 = 0.5;
 const MOST_SPLITS_IN_A_ROW: usize = 4;
 
 impl Search<'_> {
@@ -28,7 +31,10 @@ impl Search<'_> {
         if carrying.is_empty() || self.is_exhausted() {
             return;
         }
-        if let Some(tree) = self.split(scope, &carrying) {
+        // An axis that a tile confines is already as near the pivots as it gets.
+        let is_long = |axis: &&Axis| scope.length(axis) > BLOCK_SIZES[1] as f64 || self.options.force;
+        let long: Vec<_> = carrying.iter().copied().filter(is_long).collect();
+        if let Some(tree) = self.split(scope, &long, None) {
             return offer(Some(tree));
         }
         let main = scope.main();
@@ -39,6 +45,9 @@ impl Search<'_> {
                 .any(|subscript| axis.of(main.statement).counter.is_some_and(|c| subscript.mentions(Var::Iter(c))))
         };
         let is_streaming = main.free.len() == 2;
+        if is_streaming && tiles_above > 0 {
+            return;
+        }
         for &pivot in carrying.iter().filter(|axis| carrying.len() > 1 && is_stored(axis) == is_streaming) {
             let length = pivot.of(main.statement).counter.map_or(0.0, |counter| main.shape.length(counter));
             let sizes = if is_streaming { &[STREAMING_BLOCK][..] } else { &BLOCK_SIZES[..] };
@@ -49,12 +58,36 @@ impl Search<'_> {
             let Some(&size) = fitting else { continue };
             let tiled = self.enter(scope, pivot, size, BandKind::Tile);
             let others: Vec<_> = carrying.iter().copied().filter(|&axis| axis != pivot).collect();
-            offer(self.split(&tiled, &others).map(|body| Self::wrap(scope, &tiled, body)));
+            offer(
+                self.split(&tiled, &others, is_streaming.then_some(pivot)).map(|body| Self::wrap(scope, &tiled, body)),
+            );
         }
     }
 
-    /// The scope cut in two along one of the axes, such that the dependences along it vanish on a large side.
-    fn split(&self, scope: &Scope, axes: &[&Axis]) -> Option<Tree> {
+    /// A panel of columns goes through all the pivots before it, while it stays in cache. This suits a nest whose
+    /// other loops cannot be tiled.
+    pub(super) fn panels(&self, scope: &Scope, axes: &[Axis], offer: &mut impl FnMut(Option<Tree>)) {
+        let ([pivot, columns], main) = (axes, scope.main()) else { return };
+        if main.free.len() != 3 || !scope.bands.is_empty() || scope.is_independent(pivot) || self.is_exhausted() {
+            return;
+        }
+        let is_placed = |counter| axes.iter().any(|axis| axis.of(main.statement).counter == Some(counter));
+        let height: f64 = main
+            .free
+            .iter()
+            .filter(|&&counter| !is_placed(counter))
+            .map(|&counter| main.shape.length(counter))
+            .product();
+        let register = self.model.target.vector_bytes.max(8) as f64;
+        let registers = (self.model.target.caches[1] as f64 * PANEL_SHARE / (height * register)).max(1.0) as i64;
+        let tiled = self.enter(scope, columns, (1 << registers.ilog2()) * self.lanes(scope), BandKind::Tile);
+        let inner = self.enter(&tiled, pivot, 1, BandKind::Serial);
+        offer(self.schedule(&inner).map(|body| Self::wrap(scope, &inner, body.tree)));
+    }
+
+    /// The scope cut in two along one of `axes`, such that a large side is independent along that axis, or along
+    /// `freed` if that is given.
+    fn split(&self, scope: &Scope, axes: &[&Axis], freed: Option<&Axis>) -> Option<Tree> {
         let main = scope.main();
         let cuts =
             main.instances.constraints().len().saturating_sub(self.scop[main.statement].domain.constraints().len());
@@ -62,15 +95,18 @@ impl Search<'_> {
             return None;
         }
         for axis in axes.iter().rev() {
-            for last in self.thresholds(scope, axis) {
+            for last in self.thresholds(scope, axis, freed.unwrap_or(axis)) {
                 let conditions: Vec<_> =
                     scope.statements().map(|s| (s, Constraint::at_most(axis.position(s), &last))).collect();
                 let negated: Vec<_> =
                     conditions.iter().map(|(statement, condition)| (*statement, condition.negated())).collect();
                 let Some(sides) = self.side(scope, &conditions).zip(self.side(scope, &negated)) else { continue };
                 let total = sides.0.count() + sides.1.count();
-                let is_bulk = |side: &Scope| side.count() >= BULK_SHARE * total && side.is_independent(axis);
-                if is_bulk(&sides.0) || is_bulk(&sides.1) {
+                let is_bulk =
+                    |side: &Scope| side.count() >= BULK_SHARE * total && side.is_independent(freed.unwrap_or(axis));
+                let cuts_main =
+                    [&sides.0, &sides.1].iter().all(|side| side.statements().any(|own| own == main.statement));
+                if cuts_main && (is_bulk(&sides.0) || is_bulk(&sides.1)) {
                     let trees = [self.schedule(&sides.0)?.tree, self.schedule(&sides.1)?.tree];
                     return Some(Tree::Split(conditions, Box::new(trees)));
                 }
@@ -80,10 +116,10 @@ impl Search<'_> {
     }
 
     /// Positions after which to cut: around the pivots of the bands above, and where a dependence starts or ends.
-    fn thresholds(&self, scope: &Scope, axis: &Axis) -> Vec<Affine> {
+    fn thresholds(&self, scope: &Scope, axis: &Axis, freed: &Axis) -> Vec<Affine> {
         let main = scope.main().statement;
         let mut found = Vec::new();
-        for link in scope.links.iter().filter(|link| link.along(axis).most == i64::MAX || link.along(axis).most > 64) {
+        for link in scope.links.iter().filter(|link| link.along(freed).most > NEIGHBOURING_DISTANCE) {
             let placed = link
                 .pairs
                 .with(within(&scope.bands, link.source))

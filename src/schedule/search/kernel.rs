@@ -3,6 +3,8 @@
 
 use super::Search;
 use super::scope::Scope;
+use crate::math::{Affine, Constraint, Var};
+use crate::schedule::dependence::as_sink;
 use crate::schedule::operands::{depends_on, widest_bytes};
 use crate::schedule::tree::{Axis, BandKind, Tree};
 
@@ -40,7 +42,8 @@ impl Search<'_> {
     /// `axes` are those that the scope allows and all its statements have.
     pub(super) fn kernels(&self, scope: &Scope, axes: &[Axis], offer: &mut impl FnMut(Option<Tree>)) {
         let lanes = self.lanes(scope);
-        for innermost in axes.iter().filter(|_| axes.len() == scope.main().free.len()) {
+        let is_walked = |axis: &Axis| self.spacings(scope, axis).any(|spacing| spacing > 0.0 && spacing <= 4.0);
+        for innermost in axes.iter().filter(|axis| axes.len() == scope.main().free.len() && is_walked(axis)) {
             offer(self.permuted(scope, axes, innermost));
         }
         let vectors = axes.iter().rev().filter(|axis| lanes > 1 && scope.is_independent(axis));
@@ -51,12 +54,29 @@ impl Search<'_> {
                     return;
                 }
                 let kernel = Kernel { vector, jam, lanes, rows: 1, registers: 1 };
+                if vector.zip(jam).is_some_and(|(vector, jam)| !self.overlap(scope, [vector, jam])) {
+                    continue;
+                }
                 let has_inner_loops = self.inner_volume(scope, axes, &kernel).is_some();
+                let is_pointless = match (vector, jam) {
+                    (Some(vector), Some(jam)) if !has_inner_loops => {
+                        !is_walked(vector) && !is_walked(jam)
+                            || self.is_contiguous(scope, vector) && !self.rows_share_loads(scope, jam)
+                    }
+                    (None, _) => scope.links.is_empty(),
+                    _ => false,
+                };
+                if is_pointless {
+                    continue;
+                }
                 let cachings: &[_] = match (vector.is_some() && jam.is_some(), has_inner_loops) {
                     (true, true) if self.shares_operands(scope, &kernel) => {
-                        &[Caching::None, Caching::PackedVectors, Caching::PackedBoth, Caching::Tiled]
+                        &[Caching::None, Caching::PackedVectors, Caching::PackedBoth]
                     }
-                    (true, false) if jam.is_some_and(|jam| scope.is_independent(jam)) => {
+                    (true, false)
+                        if scope.links.is_empty()
+                            && vector.is_some_and(|vector| !self.is_contiguous(scope, vector)) =>
+                    {
                         &[Caching::None, Caching::Tiled]
                     }
                     _ => &[Caching::None],
@@ -68,6 +88,17 @@ impl Search<'_> {
                 }
             }
         }
+    }
+
+    /// Whether the statements fill the same register tiles; otherwise each tile would run masked for the absent ones.
+    fn overlap(&self, scope: &Scope, axes: [&Axis; 2]) -> bool {
+        let main = scope.main();
+        scope.parts.iter().filter(|part| part.instances != main.instances).all(|part| {
+            let same = axes.iter().flat_map(|axis| {
+                Constraint::equal(axis.position(main.statement), axis.position(part.statement).map(&as_sink))
+            });
+            self.solver.is_empty(&main.instances.intersect(&part.instances.map(&as_sink)).with(same)) == Ok(false)
+        })
     }
 
     fn permuted(&self, scope: &Scope, axes: &[Axis], innermost: &Axis) -> Option<Tree> {
@@ -107,6 +138,24 @@ impl Search<'_> {
         counts.sum()
     }
 
+    /// Whether neighbouring iterations along an axis read some element in common.
+    pub(super) fn rows_share_loads(&self, scope: &Scope, axis: &Axis) -> bool {
+        scope.statements().any(|statement| {
+            let Some(var) = axis.of(statement).counter.map(Var::Iter) else { return false };
+            let loads = || {
+                self.scop[statement]
+                    .body
+                    .loads()
+                    .map(|(_, access)| access)
+                    .filter(|access| !access.subscripts.is_empty())
+            };
+            loads().any(|first| {
+                let next = first.subscripts.iter().map(|subscript| subscript.substitute(var, &(Affine::from(var) + 1)));
+                loads().any(|second| second.array == first.array && next.clone().eq(second.subscripts.iter().cloned()))
+            })
+        })
+    }
+
     fn shares_operands(&self, scope: &Scope, kernel: &Kernel) -> bool {
         self.operands_along(scope, kernel.vector, kernel.jam) > 0
     }
@@ -129,7 +178,7 @@ impl Search<'_> {
             (Some(vector), Some(jam)) if has_inner_loops && scope.is_independent(jam) => {
                 let shared = self.operands_along(scope, kernel.vector, kernel.jam);
                 let fits = |size: &(i64, i64)| is_small(size) && (sums * size.0 + shared) * size.1 <= budget;
-                let length = vector.of(main.statement).counter.map_or(1.0, |counter| main.shape.length(counter));
+                let length = scope.length(vector);
                 let needed = (length / kernel.lanes as f64).ceil() as i64;
                 let narrow = NARROW_TILES.into_iter().filter(|size| needed <= 4 && size.1 <= needed).find(fits);
                 TILES.into_iter().find(fits).into_iter().chain(narrow).collect()
@@ -143,6 +192,14 @@ impl Search<'_> {
             (Some(_), None) => Vec::new(),
             (None, _) => vec![(4, 1), (8, 1)],
         };
+        // A strip wider than its loop would only ever run its edge version.
+        for (rows, registers) in &mut sizes {
+            let most = |axis: Option<&Axis>, unit: i64| {
+                axis.map_or(1, |axis| (scope.length(axis).round() as i64 / unit).max(1))
+            };
+            (*rows, *registers) =
+                ((*rows).min(most(kernel.jam, 1).max(2)), (*registers).min(most(kernel.vector, kernel.lanes)));
+        }
         sizes.retain(is_small);
         sizes.dedup();
         sizes
@@ -167,7 +224,9 @@ impl Search<'_> {
             let (columns, depth) = self.cache_tiles(scope, axes, kernel);
             tiled = self.enter(&tiled, vector, columns, BandKind::Tile);
             let first = self.inner_counters(scope, axes, kernel).first().copied();
-            if let Some(axis) = axes.iter().find(|axis| first.is_some() && axis.of(main.statement).counter == first) {
+            let is_first = |axis: &Axis| first.is_some() && axis.of(main.statement).counter == first;
+            let is_confined = scope.bands.iter().any(|band| is_first(&band.axis) && band.step <= depth);
+            if let Some(axis) = axes.iter().find(|axis| is_first(axis) && !is_confined) {
                 tiled = self.enter(&tiled, axis, depth, BandKind::Tile);
             }
         }

@@ -26,8 +26,13 @@ use scope::{Link, Part, Scope};
 
 /// A group with a smaller share of the region's instances than this is not worth a search.
 const COLD_SHARE: f64 = 2e-4;
+/// Fusing saves at most the smaller side's cycles, so below this share it is not tried.
+const NEGLIGIBLE_SHARE: f64 = 0.02;
 /// A later, more elaborate candidate must cost at most this much of the best so far.
 const WORTH_SWITCHING: f64 = 0.97;
+/// The extent of a tile that separate loops share: whole rows, or so many registers' worth of columns.
+const FUSED_ROWS: i64 = 8;
+const FUSED_REGISTERS: i64 = 8;
 /// What costing one node of a candidate's statements is charged to the budget.
 const OPERATIONS_PER_NODE: usize = 60;
 
@@ -111,7 +116,8 @@ impl<'a> Search<'a> {
             tree.statements().into_iter().map(|statement| self.scop[statement].body.nodes.len() + 8).sum();
         // Running out shows in `is_exhausted`.
         _ = self.solver.charge(nodes * OPERATIONS_PER_NODE);
-        Candidate { cycles: self.model.cycles(&tree, &scope.bands), tree }
+        let cycles = self.model.cycles(&tree, &scope.bands);
+        Candidate { cycles, tree }
     }
 
     fn schedule(&self, scope: &Scope) -> Option<Candidate> {
@@ -131,7 +137,9 @@ impl<'a> Search<'a> {
                 ends.into_iter().take(if ends[0] == ends[1] { 1 } else { 2 }).rev().find_map(|end| {
                     let all: Vec<_> = members.iter().chain(components[next..end].iter().flatten()).copied().collect();
                     let both = scope.only(&all);
-                    if self.is_exhausted() || !self.share_data(members, &all[members.len()..]) {
+                    let added: f64 = apart[next..end].iter().map(|one| one.cycles).sum();
+                    let is_lopsided = added.min(so_far.cycles) < NEGLIGIBLE_SHARE * added.max(so_far.cycles);
+                    if self.is_exhausted() || is_lopsided || !self.share_data(members, &all[members.len()..]) {
                         return None;
                     }
                     let separate =
@@ -149,7 +157,9 @@ impl<'a> Search<'a> {
                 next += 1;
             }
         }
-        let is_whole = groups.len() == 1 || components.len() == 2;
+        let total: f64 = groups.iter().map(|(_, group)| group.cycles).sum();
+        let is_whole =
+            components.len() == 2 || groups.iter().any(|(_, group)| group.cycles > (1.0 - NEGLIGIBLE_SHARE) * total);
         let mut best = Some(self.costed(scope, Tree::sequence(groups.into_iter().map(|(_, group)| group.tree))));
         if !is_whole && !self.is_exhausted() && scope.source_axis().is_some() {
             keep_cheaper(&mut best, self.group(scope));
@@ -205,11 +215,15 @@ impl<'a> Search<'a> {
             let axis = first.or_else(|| legal.first().filter(|axis| self.is_shared(scope, axis)).cloned());
             offer(axis.and_then(|axis| self.innermost(scope, &axis)));
         } else {
-            // Deep nests of independent loops are covered by the kernels; peeling each loop would only repeat them.
-            let repeats_kernels = scope.parts.len() == 1 && scope.main().free.len() > 3;
+            // Where the loops may go in any order, a search inside the first would only repeat the kernels.
+            let is_in_block = scope.bands.iter().any(|band| band.kind == BandKind::Tile);
+            let repeats_kernels = is_in_block || (scope.parts.len() == 1 && scope.main().free.len() > 2);
             offer(first.and_then(|axis| {
                 let inner = self.enter(scope, &axis, 1, BandKind::Serial);
-                let body = if repeats_kernels && legal.len() == aligned.len() {
+                let body = if repeats_kernels
+                    && legal.len() == aligned.len()
+                    && (is_in_block || legal.iter().filter(|axis| !scope.is_independent(axis)).count() < 2)
+                {
                     self.plain(&inner)?
                 } else {
                     self.schedule(&inner)?.tree
@@ -219,6 +233,8 @@ impl<'a> Search<'a> {
             let shared: Vec<_> = legal.iter().filter(|axis| self.is_shared(scope, axis)).cloned().collect();
             self.kernels(scope, &shared, &mut offer);
             self.time_tiles(scope, &aligned, &mut offer);
+            self.fused_tiles(scope, &shared, &mut offer);
+            self.panels(scope, &legal, &mut offer);
             // An axis that only some statements have can still carry a loop, with the others at one point each.
             for axis in legal.iter().skip(1).filter(|axis| aligned.len() == 2 && !shared.contains(axis)) {
                 let inner = self.enter(scope, axis, 1, BandKind::Serial);
@@ -239,6 +255,24 @@ impl<'a> Search<'a> {
         }
         self.blockings(scope, &legal, &mut offer);
         best.or_else(|| (scope.components().len() == 1).then(|| Some(self.costed(scope, self.plain(scope)?)))?)
+    }
+
+    /// Separate loops that go over a few rows or columns in turn, each in its own best order, while those are in cache.
+    fn fused_tiles(&self, scope: &Scope, axes: &[Axis], offer: &mut impl FnMut(Option<Tree>)) {
+        let main = scope.main();
+        let deepest = scope.parts.iter().filter(|part| part.free.len() == main.free.len());
+        let is_in_tile = scope.bands.last().is_some_and(|band| band.kind == BandKind::Tile);
+        if deepest.count() < 2 || is_in_tile || scope.components().len() < 2 {
+            return;
+        }
+        let lanes = self.lanes(scope);
+        for axis in axes.iter().take(2) {
+            let rows = if self.is_contiguous(scope, axis) { FUSED_REGISTERS * lanes } else { lanes.max(FUSED_ROWS) };
+            let inner = self.enter(scope, axis, rows, BandKind::Tile);
+            let trees: Option<Vec<_>> =
+                inner.components().iter().map(|members| Some(self.group(&inner.only(members))?.tree)).collect();
+            offer(trees.map(|trees| Self::wrap(scope, &inner, Tree::sequence(trees))));
+        }
     }
 
     /// Whether every statement has a loop of about the same length along an axis.

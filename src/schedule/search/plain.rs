@@ -158,7 +158,7 @@ impl Search<'_> {
     }
 
     /// For each access of the scope, its step along an axis in elements of its own size.
-    fn spacings<'s>(&'s self, scope: &'s Scope, axis: &'s Axis) -> impl Iterator<Item = f64> + 's {
+    pub(super) fn spacings<'s>(&'s self, scope: &'s Scope, axis: &'s Axis) -> impl Iterator<Item = f64> + 's {
         scope.statements().flat_map(move |statement| {
             let (body, counter) = (&self.scop[statement].body, axis.of(statement).counter);
             let in_memory = body.accesses().filter(|(_, access)| !self.scop[access.array].dims.is_empty());
@@ -168,7 +168,7 @@ impl Search<'_> {
         })
     }
 
-    fn is_contiguous(&self, scope: &Scope, axis: &Axis) -> bool {
+    pub(super) fn is_contiguous(&self, scope: &Scope, axis: &Axis) -> bool {
         self.spacings(scope, axis).all(|spacing| spacing <= 1.0)
     }
 

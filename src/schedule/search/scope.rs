@@ -126,6 +126,14 @@ impl Scope {
         self.links.iter().filter(|link| !link.commutes)
     }
 
+    /// The positions that the main statement takes along an axis here.
+    pub fn length(&self, axis: &Axis) -> f64 {
+        let main = self.main();
+        let Some(counter) = axis.of(main.statement).counter else { return 1.0 };
+        let confining = self.bands.iter().filter(|band| band.axis.of(main.statement).counter == Some(counter));
+        confining.fold(main.shape.length(counter), |length, band| length.min(band.step as f64))
+    }
+
     pub fn count(&self) -> f64 {
         self.parts.iter().map(|part| part.shape.count).sum()
     }

@@ -9,6 +9,8 @@ const STEPS_PER_TILE: [i64; 4] = [4, 8, 16, 32];
 /// Tiles across the rows: short ones where a further loop runs inside them, and otherwise long ones.
 const PLANE_TILES: [i64; 2] = [16, 32];
 const ROW_TILES: [i64; 2] = [512, 1024];
+const STENCIL_REACH: i64 = 16;
+const JAMMED_ROWS: [i64; 2] = [1, 4];
 /// Rows in a tile that only serves to give each thread a piece of a sweep.
 const ROWS_PER_THREAD: i64 = 64;
 
@@ -17,7 +19,13 @@ impl Search<'_> {
         let [time, rows, across @ ..] = axes else { return };
         let is_source_loop =
             scope.source_axis().is_some_and(|source| scope.statements().all(|s| source.of(s) == time.of(s)));
-        if !is_source_loop || !scope.allows(time) || scope.is_independent(time) {
+        let is_local = scope.links.iter().all(|link| link.along(rows).most <= STENCIL_REACH);
+        if !is_source_loop
+            || !is_local
+            || !scope.allows(time)
+            || scope.is_independent(time)
+            || scope.is_independent(rows)
+        {
             return;
         }
         let Some(rows) = skewed(scope, rows, time) else { return };
@@ -43,17 +51,19 @@ impl Search<'_> {
         let second = skewed(scope, second, time);
         let lengths = if across.len() > 1 { PLANE_TILES } else { ROW_TILES };
         let crossings = second.iter().flat_map(|axis| lengths.map(|length| Some((axis, length))));
+        let mut tiled = |crossing: Option<(&Axis, i64)>, steps, jammed| {
+            let mut inner = self.enter(scope, time, steps, BandKind::Tile);
+            if let Some((axis, length)) = crossing {
+                inner = self.enter(&inner, axis, length, BandKind::Tile);
+            }
+            inner = self.enter(&inner, &rows, jammed, if jammed == 1 { BandKind::Serial } else { BandKind::Jam });
+            inner = self.enter(&inner, time, 1, BandKind::Serial);
+            offer(self.plain(&inner).map(|body| finished(inner, body)));
+        };
+        let jams = if self.rows_share_loads(scope, &rows) { &JAMMED_ROWS[..] } else { &JAMMED_ROWS[..1] };
         for crossing in [None].into_iter().chain(crossings) {
-            for steps in STEPS_PER_TILE {
-                if self.is_exhausted() {
-                    return;
-                }
-                let mut inner = self.enter(scope, time, steps, BandKind::Tile);
-                if let Some((axis, length)) = crossing {
-                    inner = self.enter(&inner, axis, length, BandKind::Tile);
-                }
-                inner = self.enter(&self.enter(&inner, &rows, 1, BandKind::Serial), time, 1, BandKind::Serial);
-                offer(self.plain(&inner).map(|body| finished(inner, body)));
+            for steps in STEPS_PER_TILE.into_iter().take_while(|_| !self.is_exhausted()) {
+                jams.iter().for_each(|&jammed| tiled(crossing, steps, jammed));
             }
         }
     }
