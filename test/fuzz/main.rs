@@ -1,7 +1,7 @@
 //! A differential fuzzer: random loop nests must compute the same bits with polynest as without it.
 //!
 //! `FUZZ_SEED` is the first batch's seed and `FUZZ_NESTS` the number of nests. Failures are shrunk and kept, unless
-//! `FUZZ_SHRINK` is 0, in which case they are kept as they are.
+//! `FUZZ_SHRINK` is 0, in which case they are kept as they are. `FUZZ_CASE` repeats one by its name, such as `12-3`.
 
 mod case;
 mod generate;
@@ -55,13 +55,23 @@ fn number(variable: &str, default: u64) -> u64 {
     env::var(variable).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{variable} is not a number")))
 }
 
+fn batch(seed: u64) -> (Setting, Vec<Case>) {
+    let mut random = Random::new(seed);
+    (Setting::new(&mut random), (0..BATCH).map(|_| Case::new(&mut random)).collect())
+}
+
 fn main() -> ExitCode {
     let (first_seed, nests) = (number("FUZZ_SEED", 1), number("FUZZ_NESTS", DEFAULT_NESTS));
     let (folder, mut totals) = (tempfile::tempdir().expect("there is a folder for temporary files"), Totals::default());
+    if let Ok(name) = env::var("FUZZ_CASE") {
+        let numbers = name.split_once('-').and_then(|(seed, at)| seed.parse().ok().zip(at.parse::<usize>().ok()));
+        let (seed, at) = numbers.expect("FUZZ_CASE is a seed and a position, such as 12-3");
+        let (setting, cases) = batch(seed);
+        let runner = Runner { folder: folder.path(), setting: &setting, reference: Reference::Full };
+        return if investigate(&runner, &cases[at], &name) { ExitCode::FAILURE } else { ExitCode::SUCCESS };
+    }
     for seed in (first_seed..).take(nests.div_ceil(BATCH) as usize) {
-        let mut random = Random::new(seed);
-        let setting = Setting::new(&mut random);
-        let cases: Vec<_> = (0..BATCH).map(|_| Case::new(&mut random)).collect();
+        let (setting, cases) = batch(seed);
         let runner = Runner { folder: folder.path(), setting: &setting, reference: Reference::Light };
         for (at, outcome) in runner.run(&cases).into_iter().enumerate() {
             totals.nests += 1;
@@ -85,7 +95,7 @@ fn main() -> ExitCode {
 fn investigate(runner: &Runner, case: &Case, name: &str) -> bool {
     let runner = Runner { reference: Reference::Full, ..*runner };
     let Some(failure) = runner.run(slice::from_ref(case)).remove(0).failure else {
-        println!("{name}: LLVM's own optimization levels disagree");
+        println!("{name}: agrees with the plain build at the same level");
         return false;
     };
     let case =

@@ -5,8 +5,8 @@ use crate::nest::*;
 use crate::run::Runner;
 
 /// Candidates that are built together.
-const BATCH: usize = 12;
-const MOST_BATCHES: usize = 60;
+const BATCH: usize = 3;
+const MOST_BATCHES: usize = 80;
 
 /// Failures of one kind start alike, while their details name values that change.
 fn kind(failure: &str) -> String {
@@ -68,12 +68,10 @@ impl Editor {
     }
 
     fn case(&mut self, case: &mut Case) {
-        if let Some(at) = (0..case.trials.len()).find(|_| self.takes(case.trials.len() > 1)) {
-            case.trials = vec![case.trials[at]];
-        }
         self.block(&mut case.kernel.body);
         self.reset(&mut case.kernel.takes_struct, false);
-        for size in case.trials.iter_mut().flat_map(|trial| &mut trial.sizes) {
+        self.remove_one(&mut case.trials, 1);
+        for size in case.trials.iter_mut().take(1).flat_map(|trial| &mut trial.sizes) {
             self.reset(size, *size / 2);
         }
     }
