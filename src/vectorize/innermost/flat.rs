@@ -2,7 +2,7 @@
 
 use crate::llvm::{Context, Type};
 use crate::math::{Affine, Polyhedron, Var};
-use crate::program::{Carried, Item, Program, Run};
+use crate::program::{Carried, Item, Loop, Program, Run};
 use crate::scop::{Access, ArrayId, Body, Comparison, Node, NodeId, Op, Scop, Storage};
 use crate::vectorize::Slot;
 
@@ -36,8 +36,11 @@ pub fn lasting_registers(program: &Program) -> Vec<ArrayId> {
         let mut written: Vec<(ArrayId, &Polyhedron)> = Vec::new();
         for item in items {
             match item {
-                Item::Loop(inner) => visit(&inner.body, lasting),
-                Item::Lanes { body, .. } => visit(body, lasting),
+                Item::Loop(Loop { body, .. }) | Item::Lanes { body, .. } => {
+                    visit(body, lasting);
+                    // A later read may see what those items wrote.
+                    written.clear();
+                }
                 Item::Run(Run { guard, body, .. }) => {
                     let follows = |&(_, under): &(ArrayId, &Polyhedron)| {
                         under.constraints().iter().all(|each| guard.plainly_implies(each))
