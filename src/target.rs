@@ -3,6 +3,7 @@
 use crate::llvm::{Analyses, CostModel, Intrinsic, Lanes, LegalAccesses, Type};
 use crate::options::Options;
 
+pub const CACHE_LINE: i64 = 64;
 const KIB: i64 = 1 << 10;
 /// The largest `vscale` that SVE allows.
 const GREATEST_SCALE: u32 = 16;

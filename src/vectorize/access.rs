@@ -4,7 +4,7 @@ use super::widen::{Span, Widener};
 use super::{Kind, Memory, Pattern, Recipe, Slot, ValueId};
 use crate::llvm::{Lanes, Type};
 use crate::math::Affine;
-use crate::scop::{Access, Array, DataOffset, Node, NodeId, Storage};
+use crate::scop::{Access, Array, Node, Storage};
 
 /// Whether a vector of this type lies in memory as an array of it does.
 pub fn is_packed(ty: Type) -> bool {
@@ -33,7 +33,7 @@ impl Widener<'_> {
     ) -> ValueId {
         let at = |lane| Access {
             subscripts: access.subscripts.iter().map(|subscript| span.at(subscript, lane)).collect(),
-            data_offset: offset.map(|_| DataOffset { node: NodeId(0), range: None }),
+            data_offset: offset.map(|_| Memory::OFFSET),
             ..access.clone()
         };
         let is_indexed = offset.is_some_and(|offset| self.draft[offset].is_vector());

@@ -189,7 +189,7 @@ pub fn recipe_cost(block: &Block, id: ValueId, target: &Target) -> f64 {
             }
         }
         Kind::Index(_) | Kind::Splat | Kind::Splice | Kind::Interleave | Kind::Deinterleave { .. } => own,
-        Kind::LanesBelow => 3.0,
+        Kind::LanesBelow => 6.0,
         Kind::Extract => 1.5,
         Kind::Pack => recipe.operands.len() as f64 * 1.5,
         Kind::Shuffle(picks) => shuffle_cost(picks, recipe.ty, target),

@@ -4,7 +4,7 @@
 use super::access::{distance, is_packed};
 use super::draft::Draft;
 use super::{Block, Kind, Memory, Pattern, Recipe, ValueId, cost};
-use crate::llvm::Lanes;
+use crate::llvm::{Intrinsic, Lanes};
 use crate::scop::{Access, Binary, Op, Scop};
 use crate::target::Target;
 
@@ -122,10 +122,16 @@ impl Grouper<'_> {
     /// Whole rows, longest first.
     fn transposed(&self, kin: &[(i64, ValueId)]) -> Vec<Group> {
         let first = &self.block[kin[0].1];
-        if first.mask.is_some() || first.lanes.scalable || !first.lanes.count.is_power_of_two() {
+        if first.mask.is_some_and(|mask| self.block[mask].kind != Kind::LanesBelow)
+            || first.lanes.scalable
+            || !first.lanes.count.is_power_of_two()
+        {
             return Vec::new();
         }
-        let groups = (1..=first.lanes.count.ilog2()).rev().map(|log| self.window(kin, 1 << log, false));
+        // Joining two halves of a wide register while loading them saves a round of shuffles.
+        let is_wide = i64::from(first.lanes.count) * first.element_bytes() >= 32 && first.lanes.count >= 4;
+        let groups =
+            (1..=first.lanes.count.ilog2() - u32::from(is_wide)).rev().map(|log| self.window(kin, 1 << log, false));
         groups.filter(|group| !group.members.contains(&None)).collect()
     }
 
@@ -167,6 +173,21 @@ impl Grouper<'_> {
 
     fn single(&self, draft: &mut Draft, recipe: Recipe) -> ValueId {
         let Some(memory) = recipe.memory().filter(|_| recipe.is_vector()) else { return draft.push(recipe) };
+        if matches!(memory.pattern, Pattern::Strided(_))
+            && recipe.offset().is_none()
+            && !recipe.lanes.scalable
+            && leading_lanes(draft, &recipe).is_some()
+        {
+            return draft.as_part_of("replicate", |draft| {
+                let each = (0..recipe.lanes.count).rev().map(|lane| {
+                    let value = recipe.is_store().then(|| draft.lane(recipe.operands[0], lane));
+                    row(draft, &recipe, memory, lane, Lanes::ONE, value)
+                });
+                let mut elements: Vec<_> = each.collect();
+                elements.reverse();
+                draft.pack(&elements, recipe.lanes)
+            });
+        }
         let is_kept = match memory.pattern {
             Pattern::Strided(_) => cost::prefers_gather(&recipe, self.target),
             _ => recipe.mask.is_none() || self.can_mask(&recipe),
@@ -230,6 +251,28 @@ fn run(
     draft.push(Recipe { mask, when: like.when, ..recipe })
 }
 
+/// How many lanes run, if the mask leaves out only the last ones. Lane 0 then always runs.
+fn leading_lanes(draft: &Draft, recipe: &Recipe) -> Option<ValueId> {
+    recipe.mask.filter(|&mask| draft[mask].kind == Kind::LanesBelow).map(|mask| draft[mask].operands[0])
+}
+
+/// Loads or stores consecutive elements from one lane's address on.
+///
+/// A lane past the leading ones takes the last of those instead, which needs no branch. Stores must therefore go from
+/// the last lane to the first, so that the right value lands last.
+fn row(draft: &mut Draft, like: &Recipe, memory: &Memory, lane: u32, lanes: Lanes, value: Option<ValueId>) -> ValueId {
+    let (Some(count), Pattern::Strided(stride), 1..) = (leading_lanes(draft, like), &memory.pattern, lane) else {
+        return run(draft, like, memory.lane(lane), lanes, value, None);
+    };
+    let (one, number, stride) = (draft.number(1), draft.number(lane.into()), draft.affine(stride.clone()));
+    let last = draft.binary(Binary::Sub, count, one);
+    let clamped = draft.compute(Op::Intrinsic(Intrinsic::named("llvm.smin")), &[number, last], draft[count].ty);
+    let operands: Vec<_> = value.into_iter().chain([draft.binary(Binary::Mul, clamped, stride)]).collect();
+    let memory = Memory::run_from(Access { data_offset: Some(Memory::OFFSET), ..memory.access.clone() });
+    let kind = if value.is_some() { Kind::Store(memory) } else { Kind::Load(memory) };
+    draft.push(Recipe { when: like.when, ..draft.recipe(kind, &operands, like.ty, lanes) })
+}
+
 /// The elements of an interleave group that its members touch, unless that is all.
 fn group_mask(draft: &mut Draft, group: &Group, like: &Recipe) -> Option<ValueId> {
     if like.mask.is_none() && !group.members.contains(&None) {
@@ -273,20 +316,20 @@ fn load_interleaved(draft: &mut Draft, group: &Group, like: &Recipe, first: &Mem
 /// Loads or stores a row for each lane. Vector `r` of the transposed block holds the rows `r`, `r + length` and so on.
 fn transpose(draft: &mut Draft, like: &Recipe, first: &Memory, stored: &[Option<ValueId>]) -> Vec<ValueId> {
     let length = stored.len() as u32;
-    let row = Lanes::fixed(length);
+    let elements = Lanes::fixed(length);
     let mut vectors: Vec<_> = stored.iter().flatten().copied().collect();
     if !like.is_store() {
         for start in 0..length {
             let lanes = (start..like.lanes.count).step_by(length as usize);
-            let rows: Vec<_> = lanes.map(|lane| run(draft, like, first.lane(lane), row, None, None)).collect();
+            let rows: Vec<_> = lanes.map(|lane| row(draft, like, first, lane, elements, None)).collect();
             vectors.push(draft.concatenate(&rows));
         }
     }
     draft.transpose(&mut vectors);
-    for lane in (0..like.lanes.count).filter(|_| like.is_store()) {
+    for lane in (0..like.lanes.count).rev().filter(|_| like.is_store()) {
         let start = lane / length * length;
         let value = draft.pick(&[vectors[(lane % length) as usize]], start..start + length);
-        run(draft, like, first.lane(lane), row, Some(value), None);
+        row(draft, like, first, lane, elements, Some(value));
     }
     vectors
 }

@@ -182,7 +182,7 @@ impl Planner<'_> {
     }
 
     pub(super) fn refined(&self, counter: Var, mut phase: Phase) -> Phase {
-        transform::carry_stores(&mut phase, counter, self.target);
+        transform::carry_stores(&mut phase, counter, self.scop, self.target);
         transform::refine_steps(&mut phase.body, self.scop, self.target);
         phase
     }

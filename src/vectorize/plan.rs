@@ -3,10 +3,12 @@
 use super::Block;
 use crate::llvm::{Lanes, Location};
 use crate::math::{Affine, Bound, Constraint, Polyhedron, Var};
-use crate::scop::ArrayId;
+use crate::scop::{Access, ArrayId};
 
 /// The processor's `vscale`, in affine expressions.
 pub const VSCALE: Var = Var::Local(0);
+/// The last position of a phase that aligns an access.
+pub const BOUNDARY: Var = Var::Local(1);
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -57,6 +59,8 @@ pub struct Phase {
     pub step: Affine,
     /// Its last iteration does nothing past `limit`, so the next phase starts right after that.
     pub is_masked: bool,
+    /// It runs once, up to `BOUNDARY`, after which this access starts on a multiple of the vector's size.
+    pub aligns: Option<Access>,
     /// LLVM may still vectorize and unroll it.
     pub is_left_to_llvm: bool,
     /// These two run only if the loop does. The counter has its first value in `before`, and none in `after`.
@@ -85,6 +89,7 @@ impl Phase {
             limit,
             step: step.into(),
             is_masked: false,
+            aligns: None,
             is_left_to_llvm: false,
             before: Block::default(),
             after: Block::default(),

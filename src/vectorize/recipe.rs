@@ -2,7 +2,7 @@
 
 use crate::llvm::{Intrinsic, Lanes, Location, Type};
 use crate::math::{Affine, Bound, index_type};
-use crate::scop::{Access, ArrayId, Op};
+use crate::scop::{Access, ArrayId, DataOffset, NodeId, Op};
 
 index_type!(ValueId);
 
@@ -49,7 +49,7 @@ pub enum Kind {
     Splat,
     /// The number of each lane.
     Steps,
-    /// True in the lanes whose number is less than a signed 64-bit operand.
+    /// True in the lanes whose number is less than a signed 64-bit operand. An access with just this mask has lane 0.
     LanesBelow,
     /// The lane of the first operand that the second names.
     Extract,
@@ -145,6 +145,18 @@ impl Recipe {
         self.ty.bits().map_or(0, |bits| bits.div_ceil(8).into())
     }
 
+    /// The lane of this access, perhaps beyond its ends, at which another one like it starts.
+    pub fn lanes_to(&self, other: &Self) -> Option<i64> {
+        let (mine, theirs) = (self.memory()?, other.memory()?);
+        let (a, b) = (&mine.access, &theirs.access);
+        let is_alike = (a.array, a.field, &mine.slopes, self.ty, self.lanes)
+            == (b.array, b.field, &theirs.slopes, other.ty, other.lanes);
+        let dim = mine.slopes.iter().position(|&slope| slope != 0).filter(|_| is_alike)?;
+        let lanes = (b.subscripts[dim].constant - a.subscripts[dim].constant) / mine.slopes[dim];
+        let mut each = a.subscripts.iter().zip(&b.subscripts).zip(&mine.slopes);
+        each.all(|((a, b), slope)| a.terms() == b.terms() && a.constant + slope * lanes == b.constant).then_some(lanes)
+    }
+
     /// Whether two accesses, of which one is a store, may touch the same byte.
     pub fn may_overlap(&self, other: &Self) -> bool {
         let (Some(mine), Some(theirs)) = (self.memory(), other.memory()) else { return false };
@@ -176,6 +188,9 @@ impl Recipe {
 }
 
 impl Memory {
+    /// Marks an access whose last operand is a data offset.
+    pub const OFFSET: DataOffset = DataOffset { node: NodeId(0), range: None };
+
     /// Consecutive elements from `access` on. It no longer tells subscripts, so it must not be tested for overlap.
     pub fn run_from(access: Access) -> Self {
         Self { slopes: vec![0; access.subscripts.len()], access, pattern: Pattern::Consecutive }

@@ -44,6 +44,7 @@ impl Plan {
         if !phase.condition.constraints().is_empty() {
             write!(f, " if {}", phase.condition)?;
         }
+        write!(f, "{}", if phase.aligns.is_some() { ", once, to align" } else { "" })?;
         writeln!(f, "{}", if phase.is_masked { ", masked" } else { "" })?;
         for (title, block) in [("before", &phase.before), ("after", &phase.after)] {
             if !block.recipes.is_empty() {

@@ -4,7 +4,7 @@ use super::draft::Draft;
 use super::{Block, Kind, Pattern, Phase, Recipe, Slot, Step, ValueId, group, narrow};
 use crate::math::{Affine, Var};
 use crate::scop::Scop;
-use crate::target::Target;
+use crate::target::{CACHE_LINE, Target};
 
 /// A block as the target will run it, unless that takes a fixed width.
 pub fn refine(block: &Block, scop: &Scop, target: &Target) -> Option<Block> {
@@ -70,9 +70,59 @@ pub fn sink_into_branches(block: &Block) -> Block {
     reordered(&block, order.into_iter())
 }
 
+/// Makes a vector that lies between two others of the same row by a shuffle, and not by another load.
+///
+/// A register as wide as a cache line straddles two unless it is aligned, and such loads are what a stencil waits for.
+pub fn share_loads(block: &Block, target: &Target) -> Block {
+    let stored: Vec<_> = block.recipes.iter().filter(|recipe| recipe.is_store()).filter_map(Recipe::memory).collect();
+    let is_shareable = |recipe: &Recipe| {
+        let Kind::Load(memory) = &recipe.kind else { return false };
+        let is_line =
+            recipe.element_bytes() >= 4 && recipe.element_bytes() * i64::from(recipe.lanes.count) == CACHE_LINE;
+        let is_plain =
+            memory.pattern == Pattern::Consecutive && recipe.inputs().next().is_none() && !recipe.lanes.scalable;
+        is_line
+            && is_plain
+            && target.vector_bytes == CACHE_LINE
+            && stored.iter().all(|store| store.access.array != memory.access.array)
+    };
+    let loads: Vec<_> = block.recipes.iter().filter(|recipe| is_shareable(recipe)).collect();
+    let mut draft = Draft::new(target.model.function().context());
+    let mut loaded: Vec<(&Recipe, ValueId)> = Vec::new();
+    draft.rewrite(block, |draft, id, recipe| {
+        if !is_shareable(&recipe) {
+            return draft.push(recipe);
+        }
+        let width = i64::from(recipe.lanes.count);
+        let mut row: Vec<_> = loads.iter().filter_map(|&other| Some((recipe.lanes_to(other)?, other))).collect();
+        row.sort_by_key(|&(position, _)| position);
+        // From the row's first load on, each one that is kept is the furthest that leaves no gap.
+        let mut pair = [(0, &block[id]); 2];
+        let mut kept = row[0];
+        while kept.0 < 0 {
+            let within_reach = row.iter().rfind(|other| other.0 > kept.0 && other.0 <= kept.0 + width);
+            let next = *within_reach.or(row.iter().find(|other| other.0 > kept.0)).unwrap_or(&pair[0]);
+            if next.0 > 0 {
+                pair = [kept, next];
+            }
+            kept = next;
+        }
+        let [first, second] = pair.map(|(_, load)| match loaded.iter().find(|(known, _)| std::ptr::eq(*known, load)) {
+            Some(&(_, value)) => value,
+            None => {
+                loaded.push((load, draft.push(load.clone())));
+                loaded[loaded.len() - 1].1
+            }
+        });
+        let pick = |lane: i64| if lane - pair[0].0 < width { lane - pair[0].0 } else { width + lane - pair[1].0 };
+        draft.as_part_of("shared load", |draft| draft.pick(&[first, second], (0..width).map(|lane| pick(lane) as u32)))
+    });
+    draft.finish()
+}
+
 /// Keeps a stored value in a register where the next iteration would load it again, which would put the latency of
 /// memory into a recurrence.
-pub fn carry_stores(phase: &mut Phase, counter: Var, target: &Target) {
+pub fn carry_stores(phase: &mut Phase, counter: Var, scop: &Scop, target: &Target) {
     let [Step::Block(block)] = &phase.body[..] else { return };
     let is_plain = |recipe: &Recipe| recipe.mask.is_none() && recipe.when.is_none() && recipe.offset().is_none();
     let stores: Vec<_> = block.ids().filter(|&id| block[id].is_store()).collect();
@@ -88,9 +138,7 @@ pub fn carry_stores(phase: &mut Phase, counter: Var, target: &Target) {
         (is_intact && is_plain(&later) && is_plain(&block[store])).then_some(store)
     };
     let loads = block.ids().filter(|&id| matches!(block[id].kind, Kind::Load(_)) && !stores.is_empty());
-    let is_consecutive =
-        |&id: &ValueId| block[id].memory().is_some_and(|memory| memory.pattern == Pattern::Consecutive);
-    let mut pairs: Vec<_> = loads.filter(is_consecutive).filter_map(|load| Some((load, source(load)?))).collect();
+    let mut pairs: Vec<_> = loads.filter_map(|load| Some((load, source(load)?))).collect();
     pairs.truncate(target.vector_registers as usize / 2);
     if pairs.is_empty() {
         return;
@@ -116,5 +164,6 @@ pub fn carry_stores(phase: &mut Phase, counter: Var, target: &Target) {
     for (slot, value) in stored {
         body.write(slot, value);
     }
-    (phase.before, phase.body) = (before.finish(), vec![Step::Block(body.finish())]);
+    phase.before = refine(&before.finish(), scop, target).expect("fixed vectors can go lane by lane");
+    phase.body = vec![Step::Block(body.finish())];
 }

@@ -64,21 +64,22 @@ impl<'a> Widener<'a> {
 
     /// Switches off the lanes of a span that lie past `last`; lane 0 does not.
     pub fn end_at(&mut self, span: &mut Span, last: &Bound) {
-        let count = last.map(&|last| last - &span.first + 1);
-        span.mask = Some(self.lanes_below(count, span.lanes, "tail mask"));
+        span.mask = Some(self.lanes_below(last.map(&|last| last + 1), span, "tail mask"));
     }
 
-    fn lanes_below(&mut self, count: Bound, lanes: Lanes, role: &'static str) -> ValueId {
-        let count = self.draft.bound(count);
+    /// The lanes whose position is less than `end`.
+    fn lanes_below(&mut self, end: Bound, span: &Span, role: &'static str) -> ValueId {
+        let (end, first, lanes) = (self.draft.bound(end), self.draft.affine(span.first.clone()), span.lanes);
+        let count = self.draft.binary(Binary::Sub, end, first);
         self.draft.as_part_of(role, |draft| draft.make(Kind::LanesBelow, &[count], draft.context.int(1), lanes))
     }
 
     /// Switches off the lanes in which a constraint fails.
     pub fn restrict(&mut self, span: &mut Span, constraint: &Constraint) {
         let holds = if let Some(last) = constraint.upper_bound(span.variable) {
-            self.lanes_below((last - &span.first + 1).into(), span.lanes, "guard mask")
+            self.lanes_below((last + 1).into(), span, "guard mask")
         } else if let Some(first) = constraint.lower_bound(span.variable) {
-            let before = self.lanes_below((first - &span.first).into(), span.lanes, "guard mask");
+            let before = self.lanes_below(first.into(), span, "guard mask");
             self.draft.not(before)
         } else {
             let value = self.index(constraint.expression(), self.draft.context.int(64), span);

@@ -6,10 +6,11 @@ use rustc_hash::FxHashMap;
 
 use super::Frame;
 use super::control::{self, GENERATED_LOOP, Repeat, When};
-use crate::llvm::{Intrinsic, Lanes, Type, Value};
+use crate::llvm::{Intrinsic, Lanes, Opcode, Type, Value};
 use crate::program::Program;
 use crate::scop::Storage;
-use crate::vectorize::{Kind, Parallel, Phase, Plan, Slot, Step, Sweep, VSCALE, blocks};
+use crate::target::CACHE_LINE;
+use crate::vectorize::{BOUNDARY, Kind, Parallel, Phase, Plan, Slot, Step, Sweep, VSCALE, blocks};
 
 /// The stack slots of one function, which become registers afterwards.
 #[derive(Default)]
@@ -97,6 +98,17 @@ impl Emitter {
         frame.bind(sweep.counter, first);
         let runs = frame.builder.and(frame.builder.at_most(first, limit), frame.holds(&phase.condition));
         let entry = When::begin(&frame.builder, runs);
+        if let (Some(access), Some(lanes)) = (&phase.aligns, phase.step.as_constant()) {
+            let builder = &frame.builder;
+            let address = builder.cast(Opcode::LLVMPtrToInt, frame.address(access), first.ty());
+            let further =
+                frame.floor(builder.and(builder.not(address), builder.index(CACHE_LINE - 1)), CACHE_LINE / lanes);
+            let boundary = builder.add(first, further);
+            counter.set(builder, builder.add(boundary, builder.index(1)));
+            frame.bind(BOUNDARY, boundary);
+            self.steps(&phase.body, frame);
+            return entry.end(&frame.builder);
+        }
         self.block(&phase.before, frame);
         // Given the exact end, LLVM needs no counter beside the addresses. It is cheap to find for a power of two.
         let end = phase.step.as_constant().filter(|step| step.count_ones() == 1).map(|step| {

@@ -41,13 +41,13 @@ pub struct Part<'a, 'w> {
 
 impl Kernel<'_> {
     /// Nothing if the loop cannot run at this width.
-    pub fn phase(&self, width: Width, order: &Order) -> Option<Phase> {
+    pub fn phase_to(&self, end: &Bound, width: Width, order: &Order) -> Option<Phase> {
         let mut widener = Widener::new(self.scop, self.target);
         let count = lane_count(width.lanes);
         for number in 0..width.parts as usize {
             let mut span = Span::new(self.counter, Affine::from(self.counter) + &count * number as i64, width.lanes);
             if width.is_masked {
-                widener.end_at(&mut span, &self.end);
+                widener.end_at(&mut span, end);
             }
             let values = vec![None; self.flat.body.nodes.len()];
             Part { kernel: self, widener: &mut widener, span, number, values }.build(order)?;
@@ -57,9 +57,11 @@ impl Kernel<'_> {
             self.around(at, width, order, &mut before, &mut after);
         }
         let is_valid = ![&widener.draft, &before, &after].iter().any(|draft| draft.needs_fixed_width);
-        let body = transform::refine(&is_valid.then(|| widener.draft.finish())?, self.scop, self.target)?;
+        let body = transform::without_dead_recipes(&is_valid.then(|| widener.draft.finish())?);
+        let body = transform::share_loads(&body, self.target);
+        let body = transform::refine(&body, self.scop, self.target)?;
         let step = count * width.parts.into();
-        let limit = if width.is_masked { self.end.clone() } else { self.end.map(&|end| end - &step + 1) };
+        let limit = if width.is_masked { end.clone() } else { end.map(&|end| end - &step + 1) };
         let phase = Phase::new(limit, step, vec![Step::Block(body)]);
         Some(Phase { is_masked: width.is_masked, before: before.finish(), after: after.finish(), ..phase })
     }

@@ -50,7 +50,9 @@ impl Planner<'_> {
             self.record(&choice, &scope);
 
             let is_scalar = choice.phases.is_empty();
-            let mut own: Vec<_> = choice.phases.into_iter().map(|candidate| candidate.phase).collect();
+            let aligning = choice.phases.first().and_then(|main| kernel.aligning_phase(main, length));
+            let mut own: Vec<_> =
+                aligning.into_iter().chain(choice.phases.into_iter().map(|candidate| candidate.phase)).collect();
             // The guarded phase below can take a short remainder too.
             if is_scalar || choice.needs_scalar_remainder && !is_split {
                 own.push(Phase { is_left_to_llvm: is_scalar && may_leave, ..scalar });

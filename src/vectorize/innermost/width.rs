@@ -4,9 +4,11 @@ use super::carried::Carry;
 use super::lanes::{Kernel, Width};
 use super::order::{Order, order};
 use crate::llvm::Lanes;
+use crate::math::Affine;
 use crate::scop::{Hints, Op};
+use crate::target::CACHE_LINE;
 use crate::vectorize::cost::{Cost, LOOP_OVERHEAD, PER_CYCLE};
-use crate::vectorize::{Phase, Planner, Step};
+use crate::vectorize::{BOUNDARY, Pattern, Phase, Planner, Step, blocks};
 
 const MOST_LANES: u32 = 64;
 const MOST_PARTS: u32 = 4;
@@ -21,6 +23,9 @@ const CLEAR_GAIN: f64 = 0.85;
 /// A load that straddles a store from fewer than this many vector iterations ago has to wait for it to retire.
 const STORES_IN_FLIGHT: i64 = 8;
 const FORWARDING_STALL: f64 = 12.0 * PER_CYCLE;
+
+/// The vectors that a loop must have for an extra iteration that aligns them to pay.
+const SHORTEST_ALIGNED_LOOP: i64 = 8;
 
 /// The number of iterations.
 #[derive(Clone, Copy)]
@@ -49,7 +54,7 @@ pub struct Choice {
 
 impl Kernel<'_> {
     fn candidate(&self, width: Width, order: Order) -> Option<Candidate> {
-        let phase = self.phase(width, &order)?;
+        let phase = self.phase_to(&self.end, width, &order)?;
         let [Step::Block(body)] = &phase.body[..] else { return None };
         let mut cost = Cost::of(body, self.counter, self.target);
         if self.stalls(width.lanes) {
@@ -68,6 +73,28 @@ impl Kernel<'_> {
 
     fn reshaped(&self, from: &Candidate, parts: u32, is_masked: bool) -> Option<Candidate> {
         self.candidate(Width { parts, is_masked, ..from.width }, from.order.clone())
+    }
+
+    /// A masked first iteration after which the loop's first store no longer straddles cache lines.
+    pub fn aligning_phase(&self, main: &Candidate, length: Length) -> Option<Phase> {
+        let lanes = main.width.lanes;
+        let store =
+            blocks(&main.phase.body).into_iter().flat_map(|block| &block.recipes).find(|recipe| recipe.is_store())?;
+        let memory =
+            store.memory().filter(|memory| memory.pattern == Pattern::Consecutive && store.inputs().count() == 1)?;
+        let is_line = store.lanes == lanes
+            && store.element_bytes() * i64::from(lanes.count) == CACHE_LINE
+            && self.target.vector_bytes == CACHE_LINE;
+        let shortest = SHORTEST_ALIGNED_LOOP * i64::from(lanes.count);
+        // Where a reduction's lanes begin must not depend on an address, or its rounding would.
+        let is_plain = main.phase.before.recipes.is_empty()
+            && self.carries.iter().all(|&carry| carry == Carry::Nothing)
+            && memory.slopes.iter().any(|&slope| slope != 0);
+        let is_long = length.greatest.is_none_or(|length| length >= shortest) && !self.target.optimizes_size;
+        (is_line && is_plain && is_long).then_some(())?;
+        let phase =
+            self.phase_to(&Affine::from(BOUNDARY).into(), Width { lanes, parts: 1, is_masked: true }, &main.order)?;
+        Some(Phase { limit: self.end.map(&|end| end - (shortest - 1)), aligns: Some(memory.access.clone()), ..phase })
     }
 
     fn stalls(&self, lanes: Lanes) -> bool {
@@ -283,7 +310,10 @@ impl Planner<'_> {
             .filter(|&count| count >= 4 && !lanes.scalable)
             .and_then(|count| kernel.at(Lanes::fixed(count)));
         let mut options = vec![(whole.iter().cloned().chain(quarter).collect::<Vec<_>>(), true)];
-        options.extend(masked.map(|masked| (vec![main, masked], false)));
+        if let Some(masked) = masked {
+            options.push((vec![main, masked.clone()], false));
+            options.push((whole.into_iter().chain([masked]).collect(), false));
+        }
         let step = i64::from(self.target.likely_lanes(lanes) * parts);
         let remainders: Vec<_> =
             length.exact.map_or((TYPICAL_LENGTH..TYPICAL_LENGTH + step).collect(), |length| vec![length]);
