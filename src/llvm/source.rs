@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_void};
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 
-use super::{Analyses, Block, Opcode, Value, borrowed_text};
+use super::{Analyses, Block, Lanes, Opcode, Type, Value, borrowed_text};
 
 unsafe extern "C" {
     fn polynest_variable_name(value: LLVMValueRef, length: *mut usize) -> *const c_char;
@@ -40,6 +40,17 @@ impl Block {
     }
 }
 
+impl Type {
+    /// Whether this is a pair of floats, as which a small struct is passed.
+    pub fn is_short_float_vector(self) -> bool {
+        self.lanes() == Some(Lanes::fixed(2)) && self.element().float_bits() == Some(32)
+    }
+
+    fn lane_at(self, position: Value) -> Option<u32> {
+        u32::try_from(position.as_int()?).ok().filter(|&lane| self.lanes().is_some_and(|lanes| lane < lanes.count))
+    }
+}
+
 // SAFETY, for each block: the value is live.
 impl Value {
     /// The source variable that debug information says holds this value; empty if there is none.
@@ -62,6 +73,27 @@ impl Value {
                 && LLVMIsDeclaration(self.0) == 0
                 && matches!(LLVMGetLinkage(self.0), LLVMExternalLinkage | LLVMInternalLinkage | LLVMPrivateLinkage)
         }
+    }
+
+    /// For an extraction of one field, or of one lane at a constant position, the whole and that position.
+    pub fn extracted_part(self) -> Option<(Self, u32)> {
+        let part = match self.opcode()? {
+            Opcode::LLVMExtractValue => unsafe { (LLVMGetNumIndices(self.0) == 1).then(|| *LLVMGetIndices(self.0)) },
+            Opcode::LLVMExtractElement => self.operand(0).ty().lane_at(self.operand(1)),
+            _ => None,
+        };
+        part.map(|part| (self.operand(0), part))
+    }
+
+    /// The lanes of a short vector of floats that is a constant, or made by inserting into one.
+    pub fn lane_values(self) -> Option<Vec<Self>> {
+        let count = self.ty().lanes().filter(|_| self.ty().is_short_float_vector())?.count;
+        if self.is_constant() {
+            return (0..count).map(|lane| Self::new(unsafe { LLVMGetAggregateElement(self.0, lane) })).collect();
+        }
+        let mut lanes = self.is(Opcode::LLVMInsertElement).then(|| self.operand(0).lane_values()).flatten()?;
+        lanes[self.ty().lane_at(self.operand(2))? as usize] = self.operand(1);
+        Some(lanes)
     }
 
     /// Whether an instruction may change memory, or order accesses to it.

@@ -49,10 +49,13 @@ pub enum Op {
     /// An intrinsic that touches no memory.
     Intrinsic(Intrinsic),
     /// A call like `original` that touches no memory but `errno`. One that sets `errno` must run at least once for
-    /// each instance, but in any order: all such calls of a region set it to the same value.
+    /// each instance, but in any order: all such calls of a region set it to the same value, or
+    /// depend on each other through their conditions.
     Call {
         original: Value,
         sets_errno: bool,
+        /// Which field or lane of the call's result this is, for the two halves of a complex number.
+        part: Option<u32>,
     },
 }
 

@@ -1,13 +1,13 @@
 //! The steps from loops in LLVM's IR to their model.
 
-use super::flow::{Errno, Layout, errno_of};
+use super::flow::Layout;
 use super::memory::{Memory, assume_independence};
 use super::premises::Premises;
 use super::scalars::build_statements;
 use super::symbolic::Reader;
 use super::{Assumption, Hazard, Hints, PARAM_LIMIT, Reason, Rejection, Scop, SourceLoop, Stage, Statement};
 use crate::isl::Solver;
-use crate::llvm::{Analyses, Loop, Opcode};
+use crate::llvm::{Analyses, Loop};
 use crate::math::{Constraint, Polyhedron, Var};
 
 /// Models one loop, or consecutive sibling loops with the code between them. The IR is left as it is.
@@ -25,7 +25,7 @@ pub fn lift(analyses: &Analyses, nests: &[Loop], solver: &Solver) -> Result<Scop
 
 fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
     reader.walk()?;
-    check_errno(reader)?;
+
     let mut memory = Memory::new(reader)?;
     let (statements, live_outs) = build_statements(reader, &mut memory)?;
     if statements.iter().all(|statement| statement.loops.is_empty()) {
@@ -67,22 +67,6 @@ fn stage_limits(premises: &mut Premises, bounding: &[Var]) {
             premises
                 .stage(Stage::Assume(Assumption::Never { set: Polyhedron::from_iter([beyond]), what: Hazard::Wrap }));
         }
-    }
-}
-
-/// Calls may be reordered only if all can leave just one value in `errno`, and the region does not look at it.
-fn check_errno(reader: &Reader) -> Result<(), Rejection> {
-    let layout = reader.layout;
-    let instructions = reader.flow.blocks.iter().flat_map(|&block| layout.instructions(block));
-    let calls: Vec<_> = instructions.filter(|&call| call.is(Opcode::LLVMCall) && reader.sets_errno(call)).collect();
-    let Some(&first) = calls.first() else { return Ok(()) };
-    let pointers = layout.loads.iter().map(|load| load.operand(0)).chain(layout.writes.iter().map(|write| write.1));
-    let is_watched = pointers.filter_map(|pointer| pointer.callee()).any(|source| source.name().contains("errno"));
-    let value = errno_of(reader.analyses, first);
-    match calls.into_iter().find(|&call| is_watched || value == Errno::Any || errno_of(reader.analyses, call) != value)
-    {
-        Some(call) => Err(Reason::ErrnoOrder.at(call)),
-        None => Ok(()),
     }
 }
 

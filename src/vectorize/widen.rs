@@ -159,7 +159,7 @@ impl<'a> Widener<'a> {
         }
         recipe.when = when.filter(|_| may_trap);
         match (&node.op, span.mask) {
-            (&Op::Call { original, sets_errno }, _) => self.call(recipe, original, sets_errno, span),
+            (&Op::Call { original, sets_errno, .. }, _) => self.call(recipe, original, sets_errno, span),
             (&Op::Intrinsic(intrinsic), _) => self.intrinsic(recipe, intrinsic),
             (_, Some(mask)) if may_trap && span.lanes.scalable => {
                 let one = self.draft.constant(node.ty.int(1));

@@ -160,7 +160,11 @@ fn compute(op: &Op, operands: &[Value], ty: Type, builder: &Builder) -> Value {
         Op::Freeze => builder.freeze(operands[0]),
         Op::Offset => builder.offset(operands[0], operands[1]),
         Op::Intrinsic(intrinsic) => builder.intrinsic(intrinsic, ty, operands),
-        Op::Call { original, .. } => builder.copy(original, operands),
+        Op::Call { original, part, .. } => match (builder.copy(original, operands), part) {
+            (whole, Some(lane)) if whole.ty().lanes().is_some() => builder.extract(whole, builder.index(lane.into())),
+            (whole, Some(field)) => builder.field(whole, field),
+            (result, None) => result,
+        },
         Op::Constant(_) | Op::Param(_) | Op::Index(_) | Op::Load(_) | Op::Store(_) => panic!("{op:?} computes nothing"),
     }
 }

@@ -53,7 +53,9 @@ pub fn classify(analyses: &Analyses, instruction: Value) -> Result<Kind, Rejecti
     let kind = kind_of(analyses, instruction).map_err(|reason| reason.at(instruction))?;
     let typed = match kind {
         Kind::Ignored | Kind::Fill | Kind::Copy => Vec::new(),
+        Kind::Store if instruction.operand(0).lane_values().is_some() => vec![instruction.operand(1)],
         Kind::Store => instruction.operands(),
+        _ if instruction.extracted_part().is_some() => vec![instruction],
         Kind::Phi => vec![instruction],
         _ => [instruction.operands(), vec![instruction]].concat(),
     };
@@ -67,6 +69,20 @@ pub fn classify(analyses: &Analyses, instruction: Value) -> Result<Kind, Rejecti
 fn kind_of(analyses: &Analyses, instruction: Value) -> Result<Kind, Reason> {
     use Opcode::*;
     let Some(opcode) = instruction.opcode() else { return Ok(Kind::Ignored) };
+    let is_taken_apart = || instruction.users().into_iter().all(|user| user.extracted_part().is_some());
+    if let Some((whole, part)) = instruction.extracted_part() {
+        if is_complex_arithmetic(whole) {
+            return Ok(Kind::Compute(Op::Call { original: whole, sets_errno: false, part: Some(part) }));
+        }
+        if is_short_load(whole) && whole.block() == instruction.block() {
+            return Ok(Kind::Load);
+        }
+    }
+    let is_stored = |user: Value| user.is(LLVMInsertElement) || user.is(LLVMStore);
+    let is_put_together = opcode == LLVMInsertElement && instruction.users().into_iter().all(is_stored);
+    if is_put_together || (is_complex_arithmetic(instruction) || is_short_load(instruction)) && is_taken_apart() {
+        return Ok(Kind::Ignored);
+    }
     Ok(match opcode {
         LLVMBr | LLVMSwitch => Kind::Ignored,
         LLVMPHI => Kind::Phi,
@@ -82,6 +98,17 @@ fn kind_of(analyses: &Analyses, instruction: Value) -> Result<Kind, Reason> {
             None => return Err(Reason::Instruction(format!("{opcode:?}").replace("LLVM", "").to_lowercase())),
         },
     })
+}
+
+/// A call to the compiler's runtime for a complex product or quotient, which touches no memory.
+fn is_complex_arithmetic(call: Value) -> bool {
+    let is_helper = |name: String| ["__mulsc3", "__muldc3", "__divsc3", "__divdc3"].contains(&name.as_str());
+    call.is(Opcode::LLVMCall) && call.callee().is_some_and(|callee| is_helper(callee.name()))
+}
+
+/// Clang passes small structs of floats as vectors.
+fn is_short_load(load: Value) -> bool {
+    load.is(Opcode::LLVMLoad) && load.is_plain_access() && load.ty().is_short_float_vector()
 }
 
 fn callee_name(call: Value) -> String {
@@ -107,7 +134,7 @@ fn call_kind(analyses: &Analyses, call: Value) -> Result<Kind, Reason> {
             Err(Reason::CallMayNotReturn(callee_name(call)))
         }
         Some(intrinsic) if !sets_errno => Ok(Kind::Compute(Op::Intrinsic(intrinsic))),
-        _ => Ok(Kind::Compute(Op::Call { original: call, sets_errno })),
+        _ => Ok(Kind::Compute(Op::Call { original: call, sets_errno, part: None })),
     }
 }
 

@@ -168,8 +168,9 @@ impl Memory {
             self.unproven_shapes.extend((!shaped.is_proven).then_some(array));
             for (&member, (subscripts, field)) in group.iter().zip(shaped.places) {
                 let (site, point) = (&mut self.sites[owners[member].0], owners[member].1);
-                let access =
-                    Access { array, subscripts, field, data_offset: None, align: site.instruction.alignment() };
+                let align =
+                    site.instruction.alignment().min(paths[member].size.unsigned_abs().next_power_of_two() as u32);
+                let access = Access { array, subscripts, field, data_offset: None, align };
                 let cell = Cell { access, bytes: paths[member].size, point: Some(point.clone()) };
                 site.pieces.push((paths[member].domain.clone(), cell));
             }

@@ -5,7 +5,8 @@ use rustc_hash::FxHashSet;
 use super::Site;
 use crate::llvm::{Opcode, Type, Value};
 use crate::math::Polyhedron;
-use crate::scop::symbolic::{Address, Point, Reader, View};
+use crate::scop::flow::{Errno, errno_of};
+use crate::scop::symbolic::{Address, Point, Reader, Symbolic, View};
 use crate::scop::{Reason, Rejection};
 
 /// An index of more bits than this says nothing useful about its range.
@@ -44,9 +45,17 @@ pub fn find(reader: &mut Reader) -> Result<(Vec<Found>, FxHashSet<Value>), Rejec
         if !seen.insert(value) || reader.hoisted_value(value).is_some() {
             continue;
         }
-        let (pointer, data) = match value.opcode() {
-            Some(Opcode::LLVMLoad) => (value.operand(0), value),
-            Some(Opcode::LLVMStore) => (value.operand(1), value.operand(0)),
+        // Each lane of a short vector that is only taken apart or put together is an access of its own.
+        let (access, pointer, lanes) = match value.opcode() {
+            Some(Opcode::LLVMLoad) => (value, value.operand(0), vec![(0, value)]),
+            Some(Opcode::LLVMExtractElement) if value.operand(0).is(Opcode::LLVMLoad) => {
+                let (load, lane) = value.extracted_part().ok_or(Reason::AlreadyVectorized.at(value))?;
+                (load, load.operand(0), vec![(lane as usize, value)])
+            }
+            Some(Opcode::LLVMStore) => {
+                let lanes = value.operand(0).lane_values().unwrap_or_else(|| vec![value.operand(0)]);
+                (value, value.operand(1), lanes.into_iter().enumerate().collect())
+            }
             Some(Opcode::LLVMPHI) if reader.induction_form(value).is_some() => continue,
             _ if layout.writes.iter().any(|&(write, _)| write == value) => {
                 pending.extend(value.calls("llvm.memset").then(|| value.operand(1)));
@@ -58,11 +67,17 @@ pub fn find(reader: &mut Reader) -> Result<(Vec<Found>, FxHashSet<Value>), Rejec
             }
         };
         let address = reader.address(pointer).ok_or(Reason::UnknownBase.at(value))?;
-        pending.extend(address.data.iter().map(|&(index, _)| index).chain([data]));
-        let domain = reader.flow[block].domain.clone();
-        let mut access = locate(reader, value, data.ty(), &address, &domain)?;
-        (access.site.value, access.site.is_write) = (Some(data), data != value);
-        found.push(access);
+        pending.extend(address.data.iter().map(|&(index, _)| index));
+        let domain = reader.flow[access.block().unwrap_or(block)].domain.clone();
+        for (lane, data) in lanes {
+            let shift = i128::from(bytes_of(data.ty())) * lane as i128;
+            let pointer = address.pointer.map(|point| point.with_offset(point.offset.plus(shift)));
+            let mut one = locate(reader, access, data.ty(), &Address { pointer, ..address.clone() }, &domain)?;
+            (one.site.value, one.site.is_write) = (Some(data), access.is(Opcode::LLVMStore));
+            one.site.time.1 = if one.site.is_write { lane } else { 0 };
+            found.push(one);
+            pending.push(data);
+        }
     }
     Ok((found, seen))
 }
@@ -143,14 +158,20 @@ impl Reader<'_> {
     }
 
     pub fn sets_errno(&self, call: Value) -> bool {
-        use crate::scop::flow::{Errno, errno_of};
         let effects = call.call_effects();
         effects.writes && effects.errno_only && errno_of(self.analyses, call) != Errno::Untouched
     }
 
-    /// A header phi in terms of the counters.
-    pub fn induction_form(&mut self, phi: Value) -> Option<crate::scop::symbolic::Symbolic> {
-        self.layout.loop_headed_by(phi.block()?)?;
-        self.symbolic(phi, View::Wrapping).filter(|_| phi.ty().int_bits() != Some(1))
+    /// A header phi in terms of the counters. So too a frozen value that addresses or conditions were derived from,
+    /// for which statements must not choose another value.
+    pub fn induction_form(&mut self, value: Value) -> Option<Symbolic> {
+        match value.opcode()? {
+            Opcode::LLVMFreeze => self.already_read(value),
+            Opcode::LLVMPHI if value.ty().int_bits() != Some(1) => {
+                self.layout.loop_headed_by(value.block()?)?;
+                self.symbolic(value, View::Wrapping)
+            }
+            _ => None,
+        }
     }
 }

@@ -34,6 +34,8 @@ pub struct Expression<'s, 'r, 'a> {
     pub location: Option<Location>,
     pub(super) nodes: FxHashMap<(Value, Iteration), NodeId>,
     pub(super) paths: FxHashMap<(Block, Goal, Iteration), Option<NodeId>>,
+    /// The value of the `errno` token after the calls so far.
+    pub token: Option<NodeId>,
     pub depth: usize,
 }
 
@@ -121,9 +123,7 @@ impl Expression<'_, '_, '_> {
 
     fn instruction(&mut self, value: Value, block: Block, at: &Iteration) -> Result<NodeId, Obstacle> {
         let kind = classify(self.scalars.reader.analyses, value)?;
-        if kind == Kind::Phi
-            && let Some(form) = self.scalars.reader.induction_form(value)
-        {
+        if let Some(form) = self.scalars.reader.induction_form(value) {
             return self.induction(value, &form, at);
         }
         let is_index = self.is_index(value);
@@ -149,21 +149,25 @@ impl Expression<'_, '_, '_> {
             }
         }
         let Some(mut op) = op else { return self.address_arithmetic(value, at) };
+        // One part of a complex product stands for the call that yields both.
+        let source = if let Op::Call { original, .. } = op { original } else { value };
+        let sets_errno = source.is(Opcode::LLVMCall) && self.scalars.reader.sets_errno(source);
+        let is_in_place = at.is_current() && self.time.0 <= self.scalars.reader.layout.sequence(value);
+        if sets_errno && self.scalars.errno_token.is_some() && !is_in_place {
+            return Err(Obstacle::Unavailable(value));
+        }
         let operands =
-            value.operands().into_iter().map(|operand| self.value(operand, at)).collect::<Result<Vec<_>, _>>()?;
+            source.operands().into_iter().map(|operand| self.value(operand, at)).collect::<Result<Vec<_>, _>>()?;
         if let Some(index) = self.fold_index(&op, &operands) {
             return Ok(self.operation(Op::Index(index), &[], value.ty()));
         }
-        if let Op::Call { sets_errno, .. } = &mut op {
-            *sets_errno = self.scalars.reader.sets_errno(value);
+        if let Op::Call { sets_errno: flag, .. } = &mut op {
+            *flag = sets_errno;
         }
-        let when = if value.can_speculate() { None } else { self.runs(block, at)? };
+        let when = if source.can_speculate() { None } else { self.runs(block, at)? };
         self.computed.extend(at.is_current().then_some(value));
-        Ok(self.push(Node {
-            fast_math: value.fast_math(),
-            when,
-            ..Node::new(op, operands, value.ty(), value.location())
-        }))
+        let node = Node { fast_math: value.fast_math(), when, ..Node::new(op, operands, value.ty(), value.location()) };
+        Ok(if sets_errno { self.errno_call(node) } else { self.push(node) })
     }
 
     /// Whether a value is a few steps of integer arithmetic on counters, and so always worth computing again.

@@ -4,6 +4,7 @@
 //! neither can supply becomes a variable.
 
 mod control;
+mod errno;
 mod expression;
 mod homes;
 mod induction;
@@ -55,11 +56,13 @@ struct Scalars<'r, 'a> {
     phi_homes: FxHashMap<Value, Vec<Cell>>,
     /// The values that are copied to a variable where they are defined.
     copied: FxHashSet<Value>,
+    /// The variable that keeps math calls in their order, if they need that.
+    errno_token: Option<Cell>,
 }
 
 pub fn build_statements(reader: &mut Reader, memory: &mut Memory) -> Result<(Vec<Statement>, Vec<LiveOut>), Rejection> {
-    let (sites_of, phi_variables, phi_homes, copied) = Default::default();
-    let mut scalars = Scalars { reader, memory, sites_of, phi_variables, phi_homes, copied };
+    let (sites_of, phi_variables, phi_homes, copied, errno_token) = Default::default();
+    let mut scalars = Scalars { reader, memory, sites_of, phi_variables, phi_homes, copied, errno_token };
     for (at, site) in scalars.memory.sites.iter().enumerate() {
         site.value.into_iter().for_each(|value| scalars.sites_of.entry(value).or_default().push(at));
     }

@@ -5,8 +5,8 @@ use rustc_hash::FxHashSet;
 use super::expression::Expression;
 use super::timeline::Iteration;
 use super::{Obstacle, Scalars};
-use crate::llvm::{Opcode, Value};
-use crate::math::Polyhedron;
+use crate::llvm::Value;
+
 use crate::scop::memory::Site;
 use crate::scop::premises::MOST_PIECES;
 use crate::scop::{Binary, Cast, Node, NodeId, Op, Reason, Rejection, Statement};
@@ -25,6 +25,7 @@ struct Group {
 
 impl Scalars<'_, '_> {
     pub(super) fn statements(&mut self) -> Result<Vec<Statement>, Rejection> {
+        self.order_errno_calls()?;
         self.give_recurrences_variables()?;
         for _ in 0..MOST_VARIABLES {
             match self.try_statements() {
@@ -96,7 +97,7 @@ impl Scalars<'_, '_> {
             if self.reader.premises.is_empty(&domain)? {
                 continue;
             }
-            let (computed, body, nodes, paths, depth) = Default::default();
+            let (computed, body, nodes, paths, token, depth) = Default::default();
             let (loops, time, location) = (&first.loops[..], first.time, first.instruction.location());
             let (scalars, computed_before) = (&mut *self, &computed_before);
             let mut expression = Expression {
@@ -110,6 +111,7 @@ impl Scalars<'_, '_> {
                 location,
                 nodes,
                 paths,
+                token,
                 depth,
             };
             match expression.stores(&writes) {
@@ -179,27 +181,6 @@ impl Scalars<'_, '_> {
         }
         Ok(())
     }
-
-    /// Each instance of a call that may set `errno` must be in some statement, whether or not its result is.
-    fn check_errno_calls(&self, statements: &[(Statement, Vec<Value>)]) -> Result<(), Obstacle> {
-        let reader = &self.reader;
-        for &block in &reader.flow.blocks {
-            let calls = reader.layout.instructions(block).into_iter().filter(|call| call.is(Opcode::LLVMCall));
-            for call in calls.filter(|&call| reader.sets_errno(call)) {
-                let runs_it = |(statement, computed): &&(Statement, Vec<Value>)| {
-                    statement.loops == reader.flow[block].loops && computed.contains(&call)
-                };
-                let domains: Vec<Polyhedron> =
-                    statements.iter().filter(runs_it).map(|(it, _)| it.domain.clone()).collect();
-                for piece in &reader.flow[block].domain {
-                    if !reader.premises.covers(&domains, piece)? {
-                        return Err(Obstacle::Unavailable(call));
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
 }
 
 impl Expression<'_, '_, '_> {
@@ -224,6 +205,7 @@ impl Expression<'_, '_, '_> {
             let op = Op::Store(self.access(write, &cell, &now)?);
             stores.push(Node { when, ..Node::new(op, vec![value], write.ty, write.instruction.location()) });
         }
+        stores.extend(self.token_store());
         self.body.nodes.extend(stores);
         Ok(())
     }

@@ -6,6 +6,9 @@ use crate::math::{Affine, Constraint, LoopId, Polyhedron, Var};
 use crate::scop::Rejection;
 use crate::scop::memory::{Cell, Site, Time};
 
+/// The solver's operations that comparing with one write stands for.
+const WRITE_COST: usize = 50;
+
 /// Which iteration a value is wanted from, for the loops in which that is not the current one. Outermost first.
 #[derive(Clone, Default, PartialEq, Eq, Hash, Debug)]
 pub struct Iteration(Vec<(LoopId, Affine)>);
@@ -97,7 +100,15 @@ impl Scalars<'_, '_> {
             |site: &&Site| site.loops.len() >= shared.len() && shared.iter().zip(&site.loops).all(|(a, b)| a.0 == *b);
         let touches = |site: &&Site| site.pieces.iter().any(|(_, other)| other.access.array == cell.access.array);
         self.reader.premises.solver.charge(self.memory.sites.len() / 8)?;
-        for site in self.memory.sites.iter().filter(|site| site.is_write).filter(touches).filter(is_inside) {
+        // Within one iteration, textual order settles most writes at once.
+        let is_in_span = |site: &&Site| {
+            (from.counters.len() > shared.len() || from.time < site.time)
+                && (to.counters.len() > shared.len() || site.time < to.time)
+        };
+        for site in
+            self.memory.sites.iter().filter(|site| site.is_write).filter(is_in_span).filter(touches).filter(is_inside)
+        {
+            self.reader.premises.solver.charge(WRITE_COST)?;
             let own = site.loops[shared.len()..].iter().map(|&id| (id, Var::Sink(id).into()));
             let writer = Iteration(shared.iter().map(|&counter| counter.clone()).chain(own).collect());
             let moment = writer.instant(&site.loops, site.time);

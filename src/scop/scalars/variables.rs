@@ -9,7 +9,7 @@ use crate::scop::{Access, Array, ArrayId, LiveOut, Reason, Rejection, Storage};
 
 impl Scalars<'_, '_> {
     /// A variable with a copy for each iteration of `loops`.
-    fn new_variable(&mut self, value: Value, loops: &[LoopId]) -> Cell {
+    pub(super) fn new_variable(&mut self, value: Value, loops: &[LoopId]) -> Cell {
         let bytes = value.ty().bits().map_or(1, |bits| bits.div_ceil(8).next_power_of_two().into());
         let name = self.reader.premises.names.of_value(value, "t");
         let array = ArrayId(self.memory.arrays.len());
@@ -27,7 +27,15 @@ impl Scalars<'_, '_> {
         }
     }
 
-    fn add_write(&mut self, cell: &Cell, value: Value, about: Value, block: Block, domain: Vec<Polyhedron>, at: usize) {
+    pub(super) fn add_write(
+        &mut self,
+        cell: &Cell,
+        value: Value,
+        about: Value,
+        block: Block,
+        domain: Vec<Polyhedron>,
+        at: usize,
+    ) {
         let time: Time = (at, 1 + self.memory.sites.len());
         self.sites_of.entry(value).or_default().push(self.memory.sites.len());
         self.memory.sites.push(Site {

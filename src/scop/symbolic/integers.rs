@@ -76,7 +76,10 @@ impl Reader<'_> {
         if let Some(constant) = value.as_int() {
             return Some(fit(&Symbolic::constant(constant.into()), bits, view)).filter(is_manageable);
         }
-        if value.is(Opcode::LLVMPHI) && view != View::Wrapping && self.layout.defines(value) {
+        if matches!(value.opcode(), Some(Opcode::LLVMPHI | Opcode::LLVMFreeze))
+            && view != View::Wrapping
+            && self.layout.defines(value)
+        {
             return Some(fit(&self.symbolic(value, View::Wrapping)?, bits, view));
         }
         let computed = self.arithmetic(value, bits, view);
@@ -167,6 +170,9 @@ impl Reader<'_> {
             LLVMLoad if self.layout.defines(value) => {
                 let length = |reader: &mut Self| reader.equal_length(value, None).map(Symbolic::integer);
                 (self.swapped(value).or_else(|| length(self))?, View::Wrapping)
+            }
+            LLVMFreeze if self.layout.defines(value) && bits > 1 => {
+                (self.symbolic(value.operand(0), View::Wrapping)?, View::Wrapping)
             }
             LLVMCall => self.intrinsic(value)?,
             _ => return None,

@@ -91,6 +91,10 @@ impl<'a> Reader<'a> {
         self.known.varying.clear();
     }
 
+    pub fn already_read(&self, value: Value) -> Option<Symbolic> {
+        self.known.values.get(&(value, View::Wrapping)).cloned().flatten()
+    }
+
     fn within_limits<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         if self.depth >= DEEPEST_EXPRESSION || self.premises.solver.charge(VALUE_COST).is_err() {
             return None;

@@ -138,7 +138,13 @@ impl Algebraic for Point {
 
     fn substitute(&self, var: Var, value: &Polynomial) -> Option<Self> {
         let base = match &self.base {
-            Base::Pair { buffers, turn } => Base::Pair { buffers: *buffers, turn: turn.substitute(var, value)? },
+            Base::Pair { buffers, turn } => {
+                let turn = turn.substitute(var, value)?;
+                match turn.as_constant() {
+                    Some(turn) => Base::Param(buffers[turn.rem_euclid(2) as usize]),
+                    None => Base::Pair { buffers: *buffers, turn },
+                }
+            }
             Base::Row(entry) => Base::Row(Rc::new(entry.substitute(var, value)?)),
             other => other.clone(),
         };

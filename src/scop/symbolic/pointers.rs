@@ -45,6 +45,7 @@ impl Reader<'_> {
         }
         match value.opcode().filter(|_| self.layout.defines(value))? {
             Opcode::LLVMPHI => self.phi(value),
+            Opcode::LLVMIntToPtr => self.swapped(value),
             Opcode::LLVMSelect => self.selected(value, View::Wrapping),
             Opcode::LLVMLoad => match self.row_start_before(value) {
                 Some(start) => {

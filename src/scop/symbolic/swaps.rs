@@ -14,7 +14,10 @@ enum Carrier {
 
 impl Reader<'_> {
     /// A header phi, or a load at a fixed address, whose value comes back every second iteration.
+    /// An `inttoptr` of such a phi counts too, if the integers were made from pointers.
     pub(super) fn swapped(&mut self, value: Value) -> Option<Symbolic> {
+        let (is_pointer, is_cast) = (value.ty().is_pointer(), value.is(Opcode::LLVMIntToPtr));
+        let value = if is_cast { value.operand(0) } else { value };
         let (of, mine, next) = self.carrier(value)?;
         let (same_loop, theirs, back) = self.carrier(next)?;
         if of != same_loop || mine == theirs || self.carrier(back)?.1 != mine {
@@ -22,8 +25,8 @@ impl Reader<'_> {
         }
         let first = self.counter(of).first;
         let elapsed = &Polynomial::of(self.layout.counter(of)) - &first.single()?.offset;
-        let (own, other) = (self.initial(value, mine, of)?, self.initial(next, theirs, of)?);
-        if !value.ty().is_pointer() {
+        let (own, other) = (self.initial(value, mine, is_cast)?, self.initial(next, theirs, is_cast)?);
+        if !is_pointer {
             let parity = Polynomial::of(elapsed.as_affine()?.modulo(2));
             return Some(Symbolic::choose(Condition::at_most(&parity, &Polynomial::default()), own, other));
         }
@@ -59,9 +62,16 @@ impl Reader<'_> {
         (is_sure && is_before).then(|| (of, Carrier::Store(store), store.operand(0)))
     }
 
-    fn initial(&mut self, value: Value, carrier: Carrier, of: Loop) -> Option<Symbolic> {
+    fn initial(&mut self, value: Value, carrier: Carrier, is_cast: bool) -> Option<Symbolic> {
         match carrier {
-            Carrier::Phi(phi) => self.symbolic(start_and_next(phi, of)?.0, View::Wrapping),
+            Carrier::Phi(phi) => match start_and_next(phi, self.layout.loop_headed_by(phi.block()?)?)?.0 {
+                start if !is_cast => self.symbolic(start, View::Wrapping),
+                start if start.is(Opcode::LLVMPtrToInt) && start.ty().bits() == Some(64) => {
+                    self.symbolic(start.operand(0), View::Wrapping)
+                }
+                _ => None,
+            },
+            Carrier::Store(_) if is_cast => None,
             Carrier::Store(store) => {
                 let param = self.hoist(value, Some(store))?;
                 Some(match value.ty().int_bits() {
