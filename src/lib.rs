@@ -36,6 +36,7 @@ use report::Verdict;
 #[derive(Default)]
 pub(crate) struct Outcome {
     pub changed: bool,
+    #[allow(dead_code)]
     pub verdicts: Vec<Verdict>,
 }
 

@@ -17,7 +17,6 @@ pub enum Number {
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub enum Condition {
     NonNegative(Number),
-    Flag(ParamId, bool),
     /// Two parameters have the same bits.
     Same(ParamId, ParamId),
     All(Vec<Condition>),
@@ -206,7 +205,7 @@ impl Condition {
     pub fn size(&self) -> usize {
         match self {
             Self::NonNegative(number) => 1 + number.size(),
-            Self::Flag(..) | Self::Same(..) => 1,
+            Self::Same(..) => 1,
             Self::All(parts) | Self::Any(parts) => parts.iter().map(Self::size).sum(),
         }
     }
@@ -222,7 +221,6 @@ impl Condition {
         match self {
             Self::NonNegative(Number::Affine(affine)) => Constraint::non_negative(affine.clone()).text(name),
             Self::NonNegative(number) => format!("0 <= {}", number.text(name)),
-            Self::Flag(param, value) => format!("{} is {value}", name(Var::Param(*param))),
             Self::Same(left, right) => format!("{} = {}", name(Var::Param(*left)), name(Var::Param(*right))),
             Self::All(parts) | Self::Any(parts) if parts.is_empty() => matches!(self, Self::All(_)).to_string(),
             Self::All(parts) => list(parts, " and "),

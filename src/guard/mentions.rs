@@ -76,7 +76,6 @@ impl Mentions {
                 self.set(domain);
                 products.iter().flat_map(|(left, right)| [left, right]).for_each(|factor| self.affine(factor));
             }
-            Assumption::Flag { param, .. } => self.all.extend([param]),
             Assumption::Same(left, right) => self.all.extend([left, right]),
             Assumption::Injective(_) | Assumption::Apart { .. } | Assumption::Untouched { .. } => {}
         }

@@ -29,10 +29,6 @@ const MOST_INSTRUCTIONS: usize = 4000;
 /// Comparing two single spans, and the loop that compares or collects lists of them.
 const COMPARISON_INSTRUCTIONS: usize = 4;
 const LOOP_INSTRUCTIONS: usize = 30;
-/// Checks are independent, and their branches well predicted.
-const INSTRUCTIONS_PER_CYCLE: usize = 2;
-/// One pass over the rows of a table of modest size, with its share of the allocation.
-const WALK_CYCLES: usize = 400;
 
 index_type!(SpansId);
 
@@ -135,11 +131,6 @@ impl Guard {
         &self.notes
     }
 
-    /// The cost of a guard that passes.
-    pub fn estimated_cycles(&self) -> usize {
-        self.size() / INSTRUCTIONS_PER_CYCLE + WALK_CYCLES * self.steps.iter().filter(|step| self.walks(step)).count()
-    }
-
     /// Whether the guard keeps lists of rows, for which it needs an allocator.
     pub fn needs_heap(&self) -> bool {
         self.spans.iter().any(|spans| !spans.rows.is_empty())
@@ -166,10 +157,6 @@ impl Guard {
             Step::Apart(first, second) => is_list(first) || is_list(second),
             Step::Compute(_) | Step::Limit(_) | Step::Check(..) => false,
         }
-    }
-
-    fn size(&self) -> usize {
-        self.steps.iter().map(|step| self.step_size(step)).sum()
     }
 
     fn step_size(&self, step: &Step) -> usize {

@@ -137,12 +137,6 @@ impl Planner<'_> {
         let (condition, hazard) = match assumption {
             Assumption::Never { set, what } => (self.never(set)?, *what),
             Assumption::NonNegative { domain, products, what } => (self.non_negative(domain, products)?, *what),
-            Assumption::Flag { param, value, what } => {
-                let is_opposite =
-                    |step: &Step| matches!(step, Step::Check(other, _) if *other == Condition::Flag(*param, !value));
-                let is_open = !self.guard.steps.iter().any(is_opposite);
-                (if is_open { Condition::Flag(*param, *value) } else { false.into() }, *what)
-            }
             Assumption::Same(left, right) => (Condition::Same(*left, *right), Hazard::OtherPath),
             _ => unreachable!("assumptions about memory have steps of their own"),
         };

@@ -9,7 +9,6 @@ pub fn purpose(reason: Reason, scop: &Scop) -> String {
     match reason {
         Reason::Hazard(Hazard::Wrap) => "no integer wraps".into(),
         Reason::Hazard(Hazard::EarlyExit) => "no loop ends early".into(),
-        Reason::Hazard(Hazard::OutsideRow) => "subscripts stay inside their rows".into(),
         Reason::Hazard(Hazard::OtherPath) => "the code takes the expected path".into(),
         Reason::Hazard(Hazard::TooLittleWork) => "there is enough work".into(),
         Reason::Layout(array) => format!("distinct subscripts of {} name distinct elements", scop[array].name),

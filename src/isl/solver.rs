@@ -122,22 +122,8 @@ impl Solver {
         Ok(pieces)
     }
 
-    /// The least value of `expression` in `set`, clamped to the range from `low` to `high`.
-    pub fn least(&self, set: &Polyhedron, expression: &Affine, mut low: i64, mut high: i64) -> Result<i64, Failure> {
-        // The answer is most often `low` itself, so that is tried first.
-        let mut probe = low;
-        while low < high {
-            if self.is_empty(&set.with([Constraint::at_most(expression, probe)]))? {
-                low = probe + 1;
-            } else {
-                high = probe;
-            }
-            probe = low + (high - low) / 2;
-        }
-        Ok(low)
-    }
-
     /// One point of `set`, unless it is empty.
+    #[allow(dead_code)]
     pub fn sample(&self, set: &Polyhedron) -> Result<Option<Vec<(Var, i64)>>, Failure> {
         let (raw, columns) = self.basic_set(set)?;
         // SAFETY: sampling consumes `raw`; the point and each value are ours to free.
@@ -229,7 +215,6 @@ mod tests {
         assert_eq!(solver.is_empty(&multiples.intersect(&between(1, &x, 6))), Ok(true));
         let far = multiples.intersect(&between(1 << 40, &x, (1 << 40) + 6));
         assert_eq!(solver.sample(&far), Ok(Some(vec![(Var::Local(0), (1 << 40) + 5)])));
-        assert_eq!(solver.least(&multiples.intersect(&between(8, &x, 99)), &x, 0, 1000), Ok(14));
     }
 
     #[test]

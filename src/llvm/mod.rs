@@ -34,7 +34,7 @@ pub use machine::Machine;
 pub use module::{Module, bitcode_producer, exit_on_fatal_error, show_remarks, version};
 pub use pass::{Pass, PassBuilder, declare_option, foreign_library, given_options, usage_error};
 pub use types::{Context, Lanes, Type};
-pub use value::{CallEffects, IntegerFlags, Intrinsic, Value};
+pub use value::{Intrinsic, Value};
 
 type Push = extern "C" fn(*mut c_void, *mut c_void);
 

@@ -30,7 +30,6 @@ pub struct Value(pub(super) LLVMValueRef);
 #[derive(Clone, Copy, Debug)]
 pub struct IntegerFlags {
     pub no_signed_wrap: bool,
-    pub no_unsigned_wrap: bool,
     pub exact: bool,
     pub disjoint: bool,
     pub non_negative: bool,
@@ -187,7 +186,6 @@ impl Value {
         let has = |bit: u32| bits & bit != 0;
         IntegerFlags {
             no_signed_wrap: has(1),
-            no_unsigned_wrap: has(2),
             exact: has(4),
             disjoint: has(8),
             non_negative: has(16),
@@ -271,6 +269,7 @@ impl Value {
     }
 
     /// Copies one kind of metadata, such as `tbaa`, between instructions.
+    #[allow(dead_code)]
     pub fn copy_metadata(self, from: Self, kind: &CStr) {
         if self.opcode().is_some() && from.opcode().is_some() {
             unsafe {

@@ -161,6 +161,7 @@ impl Polyhedron {
         vars
     }
 
+    #[allow(dead_code)]
     pub fn contains(&self, value: &impl Fn(Var) -> i64) -> bool {
         self.0.iter().all(|constraint| constraint.0.evaluate(value) >= 0)
     }

@@ -3,13 +3,13 @@
 use super::dependence::{Dependence, as_sink};
 use super::tree::{Band, BandKind, Tree};
 use crate::isl::{Failure, Solver};
-use crate::math::{Constraint, Coord, Polyhedron, Var};
+use crate::math::{Constraint, Coord, Polyhedron};
 use crate::scop::{NodeId, Scop, StmtId};
 
 #[derive(Clone, Debug)]
 pub enum Fault {
     /// The dependence with this index runs backwards, or at once, for these pairs of instances.
-    Broken(usize, Polyhedron),
+    Broken(usize, #[allow(dead_code)] Polyhedron),
     /// Some instances of the statement do not run exactly once.
     Uncovered(StmtId),
     Undecided(Failure),

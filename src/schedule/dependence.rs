@@ -52,7 +52,7 @@ pub fn dependences(scop: &Scop, solver: &Solver) -> Result<Vec<Dependence>, Fail
 fn between(scop: &Scop, source: StmtId, sink: StmtId, solver: &Solver) -> Result<Vec<Dependence>, Failure> {
     let (early, late) = (&scop[source], &scop[sink]);
     solver.charge(1 + early.body.nodes.len() * late.body.nodes.len() / 64)?;
-    let mut meetings: Vec<(Polyhedron, ArrayId, Vec<(NodeId, NodeId)>)> = Vec::new();
+    let mut meetings: Vec<(Polyhedron, ArrayId, Vec<_>)> = Vec::new();
     for (a, access) in early.body.accesses() {
         for (b, _) in late.body.accesses() {
             let Some(set) = collision(&early.body[a], &late.body[b], &as_sink) else { continue };

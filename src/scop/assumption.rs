@@ -78,8 +78,6 @@ pub enum Assumption {
     Never { set: Polyhedron, what: Hazard },
     /// Throughout `domain`, the sum of these products is not negative; each first factor is over parameters.
     NonNegative { domain: Polyhedron, products: Vec<(Affine, Affine)>, what: Hazard },
-    /// A one-bit parameter has this value.
-    Flag { param: ParamId, value: bool, what: Hazard },
     /// Two parameters of one type are equal.
     Same(ParamId, ParamId),
     /// Among the subscripts that the statements use, distinct ones give disjoint elements.
@@ -96,7 +94,6 @@ pub enum Assumption {
 pub enum Hazard {
     Wrap,
     EarlyExit,
-    OutsideRow,
     /// A loop that does not run, a branch that goes the other way, or a load that would not have happened.
     OtherPath,
     TooLittleWork,

@@ -82,6 +82,7 @@ pub enum Binary {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[expect(clippy::enum_variant_names, reason = "these are the names of LLVM's instructions")]
 pub enum Cast {
     Trunc,
     ZExt,

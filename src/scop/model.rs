@@ -40,6 +40,7 @@ pub struct Region {
 #[derive(Clone, Debug)]
 pub struct SourceLoop {
     pub name: String,
+    #[allow(dead_code)]
     pub counts_down: bool,
     pub location: Option<Location>,
     pub hints: Hints,

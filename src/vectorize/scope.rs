@@ -61,18 +61,13 @@ pub fn between(low: &Bound, variable: Var, high: &Bound) -> Vec<Constraint> {
 
 /// The runs below `items` that may still happen, each with the number of loops between.
 pub fn live_runs(items: &[Item]) -> Vec<(&Run, usize)> {
-    let below = |item| match item {
-        &Item::Run(ref run) => {
-            if run.guard.is_plainly_empty() {
-                Vec::new()
-            } else {
-                vec![(run, 0)]
-            }
-        }
+    let below = items.iter().flat_map(|item| match item {
+        Item::Run(run) if run.guard.is_plainly_empty() => Vec::new(),
+        Item::Run(run) => vec![(run, 0)],
         Item::Lanes { body, .. } => live_runs(body),
         Item::Loop(inner) => live_runs(&inner.body).into_iter().map(|(run, depth)| (run, depth + 1)).collect(),
-    };
-    items.iter().flat_map(below).collect()
+    });
+    below.collect()
 }
 
 /// Every loop below `items`.

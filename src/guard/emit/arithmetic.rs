@@ -83,8 +83,6 @@ impl Emitter<'_, '_> {
                 builder.at_most(builder.index(-affine.constant), self.affine(&(affine - affine.constant)).value)
             }
             Condition::NonNegative(number) => builder.at_most(builder.index(0), self.number(number).value),
-            Condition::Flag(param, true) => self.frame.param(*param),
-            Condition::Flag(param, false) => builder.not(self.frame.param(*param)),
             Condition::Same(left, right) => {
                 let [left, right] = [left, right].map(|param| {
                     let value = self.frame.param(*param);

@@ -9,7 +9,8 @@ use crate::schedule::operands::{depends_on, widest_bytes};
 use crate::schedule::tree::{Axis, BandKind, Tree};
 
 /// Jammed iterations and vector registers, best first. More of both means fewer loads for each operation.
-const TILES: [(i64, i64); 9] = [(8, 3), (6, 3), (6, 2), (4, 3), (4, 2), (3, 2), (2, 2), (4, 1), (2, 1)];
+const TILES: [(i64, i64); 11] =
+    [(8, 3), (6, 3), (8, 2), (6, 2), (5, 2), (4, 3), (4, 2), (3, 2), (2, 2), (4, 1), (2, 1)];
 const NARROW_TILES: [(i64, i64); 4] = [(12, 2), (12, 1), (8, 1), (4, 1)];
 /// Registers that hold an operand or a partial result for a moment.
 const SPARE_REGISTERS: i64 = 2;
@@ -177,7 +178,11 @@ impl Search<'_> {
         let mut sizes: Vec<_> = match (kernel.vector, kernel.jam) {
             (Some(vector), Some(jam)) if has_inner_loops && scope.is_independent(jam) => {
                 let shared = self.operands_along(scope, kernel.vector, kernel.jam);
-                let fits = |size: &(i64, i64)| is_small(size) && (sums * size.0 + shared) * size.1 <= budget;
+                // A row's own operands are broadcast, and an expression of several operations has partial results.
+                let passing = self.operands_along(scope, kernel.jam, kernel.vector).max(1) - 1;
+                let fits = |size: &(i64, i64)| {
+                    is_small(size) && (sums * size.0 + shared + passing) * size.1 + passing <= budget
+                };
                 let length = scope.length(vector);
                 let needed = (length / kernel.lanes as f64).ceil() as i64;
                 let narrow = NARROW_TILES.into_iter().filter(|size| needed <= 4 && size.1 <= needed).find(fits);

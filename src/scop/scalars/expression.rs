@@ -272,7 +272,7 @@ impl Expression<'_, '_, '_> {
                 (self.time.0 - usize::from(self.time.1 == 0), self.time.1.wrapping_sub(1)),
             );
             let span = if is_later { (&just_before, &since) } else { (&since, &now) };
-            if !(is_anywhere && only.is_some())
+            if (!is_anywhere || only.is_none())
                 && !self.scalars.is_overwritten((&shifted, is_anywhere), span, self.domain)?
             {
                 return Ok(Some(Home { cell: shifted, load }));
