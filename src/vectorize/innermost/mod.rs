@@ -46,11 +46,17 @@ impl Planner<'_> {
             let scalar = self.phase(of, counter, end.clone(), single, &scope)?;
             let kernel = self.kernel(of, carried, end, &scope)?;
             let length = Length { exact: range.length().filter(|_| !is_split), greatest: range.greatest_length() };
-            let choice = self.choose(&kernel, hints, length, self.scalar_cost(&scalar, counter));
+            let scalar_cost = self.scalar_cost(&scalar, counter);
+            let mut choice = self.choose(&kernel, hints, length, scalar_cost);
+            let aligns = |choice: &Choice| choice.phases.first().and_then(|main| kernel.aligning_phase(main, length));
+            // An aligning iteration leaves any remainder, whatever the length of the whole loop.
+            if length.exact.is_some() && aligns(&choice).is_some() {
+                choice = self.choose(&kernel, hints, Length { exact: None, ..length }, scalar_cost);
+            }
             self.record(&choice, &scope);
 
             let is_scalar = choice.phases.is_empty();
-            let aligning = choice.phases.first().and_then(|main| kernel.aligning_phase(main, length));
+            let aligning = aligns(&choice);
             let mut own: Vec<_> =
                 aligning.into_iter().chain(choice.phases.into_iter().map(|candidate| candidate.phase)).collect();
             // The guarded phase below can take a short remainder too.
