@@ -5,7 +5,7 @@ use clap::{Args, Command, FromArgMatches};
 /// The environment variable that holds options, written as on the command line.
 pub const OPTIONS_VARIABLE: &str = "POLYNEST_OPTIONS";
 
-const DEFAULT_BUDGET: u64 = 3_000_000;
+pub(crate) const DEFAULT_BUDGET: u64 = 3_000_000;
 const MOST_LANES: u32 = 64;
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;

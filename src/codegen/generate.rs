@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::emit::emit;
 use super::runtime::is_hosted;
 use super::scratch::{Room, Scratch};
-use super::{Error, Frame, add_sibling};
+use super::{Error, Frame, add_sibling, growth};
 use crate::expander::{Expander, Import};
 use crate::guard::Guard;
 use crate::llvm::{Analyses, Builder, Function, Loop, Opcode, Type, Value};
@@ -16,6 +16,7 @@ use crate::outline::Team;
 use crate::pipeline::guarded;
 use crate::program::{Item, LoopKind, Program};
 use crate::scop::{ArrayId, Region, Scop};
+use crate::target::Target;
 use crate::vectorize::Plan;
 
 /// Variables become SSA values, and address arithmetic moves to the outermost loop that changes it.
@@ -33,7 +34,22 @@ pub struct Generated {
     pub(super) live_outs: Vec<Value>,
     pub(super) calls_runtime: bool,
     pub(super) vector_bits: u32,
+    /// In machine instructions, roughly.
+    pub(super) size: usize,
     pub(super) additions: Additions,
+}
+
+impl Generated {
+    /// Whether the code reads a value that does not exist once `other` has replaced its region.
+    fn reads_inside(&self, other: &Self) -> bool {
+        let is_lost = |value: Value| {
+            value.block().is_some_and(|block| other.region.blocks.contains(&block)) && !other.live_outs.contains(&value)
+        };
+        let mut imports = self.imports.iter().zip(self.function.arguments());
+        imports.any(|(import, argument)| {
+            matches!(*import, Import::Value(value) if is_lost(value)) && !argument.users().is_empty()
+        })
+    }
 }
 
 /// The functions and declarations that were added to the module for one region.
@@ -48,7 +64,17 @@ impl Drop for Additions {
     }
 }
 
-pub fn generate(analyses: &Analyses, program: &Program, guard: &Guard, plan: &Plan) -> Result<Generated, Error> {
+/// The function that new code is for.
+pub struct Setting<'a> {
+    pub analyses: &'a Analyses,
+    pub target: &'a Target,
+    /// The code for its other regions so far.
+    pub earlier: &'a [Generated],
+    pub budget: u64,
+}
+
+pub fn generate(setting: &Setting, program: &Program, guard: &Guard, plan: &Plan) -> Result<Generated, Error> {
+    let (analyses, size) = (setting.analyses, growth::size(plan, guard, setting)?);
     let (parent, scop) = (analyses.function(), &program.scop);
     check_boundary(scop)?;
     let last = parent.last_in_module();
@@ -74,7 +100,9 @@ pub fn generate(analyses: &Analyses, program: &Program, guard: &Guard, plan: &Pl
     let headed = |&block| analyses.loop_of(block).filter(|inner| inner.header() == block);
     let loops = region.blocks.iter().filter_map(headed).collect();
     let live_outs = scop.live_outs.iter().map(|live_out| live_out.original).collect();
-    Ok(Generated { function, imports, region, loops, live_outs, calls_runtime, vector_bits, additions })
+    let new = Generated { function, imports, region, loops, live_outs, calls_runtime, vector_bits, size, additions };
+    let is_entangled = setting.earlier.iter().any(|other| new.reads_inside(other) || other.reads_inside(&new));
+    if is_entangled { Err(Error::Entangled) } else { Ok(new) }
 }
 
 /// Returns the new function, and whether it calls the allocator or the threading runtime.

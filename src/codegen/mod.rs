@@ -4,6 +4,7 @@ pub mod control;
 mod emit;
 mod frame;
 mod generate;
+mod growth;
 mod install;
 pub mod runtime;
 mod scratch;
@@ -12,7 +13,7 @@ mod sibling;
 use std::fmt;
 
 pub use frame::Frame;
-pub use generate::{Generated, generate};
+pub use generate::{Generated, Setting, generate};
 pub use install::install;
 pub use sibling::add_sibling;
 
@@ -23,6 +24,10 @@ pub const SCRATCH_ALIGN: i64 = 64;
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub enum Error {
     NoAllocator,
+    /// It would read a value that only the original loops of another transformed region compute, or the reverse.
+    Entangled,
+    TooLarge,
+    FunctionTooLarge,
     Internal(String),
     Panic(String),
 }
@@ -33,6 +38,9 @@ impl fmt::Display for Error {
             Self::NoAllocator => {
                 f.write_str("the new code needs memory from the heap, and this build has no allocator")
             }
+            Self::Entangled => f.write_str("it shares a value with the inside of a nest that is transformed already"),
+            Self::TooLarge => f.write_str("the new code would be larger than the budget allows"),
+            Self::FunctionTooLarge => f.write_str("the function has gained as much code as the budget allows"),
             Self::Internal(cause) => write!(f, "internal error while generating code: {}", cause.trim()),
             Self::Panic(sentence) => f.write_str(sentence),
         }

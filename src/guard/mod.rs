@@ -149,6 +149,11 @@ impl Guard {
         self.ranges[param.0].high as i64
     }
 
+    /// In instructions, roughly.
+    pub fn size(&self) -> usize {
+        self.steps.iter().map(|step| self.step_size(step)).sum()
+    }
+
     fn walks(&self, step: &Step) -> bool {
         let is_list = |id: &SpansId| !self.spans[id.0].rows.is_empty();
         match step {

@@ -99,7 +99,8 @@ impl Walk<'_> {
     }
 
     fn conclude(&mut self, Attempt { nests, outcome, .. }: Attempt) {
-        let result = outcome.and_then(|proposal| Ok((self.stages.generate(&proposal)?, proposal)));
+        let result =
+            outcome.and_then(|proposal| Ok((self.stages.generate(&proposal, &self.regions.generated)?, proposal)));
         let (is_transformed, summary, details) = match &result {
             Ok((_, proposal)) => (true, summary(proposal), details(proposal)),
             Err(refusal) => (false, format!("left alone: {}", refusal.reason), refusal.notes.clone()),

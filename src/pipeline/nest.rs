@@ -75,9 +75,18 @@ impl Stages<'_> {
         Ok(Proposal { schedule, plan, guard, gain })
     }
 
-    pub fn generate(&self, Proposal { schedule, plan, guard, .. }: &Proposal) -> Result<Generated, Refusal> {
-        let mut generated =
-            codegen::generate(self.analyses, &schedule.program, guard, plan).map_err(Refusal::of_whole)?;
+    pub fn generate(
+        &self,
+        Proposal { schedule, plan, guard, .. }: &Proposal,
+        others: &[Generated],
+    ) -> Result<Generated, Refusal> {
+        let setting = codegen::Setting {
+            analyses: self.analyses,
+            target: self.target,
+            earlier: others,
+            budget: self.options.budget,
+        };
+        let mut generated = codegen::generate(&setting, &schedule.program, guard, plan).map_err(Refusal::of_whole)?;
         if self.options.count_runs {
             generated.count_runs();
         }

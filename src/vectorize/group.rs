@@ -5,7 +5,7 @@ use super::access::{distance, is_packed};
 use super::draft::Draft;
 use super::{Block, Kind, Memory, Pattern, Recipe, ValueId, cost};
 use crate::llvm::{Intrinsic, Lanes};
-use crate::scop::{Access, Binary, Op, Scop};
+use crate::scop::{Access, Binary, Cast, Op, Scop};
 use crate::target::Target;
 
 /// The most elements from one lane to the next in an interleave group.
@@ -278,7 +278,17 @@ fn group_mask(draft: &mut Draft, group: &Group, like: &Recipe) -> Option<ValueId
     if like.mask.is_none() && !group.members.contains(&None) {
         return None;
     }
-    let bit = draft.context.int(1);
+    let (bit, factor) = (draft.context.int(1), group.members.len() as u32);
+    if like.lanes.scalable && like.mask.is_none() {
+        // LLVM turns two interleaved constant masks into a vector of `i2`, which its own back end cannot store.
+        let (int, lanes) = (draft.context.int(32), Lanes { count: like.lanes.count * factor, ..like.lanes });
+        let present = group.members.iter().rev().fold(0, |bits, member| 2 * bits + i64::from(member.is_some()));
+        let [present, factor] = [present, factor.into()].map(|number| draft.constant(int.int(number)));
+        let steps = draft.make(Kind::Steps, &[], int, lanes);
+        let position = draft.binary(Binary::URem, steps, factor);
+        let shifted = draft.binary(Binary::LShr, present, position);
+        return Some(draft.cast(Cast::Trunc, shifted, bit));
+    }
     let each = group.members.iter().map(|member| {
         let mask = member.and(like.mask).unwrap_or_else(|| draft.constant(bit.int(member.is_some().into())));
         draft.spread(mask, like.lanes)

@@ -86,9 +86,7 @@ impl Runner<'_> {
         }
 
         let mut plain = self.compiler(&["clang-22"]);
-        plain.args((self.reference == Reference::Light).then_some("-O1"));
-        // AArch64's ordered vector reductions split fused multiply-adds.
-        plain.args(setting.machine.emulates.iter().flat_map(|_| ["-fno-vectorize", "-fno-slp-vectorize"]));
+        plain.args((self.reference == Reference::Light).then_some("-O0"));
         succeed(plain.args(["-DNAME(name)=plain_##name", "-c", SOURCE, "-o", "plain.o"]))?;
 
         let harness = format!("driver-{}.o", if setting.machine.emulates.is_some() { "emulated" } else { "native" });

@@ -53,6 +53,9 @@ impl Setting {
             (15, "-fno-unroll-loops"),
             (15, "-g"),
             (20, "-O2"),
+            // On AArch64, LLVM's ordered reductions split fused multiply-adds. Elsewhere this only saves time.
+            (if machine.emulates.is_some() { 100 } else { 85 }, "-fno-vectorize"),
+            (if machine.emulates.is_some() { 100 } else { 85 }, "-fno-slp-vectorize"),
         ];
         let flags =
             choices.into_iter().filter(|(percent, _)| random.chance(*percent)).map(|(_, flag)| flag.into()).collect();

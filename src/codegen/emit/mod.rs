@@ -30,10 +30,9 @@ pub fn emit(plan: &Plan, program: &Program, frame: &mut Frame) {
 
 impl Emitter {
     fn function_body(&mut self, steps: &[Step], frame: &mut Frame) {
-        if blocks(steps).iter().flat_map(|block| &block.recipes).any(|recipe| recipe.lanes.scalable) {
-            let scale = frame.builder.intrinsic(Intrinsic::named("llvm.vscale"), frame.builder.context().int(64), &[]);
-            frame.bind(VSCALE, scale);
-        }
+        // Where no loop steps by it, the call is dead and goes.
+        let scale = frame.builder.intrinsic(Intrinsic::named("llvm.vscale"), frame.builder.context().int(64), &[]);
+        frame.bind(VSCALE, scale);
         self.steps(steps, frame);
     }
 
