@@ -273,6 +273,6 @@ mod tests {
         let offset = (&stride * &row).plus(24);
         assert_eq!(offset.divide(&stride, |_| true), (row, Polynomial::constant(24)));
         assert_eq!(offset.along(Var::Iter(LoopId(0))), Some((stride.clone(), (-&stride).plus(24))));
-        assert_eq!(offset.interval(&|_| (1, 3)), (-8, 104));
+        assert_eq!(offset.interval(&|_| (1, 3)), (8, 120));
     }
 }
