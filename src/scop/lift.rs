@@ -1,5 +1,6 @@
 //! The steps from loops in LLVM's IR to their model.
 
+use super::alignment::{assume_usual_lower_bounds, rebase_counters};
 use super::flow::Layout;
 use super::memory::{Memory, assume_independence};
 use super::premises::Premises;
@@ -27,11 +28,13 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
     reader.walk()?;
 
     let mut memory = Memory::new(reader)?;
-    let (statements, live_outs) = build_statements(reader, &mut memory)?;
+    let (mut statements, live_outs) = build_statements(reader, &mut memory)?;
     if statements.iter().all(|statement| statement.loops.is_empty()) {
         return Err(Reason::NoEffect.into());
     }
     reader.check_row_loads()?;
+    rebase_counters(&memory.arrays, &mut statements);
+    assume_usual_lower_bounds(&mut reader.premises, &memory.arrays, &statements)?;
     let used: Vec<_> = statements.iter().flat_map(|it| it.body.accesses()).map(|(_, access)| access.array).collect();
     assume_independence(reader, &memory, |array| used.contains(&array))?;
     let loops = source_loops(reader, &memory);

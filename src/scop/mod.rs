@@ -1,5 +1,6 @@
 //! Finds what a loop nest does, as a static control part, or why that cannot be said.
 
+mod alignment;
 mod assumption;
 mod body;
 mod derived;

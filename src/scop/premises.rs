@@ -51,6 +51,16 @@ impl<'a> Premises<'a> {
         })
     }
 
+    /// What an `inttoptr` makes of an integer parameter. All such casts of it share one result.
+    pub fn as_pointer(&mut self, integer: ParamId, cast: Value) -> ParamId {
+        let is_same = |param: &Param| {
+            matches!(&param.source, Source::Computed { instruction, operands }
+                if instruction.opcode() == cast.opcode() && operands[..] == [integer])
+        };
+        let source = Source::Computed { instruction: cast, operands: vec![integer] };
+        self.params.iter().position(is_same).map_or_else(|| self.original(source, cast), ParamId)
+    }
+
     /// The parameter that the guard computes from others.
     pub fn derive(&mut self, source: Source) -> ParamId {
         if let Some(&known) = self.by_source.get(&source) {
@@ -101,6 +111,24 @@ impl<'a> Premises<'a> {
             let factors = monomial.factors().iter().cloned().map(Affine::from);
             let product = factors.reduce(|left, right| Var::Param(self.derive(Source::Product(left, right))).into());
             sum.checked_plus(&product.unwrap_or(1.into()), coefficient.try_into().ok()?)
+        })
+    }
+
+    /// The value with one spelling for what is assumed equal: a stride that is known, or is a multiple of an element.
+    pub fn canonical(&self, value: &Polynomial) -> Polynomial {
+        let equal = |var: Var| {
+            let known = self.context.solve(var).filter(|known| known.as_constant().is_some());
+            known.or_else(|| {
+                self.params.iter().enumerate().find_map(|(at, param)| match &param.source {
+                    Source::Quotient(whole, divisor) if whole.as_var() == Some(var) => {
+                        Some(Affine::from(Var::Param(ParamId(at))) * divisor.as_constant()?)
+                    }
+                    _ => None,
+                })
+            })
+        };
+        value.vars().into_iter().filter(|var| var.is_param()).fold(value.clone(), |value, var| {
+            equal(var).and_then(|equal| value.substitute(var, &Polynomial::of(equal))).unwrap_or(value)
         })
     }
 

@@ -295,6 +295,19 @@ impl Layout {
         stays && self.positions.contains_key(&to) && self.position(to) > self.position(from)
     }
 
+    /// The loops that can start after a block within one iteration of those around it.
+    pub fn loops_after(&self, start: Block) -> Vec<Loop> {
+        if self.loops.last().is_none_or(|last| self.position(last.header()) < self.position(start)) {
+            return Vec::new();
+        }
+        let onward = |from: Block| {
+            let inner = from.successors().into_iter().filter(|&to| self.is_forward(from, to));
+            inner.flat_map(|to| [to, self.past_loop(to)]).collect()
+        };
+        let after = reachable(start, onward, usize::MAX).unwrap_or_default();
+        after.into_iter().filter_map(|block| self.loop_headed_by(block)).collect()
+    }
+
     /// Whether a loop, or any loop of the region, or one inside it can be left other than by its counted exit.
     pub fn has_side_exit(&self, within: Option<Loop>) -> bool {
         let blocks = self.around.iter().filter(|(block, _)| within.is_none_or(|within| within.contains(**block)));

@@ -86,7 +86,7 @@ impl Reader<'_> {
         if let Some(&known) = self.flow.assumed_sides.get(&block) {
             return known;
         }
-        let [then, otherwise] = sides.map(|side| self.weight(side));
+        let [then, otherwise] = [sides, [sides[1], sides[0]]].map(|[side, other]| self.weight(side, other));
         let side = if (then, otherwise) == (Some(0), Some(0)) {
             None
         } else {
@@ -103,13 +103,12 @@ impl Reader<'_> {
     }
 
     /// The depth of the deepest loop that only this side of a branch runs; nothing, if it cannot be modelled.
-    fn weight(&self, side: Block) -> Option<usize> {
-        if side.sources().len() != 1 {
-            return Some(0);
+    fn weight(&self, side: Block, other: Block) -> Option<usize> {
+        if side.sources().len() == 1 {
+            self.layout.instructions(side).into_iter().try_for_each(|at| classify(self.analyses, at).map(drop)).ok()?;
         }
-        self.layout.instructions(side).into_iter().try_for_each(|at| classify(self.analyses, at).map(drop)).ok()?;
-        let depth = |of: &Loop| std::iter::successors(Some(*of), |of| of.parent()).count();
-        let own = self.layout.loops.iter().filter(|of| self.analyses.dominates(side, of.header()));
-        Some(own.map(depth).max().unwrap_or(0))
+        let depth = |of: Loop| std::iter::successors(Some(of), |of| of.parent()).count();
+        let shared = self.layout.loops_after(other);
+        Some(self.layout.loops_after(side).into_iter().filter(|of| !shared.contains(of)).map(depth).max().unwrap_or(0))
     }
 }

@@ -87,8 +87,10 @@ impl Memory {
     pub fn new(reader: &mut Reader) -> Result<Self, Rejection> {
         let (mut found, needed) = sites::find(reader)?;
         let mut extra_loops = Vec::new();
+        found.iter_mut().for_each(|found| found.respell(&reader.premises));
         folding::fold_flat_loops(reader, &mut found, &needed, &mut extra_loops)?;
         transfers::add(reader, &mut found, &mut extra_loops)?;
+        found.iter_mut().for_each(|found| found.respell(&reader.premises));
         let arrays = std::mem::take(&mut reader.length_arrays);
         let mut memory = Self { arrays, sites: Vec::new(), needed, extra_loops, unproven_shapes: Vec::new() };
         memory.sort_into_arrays(reader, found)?;

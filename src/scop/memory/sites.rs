@@ -6,6 +6,7 @@ use super::Site;
 use crate::llvm::{Opcode, Type, Value};
 use crate::math::Polyhedron;
 use crate::scop::flow::{Errno, errno_of};
+use crate::scop::premises::Premises;
 use crate::scop::symbolic::{Address, Point, Reader, Symbolic, View};
 use crate::scop::{Reason, Rejection};
 
@@ -17,6 +18,12 @@ pub struct Found {
     pub site: Site,
     pub points: Vec<(Polyhedron, Point)>,
     pub scales: Vec<i64>,
+}
+
+impl Found {
+    pub fn respell(&mut self, premises: &Premises) {
+        self.points.iter_mut().for_each(|(_, point)| point.offset = premises.canonical(&point.offset));
+    }
 }
 
 pub fn bytes_of(ty: Type) -> i64 {

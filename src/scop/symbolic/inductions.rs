@@ -70,6 +70,21 @@ impl Reader<'_> {
         self.merged(phi, &|reader, value| reader.symbolic(value, View::Wrapping))
     }
 
+    /// A counter of a loop around the region that stays a constant away from another, as `k + 1` does from `k`.
+    pub(super) fn in_step_with_another(&mut self, phi: Value) -> Option<Symbolic> {
+        let of = self.analyses.loop_of(phi.block()?).filter(|of| Some(of.header()) == phi.block())?;
+        let progression = |phi: Value| {
+            let (start, next) = start_and_next(phi, of)?;
+            Some((start.as_int()?, step_of(phi, next)?.as_int()?))
+        };
+        let (start, step) = progression(phi)?;
+        let alike = of.header().phis().into_iter().filter(|other| other.ty().bits() >= phi.ty().bits());
+        let alike = alike.filter_map(|other| Some((other, progression(other).filter(|its| its.1 == step)?.0)));
+        let (leader, its_start) = alike.max_by_key(|(other, _)| other.ty().bits()).filter(|found| found.0 != phi)?;
+        let gap = Polynomial::constant(i128::from(start) - i128::from(its_start));
+        self.symbolic(leader, View::Wrapping)?.advanced(&gap, &Symbolic::constant(1))
+    }
+
     pub(super) fn boolean_phi(&mut self, phi: Value) -> Option<Condition> {
         let block = phi.block()?;
         if self.layout.loop_headed_by(block).is_some() || self.layout.loop_left_into(block).is_some() {
@@ -148,7 +163,8 @@ impl Reader<'_> {
         if is_settled(&following) {
             // Each iteration leaves a value for the next that does not depend on the one that it got.
             let previous = following.substitute(var, &Polynomial::of(var).plus(-1))?;
-            if previous.at(var, &first)?.bare() == initial.bare() {
+            let at_first = previous.at(var, &first)?.bare();
+            if at_first == initial.bare() || self.assume_same_buffer(&previous, &at_first, &initial) {
                 return initial.and_then(&mut |_| Some(previous.clone()));
             }
             let is_first =

@@ -22,6 +22,15 @@ pub enum View {
     Unsigned,
 }
 
+/// The same bits with the smallest coefficients: LLVM writes `x - 1` as `x + 4294967295` where only 32 bits count.
+fn congruent(value: &Polynomial, bits: u32) -> Polynomial {
+    if bits < INT_BITS || value.degree() == 0 {
+        return value.clone();
+    }
+    let half = 1 << (bits - 1);
+    value.terms().map(|(monomial, by)| (monomial.clone(), (by + half).rem_euclid(2 * half) - half)).collect()
+}
+
 /// The value, provided that it is in the range of this view.
 pub(super) fn fit(value: &Symbolic, bits: u32, view: View) -> Symbolic {
     let (least, greatest) = match view {
@@ -33,8 +42,9 @@ pub(super) fn fit(value: &Symbolic, bits: u32, view: View) -> Symbolic {
         if let Some(constant) = point.offset.as_constant().filter(|_| bits < 64) {
             return Some(Symbolic::constant((constant - least).rem_euclid(1 << bits) + least));
         }
-        Some(Piecewise::Just(point.clone()).provided(Proviso {
-            value: point.offset.clone(),
+        let offset = congruent(&point.offset, bits);
+        Some(Piecewise::Just(point.with_offset(offset.clone())).provided(Proviso {
+            value: offset,
             least: least.max(-WIDEST_MAGNITUDE),
             greatest: Some(greatest.min(WIDEST_MAGNITUDE)),
             what: Hazard::Wrap,
@@ -83,7 +93,11 @@ impl Reader<'_> {
             return Some(fit(&self.symbolic(value, View::Wrapping)?, bits, view));
         }
         let computed = self.arithmetic(value, bits, view);
-        let fitted = computed.map(|(result, exact)| if exact == view { result } else { fit(&result, bits, view) });
+        let fitted = computed.map(|(result, exact)| match view {
+            View::Wrapping => result.map(|point| point.with_offset(congruent(&point.offset, bits))),
+            _ if exact == view => result,
+            _ => fit(&result, bits, view),
+        });
         fitted.filter(is_manageable).or_else(|| self.opaque(value, bits, view))
     }
 
@@ -167,6 +181,7 @@ impl Reader<'_> {
             }
             LLVMSelect => (self.selected(value, view)?, view),
             LLVMPHI if self.layout.defines(value) => (self.phi(value)?, View::Wrapping),
+            LLVMPHI => (self.in_step_with_another(value)?, View::Wrapping),
             LLVMLoad if self.layout.defines(value) => {
                 let length = |reader: &mut Self| reader.equal_length(value, None).map(Symbolic::integer);
                 (self.swapped(value).or_else(|| length(self))?, View::Wrapping)

@@ -3,6 +3,7 @@
 use super::inductions::start_and_next;
 use super::{Algebraic, Base, Condition, Piecewise, Point, Polynomial, Reader, Symbolic, View, underlying_pointer};
 use crate::llvm::{Loop, Opcode, Value};
+use crate::scop::{Assumption, Stage};
 
 /// What carries a value from one iteration of a loop to the next.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,10 +15,10 @@ enum Carrier {
 
 impl Reader<'_> {
     /// A header phi, or a load at a fixed address, whose value comes back every second iteration.
-    /// An `inttoptr` of such a phi counts too, if the integers were made from pointers.
+    /// An `inttoptr` of such a phi counts too.
     pub(super) fn swapped(&mut self, value: Value) -> Option<Symbolic> {
-        let (is_pointer, is_cast) = (value.ty().is_pointer(), value.is(Opcode::LLVMIntToPtr));
-        let value = if is_cast { value.operand(0) } else { value };
+        let (is_pointer, cast) = (value.ty().is_pointer(), value.is(Opcode::LLVMIntToPtr).then_some(value));
+        let value = cast.map_or(value, |cast| cast.operand(0));
         let (of, mine, next) = self.carrier(value)?;
         let (same_loop, theirs, back) = self.carrier(next)?;
         if of != same_loop || mine == theirs || self.carrier(back)?.1 != mine {
@@ -25,7 +26,7 @@ impl Reader<'_> {
         }
         let first = self.counter(of).first;
         let elapsed = &Polynomial::of(self.layout.counter(of)) - &first.single()?.offset;
-        let (own, other) = (self.initial(value, mine, is_cast)?, self.initial(next, theirs, is_cast)?);
+        let (own, other) = (self.initial(value, mine, cast)?, self.initial(next, theirs, cast)?);
         if !is_pointer {
             let parity = Polynomial::of(elapsed.as_affine()?.modulo(2));
             return Some(Symbolic::choose(Condition::at_most(&parity, &Polynomial::default()), own, other));
@@ -35,6 +36,17 @@ impl Reader<'_> {
             let (buffers, turn) = ([own.min(other), own.max(other)], elapsed.plus((own > other).into()));
             Some(Piecewise::Just(Point { base: Base::Pair { buffers, turn }, offset: Polynomial::default() }))
         })
+    }
+
+    /// A pointer that follows a swapped one is assumed to start as it does, where LLVM loaded it twice.
+    pub(super) fn assume_same_buffer(&mut self, follows: &Symbolic, expected: &Symbolic, start: &Symbolic) -> bool {
+        let buffer = |pointer: &Symbolic| match pointer.single() {
+            Some(Point { base: Base::Param(base), offset }) if offset.is_zero() => Some(*base),
+            _ => None,
+        };
+        let is_swapped = follows.single().is_some_and(|point| matches!(point.base, Base::Pair { .. }));
+        let both = buffer(expected).zip(buffer(start)).filter(|_| is_swapped);
+        both.map(|(expected, start)| self.premises.stage(Stage::Assume(Assumption::Same(expected, start)))).is_some()
     }
 
     /// The loop, the carrier, and the value that it holds in the next iteration.
@@ -62,23 +74,22 @@ impl Reader<'_> {
         (is_sure && is_before).then(|| (of, Carrier::Store(store), store.operand(0)))
     }
 
-    fn initial(&mut self, value: Value, carrier: Carrier, is_cast: bool) -> Option<Symbolic> {
-        match carrier {
+    fn initial(&mut self, value: Value, carrier: Carrier, cast: Option<Value>) -> Option<Symbolic> {
+        let pointer = |base| Some(Piecewise::Just(Point { base: Base::Param(base), offset: Polynomial::default() }));
+        let param = match carrier {
             Carrier::Phi(phi) => match start_and_next(phi, self.layout.loop_headed_by(phi.block()?)?)?.0 {
-                start if !is_cast => self.symbolic(start, View::Wrapping),
+                start if cast.is_none() => return self.symbolic(start, View::Wrapping),
                 start if start.is(Opcode::LLVMPtrToInt) && start.ty().bits() == Some(64) => {
-                    self.symbolic(start.operand(0), View::Wrapping)
+                    return self.symbolic(start.operand(0), View::Wrapping);
                 }
-                _ => None,
+                start => self.invariant(start)?,
             },
-            Carrier::Store(_) if is_cast => None,
-            Carrier::Store(store) => {
-                let param = self.hoist(value, Some(store))?;
-                Some(match value.ty().int_bits() {
-                    Some(bits) => self.number(param, bits, View::Wrapping),
-                    None => Piecewise::Just(Point { base: Base::Param(param), offset: Polynomial::default() }),
-                })
-            }
+            Carrier::Store(store) => self.hoist(value, Some(store))?,
+        };
+        match (cast, value.ty().int_bits()) {
+            (Some(cast), _) => pointer(self.premises.as_pointer(param, cast)),
+            (None, Some(bits)) => Some(self.number(param, bits, View::Wrapping)),
+            (None, None) => pointer(param),
         }
     }
 }
