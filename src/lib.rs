@@ -21,6 +21,9 @@ mod outline;
 mod pipeline;
 mod plugin;
 mod program;
+#[cfg(test)]
+#[path = "../test/fuzz/random.rs"]
+mod random;
 mod report;
 mod schedule;
 mod scop;

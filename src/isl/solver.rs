@@ -7,7 +7,12 @@ use std::fmt;
 use rustc_hash::FxHashMap;
 
 use super::raw::*;
-use crate::math::{Affine, Constraint, Polyhedron, Term, Var};
+use crate::math::{Constraint, Polyhedron, System, Term, Var};
+
+/// What a question costs: in elimination, and in isl where that leaves it open.
+const CELLS_PER_OPERATION: usize = 30;
+const ISL_CALL: usize = 200;
+const OPERATIONS_PER_ISL_CELL: usize = 4;
 
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub enum Failure {
@@ -70,16 +75,22 @@ impl Solver {
         if let Some(&known) = self.known_empty.borrow().get(set) {
             return Ok(known);
         }
-        let (raw, _) = self.basic_set(set)?;
+        let (system, mut cells) = (System::new(set), 0);
+        let eliminated = system.is_empty(&mut cells);
+        self.charge(cells / CELLS_PER_OPERATION)?;
+        let answer = eliminated.map_or_else(|| self.has_no_point(&system), Ok)?;
+        self.known_empty.borrow_mut().insert(set.clone(), answer);
+        Ok(answer)
+    }
+
+    fn has_no_point(&self, system: &System) -> Result<bool, Failure> {
+        let raw = self.basic_set(system)?;
         // SAFETY: `raw` is null or ours to free.
-        let answer = unsafe {
+        self.truth(unsafe {
             let answer = isl_basic_set_is_empty(raw);
             isl_basic_set_free(raw);
             answer
-        };
-        let answer = self.truth(answer)?;
-        self.known_empty.borrow_mut().insert(set.clone(), answer);
-        Ok(answer)
+        })
     }
 
     pub fn implies(&self, set: &Polyhedron, constraint: &Constraint) -> Result<bool, Failure> {
@@ -125,7 +136,8 @@ impl Solver {
     /// One point of `set`, unless it is empty.
     #[allow(dead_code)]
     pub fn sample(&self, set: &Polyhedron) -> Result<Option<Vec<(Var, i64)>>, Failure> {
-        let (raw, columns) = self.basic_set(set)?;
+        let system = System::new(set);
+        let (raw, columns) = (self.basic_set(&system)?, &system.columns);
         // SAFETY: sampling consumes `raw`; the point and each value are ours to free.
         unsafe {
             let point = isl_basic_set_sample_point(raw);
@@ -159,32 +171,15 @@ impl Solver {
         }
     }
 
-    /// The set as isl's, which the caller frees, with one dimension for each variable and each quotient.
-    fn basic_set(&self, set: &Polyhedron) -> Result<(Object, Vec<Term>), Failure> {
-        let mut rows: Vec<Affine> = set.constraints().iter().map(|c| c.expression().clone()).collect();
-        let mut columns: Vec<Term> = Vec::new();
-        let mut next = 0;
-        while let Some(row) = rows.get(next).cloned() {
-            for (term, _) in row.terms() {
-                if !columns.contains(term) {
-                    columns.push(term.clone());
-                    if let Term::Floor(inner, divisor) = term {
-                        let remainder = &**inner - Affine::from(term.clone()) * *divisor;
-                        rows.extend([-&remainder + (divisor - 1), remainder]);
-                    }
-                }
-            }
-            next += 1;
-        }
-        self.charge(rows.len() * columns.len())?;
-        let width = columns.len() as u32 + 1;
+    /// The system as a set of isl's, which the caller frees.
+    fn basic_set(&self, system: &System) -> Result<Object, Failure> {
+        let (height, width) = (system.rows().len(), system.columns.len() as u32 + 1);
+        self.charge(ISL_CALL + height * width as usize * OPERATIONS_PER_ISL_CELL)?;
         // SAFETY: every position is inside the matrix, and each call consumes the objects that it is given.
         let raw = unsafe {
-            let mut matrix = isl_mat_alloc(self.context, rows.len() as u32, width);
-            for (y, row) in rows.iter().enumerate() {
-                let factor =
-                    |column: &Term| row.terms().iter().find(|(term, _)| term == column).map_or(0, |term| term.1);
-                for (x, value) in columns.iter().map(factor).chain([row.constant]).enumerate() {
+            let mut matrix = isl_mat_alloc(self.context, height as u32, width);
+            for (y, row) in system.rows().enumerate() {
+                for (x, &value) in row.iter().enumerate() {
                     let (y, x) = (y as c_int, x as c_int);
                     matrix = match c_int::try_from(value) {
                         Ok(small) => isl_mat_set_element_si(matrix, y, x, small),
@@ -196,13 +191,14 @@ impl Solver {
                 (isl_space_set_alloc(self.context, 0, width - 1), isl_mat_alloc(self.context, 0, width));
             isl_basic_set_from_constraint_matrices(space, none, matrix, DIM_SET, DIM_PARAM, DIM_DIV, DIM_CONSTANT)
         };
-        Ok((raw, columns))
+        Ok(raw)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::math::Affine;
 
     fn between(low: i64, expression: &Affine, high: i64) -> Polyhedron {
         [Constraint::at_most(low, expression), Constraint::at_most(expression, high)].into_iter().collect()

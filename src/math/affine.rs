@@ -40,19 +40,20 @@ pub enum Term {
 /// Terms are sorted and have no zero coefficient, so equal expressions compare equal.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Affine {
-    terms: Vec<(Term, i64)>,
+    /// Shared, since most copies differ in their constant at most. A constant has none.
+    terms: Option<Rc<[(Term, i64)]>>,
     pub constant: i64,
 }
 
 impl From<i64> for Affine {
     fn from(constant: i64) -> Self {
-        Self { terms: Vec::new(), constant }
+        Self { terms: None, constant }
     }
 }
 
 impl From<Term> for Affine {
     fn from(term: Term) -> Self {
-        Self { terms: vec![(term, 1)], constant: 0 }
+        Self { terms: Some([(term, 1)].into()), constant: 0 }
     }
 }
 
@@ -69,16 +70,20 @@ impl From<&Affine> for Affine {
 }
 
 impl Affine {
+    fn new(terms: Vec<(Term, i64)>, constant: i64) -> Self {
+        Self { terms: (!terms.is_empty()).then(|| terms.into()), constant }
+    }
+
     pub fn terms(&self) -> &[(Term, i64)] {
-        &self.terms
+        self.terms.as_deref().unwrap_or_default()
     }
 
     pub fn as_constant(&self) -> Option<i64> {
-        self.terms.is_empty().then_some(self.constant)
+        self.terms().is_empty().then_some(self.constant)
     }
 
     pub fn as_var(&self) -> Option<Var> {
-        match self.terms[..] {
+        match self.terms()[..] {
             [(Term::Var(var), 1)] if self.constant == 0 => Some(var),
             _ => None,
         }
@@ -86,17 +91,17 @@ impl Affine {
 
     /// The coefficient of `var` outside any quotient.
     pub fn coefficient(&self, var: Var) -> i64 {
-        self.terms.iter().find(|(term, _)| *term == Term::Var(var)).map_or(0, |&(_, coefficient)| coefficient)
+        self.terms().iter().find(|(term, _)| *term == Term::Var(var)).map_or(0, |&(_, coefficient)| coefficient)
     }
 
     /// How much a unit step of `var` adds, unless `var` is inside a quotient.
     pub fn slope(&self, var: Var) -> Option<i64> {
-        let divided = self.terms.iter().any(|(term, _)| matches!(term, Term::Floor(inner, _) if inner.mentions(var)));
+        let divided = self.terms().iter().any(|(term, _)| matches!(term, Term::Floor(inner, _) if inner.mentions(var)));
         (!divided).then(|| self.coefficient(var))
     }
 
     pub fn any_var(&self, test: &impl Fn(Var) -> bool) -> bool {
-        self.terms.iter().any(|(term, _)| match term {
+        self.terms().iter().any(|(term, _)| match term {
             Term::Var(var) => test(*var),
             Term::Floor(inner, _) => inner.any_var(test),
         })
@@ -114,26 +119,44 @@ impl Affine {
     /// Every variable, also those inside quotients, sorted.
     pub fn vars(&self) -> Vec<Var> {
         let mut vars = Vec::new();
-        for (term, _) in &self.terms {
+        self.add_vars(&mut vars);
+        vars
+    }
+
+    /// Adds its variables to a sorted list of distinct ones.
+    pub(super) fn add_vars(&self, vars: &mut Vec<Var>) {
+        for (term, _) in self.terms() {
             match term {
-                Term::Var(var) => vars.push(*var),
-                Term::Floor(inner, _) => vars.extend(inner.vars()),
+                Term::Var(var) => _ = vars.binary_search(var).map_err(|at| vars.insert(at, *var)),
+                Term::Floor(inner, _) => inner.add_vars(vars),
             }
         }
-        vars.sort();
-        vars.dedup();
-        vars
     }
 
     /// Replaces, all at once, each variable for which `replace` has an answer.
     pub fn map(&self, replace: &impl Fn(Var) -> Option<Affine>) -> Self {
-        self.terms.iter().fold(self.constant.into(), |sum: Self, (term, coefficient)| {
+        self.replaced(replace).unwrap_or_else(|| self.clone())
+    }
+
+    /// Nothing if no variable is replaced.
+    fn replaced(&self, replace: &impl Fn(Var) -> Option<Affine>) -> Option<Self> {
+        let (mut kept, mut sum) = (Vec::new(), None::<Self>);
+        for (at, (term, coefficient)) in self.terms().iter().enumerate() {
             let value = match term {
-                Term::Var(var) => replace(*var).unwrap_or_else(|| (*var).into()),
-                Term::Floor(inner, divisor) => inner.map(replace).floor(*divisor),
+                Term::Var(var) => replace(*var),
+                Term::Floor(inner, divisor) => inner.replaced(replace).map(|inner| inner.floor(*divisor)),
             };
-            sum.plus(&value, *coefficient)
-        })
+            match (value, &sum) {
+                (None, None) => {}
+                (None, Some(_)) => kept.push((term.clone(), *coefficient)),
+                (Some(value), None) => {
+                    kept.extend_from_slice(&self.terms()[..at]);
+                    sum = Some(value * *coefficient);
+                }
+                (Some(value), Some(earlier)) => sum = Some(earlier.plus(&value, *coefficient)),
+            }
+        }
+        Some(sum? + Self::new(kept, self.constant))
     }
 
     pub fn substitute(&self, var: Var, value: &Affine) -> Self {
@@ -145,15 +168,21 @@ impl Affine {
             Term::Var(var) => value(*var),
             Term::Floor(inner, divisor) => inner.evaluate(value).div_euclid(*divisor),
         };
-        self.terms.iter().fold(self.constant, |sum, (term, coefficient)| {
+        self.terms().iter().fold(self.constant, |sum, (term, coefficient)| {
             sum.saturating_add(term_value(term).saturating_mul(*coefficient))
         })
     }
 
     /// `self + factor * other`, or nothing on overflow.
     pub fn checked_plus(&self, other: &Self, factor: i64) -> Option<Self> {
-        let mut terms = self.terms.clone();
-        for (term, coefficient) in &other.terms {
+        let constant = self.constant.checked_add(other.constant.checked_mul(factor)?)?;
+        match (&self.terms, &other.terms, factor) {
+            (terms, None, _) | (None, terms, 1) => return Some(Self { terms: terms.clone(), constant }),
+            _ => {}
+        }
+        let mut terms = Vec::with_capacity(self.terms().len() + other.terms().len());
+        terms.extend_from_slice(self.terms());
+        for (term, coefficient) in other.terms() {
             let added = coefficient.checked_mul(factor)?;
             match terms.binary_search_by(|(present, _)| present.cmp(term)) {
                 Ok(at) => terms[at].1 = terms[at].1.checked_add(added)?,
@@ -161,7 +190,7 @@ impl Affine {
             }
         }
         terms.retain(|&(_, coefficient)| coefficient != 0);
-        Some(Self { terms, constant: self.constant.checked_add(other.constant.checked_mul(factor)?)? })
+        Some(Self::new(terms, constant))
     }
 
     fn plus(&self, other: &Self, factor: i64) -> Self {
@@ -170,16 +199,19 @@ impl Affine {
 
     /// The greatest common divisor of the coefficients; 0 for a constant.
     pub fn content(&self) -> i64 {
-        self.terms.iter().fold(0, |common, &(_, coefficient)| gcd(common, coefficient))
+        self.terms().iter().fold(0, |common, &(_, coefficient)| gcd(common, coefficient))
     }
 
     /// The quotient by a positive constant, rounded down.
     pub fn floor(&self, divisor: i64) -> Self {
         assert!(divisor > 0, "divisors are positive");
-        let (whole, rest): (Vec<_>, Vec<_>) = self.terms.iter().cloned().partition(|(_, factor)| factor % divisor == 0);
-        let scaled = |terms: Vec<(Term, i64)>, constant: i64, by: i64| Self {
-            terms: terms.into_iter().map(|(term, factor)| (term, factor / by)).collect(),
-            constant: constant.div_euclid(by),
+        if divisor == 1 {
+            return self.clone();
+        }
+        let (whole, rest): (Vec<_>, Vec<_>) =
+            self.terms().iter().cloned().partition(|(_, factor)| factor % divisor == 0);
+        let scaled = |terms: Vec<(Term, i64)>, constant: i64, by: i64| {
+            Self::new(terms.into_iter().map(|(term, factor)| (term, factor / by)).collect(), constant.div_euclid(by))
         };
         let whole = scaled(whole, self.constant, divisor);
         if rest.is_empty() {
@@ -211,7 +243,7 @@ impl Affine {
             };
             text += &body;
         };
-        let (added, subtracted): (Vec<_>, Vec<_>) = self.terms.iter().partition(|(_, factor)| *factor > 0);
+        let (added, subtracted): (Vec<_>, Vec<_>) = self.terms().iter().partition(|(_, factor)| *factor > 0);
         for (term, factor) in added.into_iter().chain(subtracted) {
             let body = match term {
                 Term::Var(var) => name(*var),
@@ -219,7 +251,7 @@ impl Affine {
             };
             push(*factor, if factor.unsigned_abs() == 1 { body } else { format!("{}*{body}", factor.unsigned_abs()) });
         }
-        if self.constant != 0 || self.terms.is_empty() {
+        if self.constant != 0 || self.terms().is_empty() {
             push(self.constant, self.constant.unsigned_abs().to_string());
         }
         text

@@ -3,10 +3,12 @@
 mod affine;
 mod bound;
 mod polyhedron;
+mod system;
 
 pub use affine::{Affine, Term, Var};
 pub use bound::Bound;
 pub use polyhedron::{Constraint, Polyhedron};
+pub use system::System;
 
 /// Defines a typed index into a table.
 macro_rules! index_type {

@@ -64,13 +64,6 @@ impl Constraint {
         Some((&self.0 - Affine::from(var) * slope).floor(-slope))
     }
 
-    /// The sum of both constants, if the two bound one expression from opposite sides.
-    fn gap(&self, other: &Self) -> Option<i64> {
-        let (mine, theirs) = (self.0.terms(), other.0.terms());
-        let opposite = mine.len() == theirs.len() && mine.iter().zip(theirs).all(|(a, b)| a.0 == b.0 && a.1 == -b.1);
-        opposite.then(|| self.0.constant.saturating_add(other.0.constant))
-    }
-
     pub fn text(&self, name: &impl Fn(Var) -> String) -> String {
         let negative = self.0.terms().iter().filter(|(_, factor)| *factor < 0);
         let small = negative.fold(Affine::default(), |sum, (term, factor)| sum - Affine::from(term.clone()) * *factor);
@@ -112,9 +105,7 @@ impl Polyhedron {
         if constraint.truth() == Some(true) || self.is_plainly_empty() {
             return;
         }
-        if constraint.truth() == Some(false)
-            || self.0.iter().any(|other| other.gap(&constraint).is_some_and(|gap| gap < 0))
-        {
+        if constraint.truth() == Some(false) || self.gap(&constraint).is_some_and(|gap| gap < 0) {
             self.0 = vec![Constraint((-1).into())];
             return;
         }
@@ -122,6 +113,21 @@ impl Polyhedron {
             Ok(at) => self.0[at].0.constant = self.0[at].0.constant.min(constraint.0.constant),
             Err(at) => self.0.insert(at, constraint),
         }
+    }
+
+    /// The sum of both constants, if some constraint bounds the same expression from the other side.
+    fn gap(&self, constraint: &Constraint) -> Option<i64> {
+        let opposite = || constraint.0.terms().iter().map(|(term, factor)| (term, -factor));
+        let at = self
+            .0
+            .binary_search_by(|other| other.0.terms().iter().map(|(term, by)| (term, *by)).cmp(opposite()))
+            .ok()?;
+        Some(self.0[at].0.constant.saturating_add(constraint.0.constant))
+    }
+
+    /// Whether one of its constraints is half of an equality.
+    pub(super) fn is_pinned(&self, constraint: &Constraint) -> bool {
+        self.gap(constraint) == Some(0)
     }
 
     pub fn with(&self, constraints: impl IntoIterator<Item = Constraint>) -> Self {
@@ -151,13 +157,15 @@ impl Polyhedron {
     }
 
     pub fn substitute(&self, var: Var, value: &Affine) -> Self {
-        self.0.iter().map(|constraint| Constraint::non_negative(constraint.0.substitute(var, value))).collect()
+        let mut kept = Self(self.0.iter().filter(|constraint| !constraint.0.mentions(var)).cloned().collect());
+        let changed = self.0.iter().filter(|constraint| constraint.0.mentions(var));
+        kept.extend(changed.map(|constraint| Constraint::non_negative(constraint.0.substitute(var, value))));
+        kept
     }
 
     pub fn vars(&self) -> Vec<Var> {
-        let mut vars: Vec<_> = self.0.iter().flat_map(|constraint| constraint.0.vars()).collect();
-        vars.sort();
-        vars.dedup();
+        let mut vars = Vec::new();
+        self.0.iter().for_each(|constraint| constraint.0.add_vars(&mut vars));
         vars
     }
 
@@ -169,14 +177,15 @@ impl Polyhedron {
     /// The expressions that are zero because two constraints say so, each once.
     pub fn equalities(&self) -> impl Iterator<Item = &Affine> {
         let leads_up = |constraint: &&Constraint| constraint.0.terms().first().is_some_and(|(_, factor)| *factor > 0);
-        let is_pinned = |constraint: &&Constraint| self.0.iter().any(|other| other.gap(constraint) == Some(0));
-        self.0.iter().filter(leads_up).filter(is_pinned).map(Constraint::expression)
+        self.0.iter().filter(leads_up).filter(|constraint| self.is_pinned(constraint)).map(Constraint::expression)
     }
 
     /// The value to which an equality pins `var`.
     pub fn solve(&self, var: Var) -> Option<Affine> {
-        let pins = self.equalities().filter_map(|zero| Some((zero, zero.slope(var).filter(|slope| slope.abs() == 1)?)));
-        pins.map(|(zero, slope)| Affine::from(var) - zero * slope).min_by_key(|value| value.terms().len())
+        let units = self.0.iter().filter(|each| each.0.slope(var).is_some_and(|slope| slope.abs() == 1));
+        let pins = units.filter(|each| each.0.terms()[0].1 > 0 && self.is_pinned(each));
+        let zero = &pins.min_by_key(|each| each.0.terms().len())?.0;
+        Some(Affine::from(var) - zero * zero.coefficient(var))
     }
 
     pub fn lower_bounds(&self, var: Var) -> Vec<Affine> {

@@ -119,7 +119,8 @@ impl Pass for Cloning {
         let guard = guard::plan(&program.scop, &solver).ok().unwrap();
         let record = |plan: &Plan| {
             let last = analyses.function().last_in_module();
-            let _generated = codegen::generate(analyses, &program, &guard, plan).unwrap();
+            let setting = codegen::Setting { analyses, target: &target, earlier: &[], budget: options.budget };
+            let _generated = codegen::generate(&setting, &program, &guard, plan).unwrap();
             let added = last.followers().into_iter().filter(|added| added.is_generated());
             self.0.borrow_mut().push((plan.to_string(), added.map(|added| added.as_value().to_string()).collect()));
         };
