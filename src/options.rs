@@ -5,7 +5,7 @@ use clap::{Args, Command, FromArgMatches};
 /// The environment variable that holds options, written as on the command line.
 pub const OPTIONS_VARIABLE: &str = "POLYNEST_OPTIONS";
 
-pub(crate) const DEFAULT_BUDGET: u64 = 3_000_000;
+pub(crate) const DEFAULT_BUDGET: u64 = 5_000_000;
 const MOST_LANES: u32 = 64;
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
@@ -34,7 +34,7 @@ pub struct Options {
     #[arg(long)]
     pub only_marked: bool,
 
-    /// The isl operations that one nest may take
+    /// The operations of analysis that one nest may take
     #[arg(long, value_name = "COUNT", default_value_t = DEFAULT_BUDGET, value_parser = positive::<u64>)]
     pub budget: u64,
 

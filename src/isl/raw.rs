@@ -24,6 +24,7 @@ unsafe extern "C" {
     pub fn isl_ctx_free(ctx: Object);
     pub fn isl_options_set_on_error(ctx: Object, action: c_int) -> c_int;
     pub fn isl_ctx_set_max_operations(ctx: Object, most: c_ulong);
+    pub fn isl_ctx_reset_operations(ctx: Object);
     pub fn isl_ctx_last_error(ctx: Object) -> c_int;
     pub fn isl_ctx_last_error_msg(ctx: Object) -> *const c_char;
     pub fn isl_ctx_reset_error(ctx: Object);

@@ -9,9 +9,10 @@ use rustc_hash::FxHashMap;
 use super::raw::*;
 use crate::math::{Constraint, Polyhedron, System, Term, Var};
 
-/// What a question costs: in elimination, and in isl where that leaves it open.
-const CELLS_PER_OPERATION: usize = 30;
-const ISL_CALL: usize = 200;
+/// What a question costs: to build and look up, in elimination, and in isl where that leaves it open.
+const OPERATIONS_PER_CONSTRAINT: usize = 10;
+const CELLS_PER_OPERATION: usize = 25;
+const ISL_CALL: usize = 400;
 const OPERATIONS_PER_ISL_CELL: usize = 4;
 
 #[derive(Clone, PartialEq, Eq, Debug)]
@@ -29,7 +30,7 @@ impl fmt::Display for Failure {
     }
 }
 
-/// One isl context. The budget bounds isl's own count of operations and, apart from that, the work charged here.
+/// One isl context, and the budget that all work on a nest draws on.
 pub struct Solver {
     pub(super) context: Object,
     remaining: Cell<u64>,
@@ -71,7 +72,7 @@ impl Solver {
         if set.is_plainly_empty() || set.constraints().is_empty() {
             return Ok(set.is_plainly_empty());
         }
-        self.charge(set.constraints().len())?;
+        self.charge(set.constraints().len() * OPERATIONS_PER_CONSTRAINT)?;
         if let Some(&known) = self.known_empty.borrow().get(set) {
             return Ok(known);
         }
@@ -83,14 +84,26 @@ impl Solver {
         Ok(answer)
     }
 
+    /// isl does not tell how many operations it took, so it gets growing allowances, each paid for in advance.
     fn has_no_point(&self, system: &System) -> Result<bool, Failure> {
-        let raw = self.basic_set(system)?;
-        // SAFETY: `raw` is null or ours to free.
-        self.truth(unsafe {
-            let answer = isl_basic_set_is_empty(raw);
-            isl_basic_set_free(raw);
-            answer
-        })
+        let mut allowance = ISL_CALL + system.rows().len() * system.columns.len() * OPERATIONS_PER_ISL_CELL;
+        loop {
+            self.charge(allowance)?;
+            // SAFETY: the context is live, and `raw` is null or ours to free.
+            let answer = self.truth(unsafe {
+                isl_ctx_reset_operations(self.context);
+                isl_ctx_set_max_operations(self.context, allowance as u64);
+                let raw = self.basic_set(system);
+                let answer = isl_basic_set_is_empty(raw);
+                isl_basic_set_free(raw);
+                isl_ctx_set_max_operations(self.context, allowance as u64 + self.remaining());
+                answer
+            });
+            if answer != Err(Failure::OverBudget) {
+                return answer;
+            }
+            allowance *= 4;
+        }
     }
 
     pub fn implies(&self, set: &Polyhedron, constraint: &Constraint) -> Result<bool, Failure> {
@@ -137,7 +150,7 @@ impl Solver {
     #[allow(dead_code)]
     pub fn sample(&self, set: &Polyhedron) -> Result<Option<Vec<(Var, i64)>>, Failure> {
         let system = System::new(set);
-        let (raw, columns) = (self.basic_set(&system)?, &system.columns);
+        let (raw, columns) = (self.basic_set(&system), &system.columns);
         // SAFETY: sampling consumes `raw`; the point and each value are ours to free.
         unsafe {
             let point = isl_basic_set_sample_point(raw);
@@ -172,11 +185,10 @@ impl Solver {
     }
 
     /// The system as a set of isl's, which the caller frees.
-    fn basic_set(&self, system: &System) -> Result<Object, Failure> {
+    fn basic_set(&self, system: &System) -> Object {
         let (height, width) = (system.rows().len(), system.columns.len() as u32 + 1);
-        self.charge(ISL_CALL + height * width as usize * OPERATIONS_PER_ISL_CELL)?;
         // SAFETY: every position is inside the matrix, and each call consumes the objects that it is given.
-        let raw = unsafe {
+        unsafe {
             let mut matrix = isl_mat_alloc(self.context, height as u32, width);
             for (y, row) in system.rows().enumerate() {
                 for (x, &value) in row.iter().enumerate() {
@@ -190,8 +202,7 @@ impl Solver {
             let (space, none) =
                 (isl_space_set_alloc(self.context, 0, width - 1), isl_mat_alloc(self.context, 0, width));
             isl_basic_set_from_constraint_matrices(space, none, matrix, DIM_SET, DIM_PARAM, DIM_DIV, DIM_CONSTANT)
-        };
-        Ok(raw)
+        }
     }
 }
 

@@ -18,7 +18,7 @@ use crate::target::Target;
 use nest::{Proposal, Refusal, Stages};
 
 /// A whole function may take the budget of this many nests.
-const BUDGETS_PER_FUNCTION: u64 = 4;
+const BUDGETS_PER_FUNCTION: u64 = 2;
 /// Neighbouring nests share one guard and one fallback only if that saves this much.
 const WORTHWHILE_FUSION_GAIN: f64 = 1.15;
 const MOST_FUSED_NESTS: usize = 4;

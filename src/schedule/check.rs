@@ -157,3 +157,6 @@ impl<'a> Replay<'a> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -46,7 +46,7 @@ impl Lowering<'_> {
             accesses.map(|(node, _)| (at, node)).collect::<Vec<_>>()
         };
         let accesses: Vec<_> = runs.iter().map(|(run, _)| *run).enumerate().flat_map(in_memory).collect();
-        self.solver.charge(accesses.len().pow(2) / 8)?;
+        self.solver.charge(accesses.len().pow(2))?;
         let mut carried = Vec::new();
         for &source in &accesses {
             for &sink in &accesses {

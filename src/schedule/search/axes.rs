@@ -13,6 +13,7 @@ const SAME_LOOP_VOTES: usize = 1000;
 const MOST_ISL_STATEMENTS: usize = 4;
 const MOST_ISL_DEPENDENCES: usize = 24;
 const ISL_OPERATIONS: usize = 100_000;
+const USUAL_ISL_OPERATIONS: usize = 30_000;
 
 impl Search<'_> {
     /// One axis for each free counter of the main statement, outermost first. Dependences may run against them.
@@ -65,7 +66,7 @@ impl Search<'_> {
     pub(super) fn isl_axes(&self, scope: &Scope) -> Vec<Axis> {
         if scope.parts.len() > MOST_ISL_STATEMENTS
             || scope.links.len() > MOST_ISL_DEPENDENCES
-            || self.solver.charge(ISL_OPERATIONS).is_err()
+            || self.solver.charge(USUAL_ISL_OPERATIONS).is_err()
         {
             return Vec::new();
         }
@@ -83,7 +84,9 @@ impl Search<'_> {
             })
             .collect();
         // A solver of its own, so that giving up here leaves the nest's budget for the other candidates.
-        let band = Solver::new(ISL_OPERATIONS as u64).outer_band(&statements, &precedences).unwrap_or_default();
+        let band = Solver::new(ISL_OPERATIONS as u64).outer_band(&statements, &precedences);
+        // Its operations are slow ones by the time that it gives up.
+        let band = band.inspect_err(|_| _ = self.solver.charge(4 * ISL_OPERATIONS)).unwrap_or_default();
         let mut free: Vec<_> = scope.parts.iter().map(|part| part.free.clone()).collect();
         let axes = band.into_iter().map(|positions| {
             let places = positions.into_iter().zip(&scope.parts).zip(&mut free).map(|((position, part), free)| {

@@ -34,7 +34,7 @@ const WORTH_SWITCHING: f64 = 0.97;
 const FUSED_ROWS: i64 = 8;
 const FUSED_REGISTERS: i64 = 8;
 /// What costing one node of a candidate's statements is charged to the budget.
-const OPERATIONS_PER_NODE: usize = 60;
+const OPERATIONS_PER_NODE: usize = 20;
 
 pub struct Search<'a> {
     scop: &'a Scop,
