@@ -41,7 +41,10 @@ impl Function {
 }
 
 pub fn add_sibling(parent: Function, suffix: &str, ty: Type) -> Function {
-    let sibling = parent.add_sibling(suffix, ty);
+    let name = parent.name();
+    // A worker is named after the function that its parent will become a part of.
+    let stem = name.rsplit_once(".region").filter(|_| parent.is_generated()).map_or(&*name, |(stem, _)| stem);
+    let sibling = parent.add_sibling(&format!("{stem}.{suffix}"), ty);
     let describes_parent = |key: &str| key.starts_with("alloc-") || key.starts_with("dontcall-");
     sibling.copy_attributes(parent, INHERITED, |key| !describes_parent(key));
     sibling.add_attribute("nounwind");

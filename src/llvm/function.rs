@@ -103,8 +103,8 @@ impl Function {
     }
 
     /// Adds an empty internal function to this one's module, named after this one.
-    pub fn add_sibling(self, suffix: &str, ty: Type) -> Self {
-        let name = CString::new(format!("{}.{suffix}", self.name()).replace('\0', "")).unwrap_or_default();
+    pub fn add_sibling(self, name: &str, ty: Type) -> Self {
+        let name = CString::new(name.replace('\0', "")).unwrap_or_default();
         unsafe {
             let sibling = LLVMAddFunction(self.module(), name.as_ptr(), ty.0);
             LLVMSetLinkage(sibling, LLVMLinkage::LLVMInternalLinkage);

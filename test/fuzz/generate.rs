@@ -46,7 +46,8 @@ pub fn kernel(random: &mut Random) -> Kernel {
         (random.pick(&[0, 20, 50, 50, 100, 100, 200]), random.pick(&[1, 2, 2, 2, 3, 3, 3, DEEPEST_NEST]));
     let mut generator = Generator { random, kernel, counters: Vec::new(), loop_count: 0, wildness, depth };
     generator.declare();
-    let mut body: Vec<_> = (0..generator.random.pick(&[1, 1, 1, 2, 3])).map(|_| generator.for_loop()).collect();
+    let mut body: Vec<_> =
+        (0..generator.random.pick(&[1, 1, 1, 1, 1, 1, 1, 2, 2, 3])).map(|_| generator.for_loop()).collect();
     for variable in 0..generator.kernel.variables.len() {
         if generator.rarely(40) {
             body.push(generator.hand_out(variable));

@@ -41,6 +41,8 @@ impl Setting {
             (35, format!("--l1-size={}K", random.pick(&[1, 2, 4]))),
             (35, format!("--l2-size={}K", random.pick(&[4, 8, 32]))),
             (25, "--l3-size=64K".into()),
+            // A search that is cut short must be as right as any other.
+            (75, format!("--budget={}", random.pick(&[200_000, 400_000, 1_000_000]))),
         ];
         options.extend(choices.into_iter().filter(|(percent, _)| random.chance(*percent)).map(|(_, option)| option));
         // LLVM folds a constant `fmuladd` as if fused even where the processor does not fuse it.
@@ -56,6 +58,7 @@ impl Setting {
             // On AArch64, LLVM's ordered reductions split fused multiply-adds. Elsewhere this only saves time.
             (if machine.emulates.is_some() { 100 } else { 85 }, "-fno-vectorize"),
             (if machine.emulates.is_some() { 100 } else { 85 }, "-fno-slp-vectorize"),
+            (85, "-mllvm=-disable-lsr"),
         ];
         let flags =
             choices.into_iter().filter(|(percent, _)| random.chance(*percent)).map(|(_, flag)| flag.into()).collect();

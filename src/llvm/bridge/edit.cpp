@@ -19,6 +19,22 @@ struct Alternative {
   Value *Other;
 };
 
+// Debuggers stop only at key instructions, and those of the source may have no copy, as when a stored value now stays
+// in a register. So each line's last instruction in each block becomes one.
+static void markKeyInstructions(Function &F) {
+  DenseMap<unsigned, uint64_t> Groups;
+  for (Instruction &I : instructions(F)) {
+    const DILocation *At = I.getDebugLoc();
+    if (!At || !At->getScope()->getSubprogram()->getKeyInstructionsEnabled())
+      continue;
+    uint64_t &Group = Groups[At->getLine()];
+    if (!Group)
+      Group = F.getContext().incNextDILocationAtomGroup();
+    I.setDebugLoc(DILocation::get(F.getContext(), At->getLine(), At->getColumn(), At->getScope(), At->getInlinedAt(),
+                                  At->isImplicitCode(), Group, 1));
+  }
+}
+
 extern "C" {
 
 BasicBlock *polynest_split_before(Instruction *I, const char *Name) {
@@ -30,6 +46,7 @@ BasicBlock *polynest_split_before(Instruction *I, const char *Name) {
 
 void polynest_move_blocks(Function *From, BasicBlock *Before) {
   Function *To = Before->getParent();
+  markKeyInstructions(*From);
   for (Instruction &I : make_early_inc_range(instructions(From))) {
     if (isa<AllocaInst>(I))
       I.moveBefore(To->getEntryBlock().begin());

@@ -1,0 +1,94 @@
+//! Running out of a budget leaves a nest alone and says so, and nothing depends on the clock or on other functions.
+
+use crate::{Folder, SUM, assert_has};
+
+/// A function with `body` in a nest that gains from an interchange, `nests` times over.
+fn function(name: &str, nests: usize, body: &str) -> String {
+    let nest = format!("for (long j = 0; j < n; j++) for (long i = 0; i < n; i++) {{ {body} }}\n");
+    format!("void {name}(long n, unsigned (*a)[64], unsigned (*b)[64]) {{\n{}}}\n", nest.repeat(nests))
+}
+
+#[test]
+fn any_budget_gives_the_right_result_and_a_verdict() {
+    let folder = Folder::new();
+    folder.run("clang-22 -c main.c");
+    let verdicts = [1, 3000, 10_000, 20_000, 40_000, 80_000, 5_000_000].map(|budget| {
+        let flags = "-O3 -march=x86-64 -Rpass=polynest -Rpass-missed=polynest";
+        let built = folder.run(&format!("polynest --force --budget={budget} cc {flags} main.o product.c && ./a.out"));
+        assert_eq!(built.out, SUM, "{budget}");
+        let verdict = built.err.lines().find(|line| line.contains("product.c:3:")).unwrap_or_default().to_owned();
+        assert!(verdict.contains("transformed") || verdict.contains("budget"), "{budget}: {}", built.err);
+        verdict
+    });
+    assert_has(&verdicts[0], "more operations than the budget allows");
+    assert_has(&verdicts[verdicts.len() - 1], "register tile");
+}
+
+#[test]
+fn a_function_shares_a_budget_among_its_nests_but_not_with_the_next_function() {
+    let folder = Folder::new();
+    let body = "a[i][j] += b[i][j];";
+    folder.write("many.c", function("many", 20, body) + &function("next", 1, body));
+    let flags = "-O3 -Rpass=polynest -Rpass-missed=polynest -S -emit-llvm";
+    let remarks = folder.run(&format!("polynest --budget=150000 cc {flags} many.c")).err;
+    let verdict =
+        |line: usize| remarks.lines().find(|it| it.starts_with(&format!("many.c:{line}:"))).unwrap_or_default();
+    assert_has(verdict(2), "transformed");
+    assert_has(verdict(21), "more operations than the budget allows");
+    assert_has(verdict(24), "transformed");
+}
+
+#[test]
+fn code_that_would_grow_too_much_is_left_alone() {
+    let folder = Folder::new();
+    let terms: Vec<_> = (0..60).map(|at| format!("(b[i + {at}][j] >> {})", at % 7)).collect();
+    folder.write("wide.c", function("wide", 1, &format!("a[i][j] += {};", terms.join(" ^ "))));
+    let flags = "-O3 -march=x86-64 -Rpass-missed=polynest -S -emit-llvm";
+    let remarks = folder.run(&format!("polynest --force --vector-width=64 cc {flags} wide.c")).err;
+    assert_has(&remarks, "the new code would be larger than the budget allows");
+}
+
+#[test]
+fn a_guard_that_would_grow_too_much_leaves_the_nest_alone() {
+    let folder = Folder::new();
+    let each = |text: fn(usize) -> String| (0..60).map(text).collect::<String>();
+    let (arrays, body) = (each(|at| format!(", unsigned *a{at}")), each(|at| format!("a{at}[i] += {at} + 1;")));
+    folder.write("arrays.c", format!("void arrays(long n{arrays}) {{ for (long i = 0; i < n; i++) {{ {body} }} }}"));
+    let remarks = folder.run("polynest --force cc -O3 -Rpass-missed=polynest -S -emit-llvm arrays.c").err;
+    assert_has(&remarks, "too many run-time checks");
+}
+
+#[test]
+fn the_same_input_gives_the_same_bytes() {
+    let folder = Folder::new();
+    let compile = "polynest --force --parallel cc -O3 -g -I \"$ROOT\"/test/programs -S -emit-llvm -o - \
+                   \"$ROOT\"/test/programs/guard/row_tables.c";
+    let first = folder.run(compile).out;
+    assert_has(&first, "GOMP_parallel");
+    (0..2).for_each(|_| assert!(folder.run(compile).out == first, "two builds differ"));
+}
+
+#[test]
+fn thin_lto_gives_the_same_bytes_on_any_number_of_threads() {
+    let folder = Folder::new();
+    folder.run("for k in 1 2 3; do sed s/product/product$k/ product.c > copy$k.c; done");
+    folder.run("polynest cc -O2 -g -fPIC -flto=thin -c copy?.c");
+    let link = |jobs: usize| {
+        folder.run(&format!("polynest --force cc -O2 -flto=thin -shared -Wl,--thinlto-jobs={jobs} copy?.o -o all.so"));
+        folder.read("all.so")
+    };
+    assert!(link(1) == link(3), "the two links differ");
+    // Only new code reserves scratch.
+    assert_has(&folder.run("llvm-nm-22 all.so").out, "malloc");
+}
+
+#[test]
+fn a_function_gets_the_same_code_whatever_comes_before_it() {
+    let folder = Folder::new();
+    folder.write("other.c", function("other", 2, "a[i][j] += b[i][j];") + "#include \"product.c\"\n");
+    let code = |source: &str| {
+        folder.run(&format!("polynest --force cc -O3 -ffunction-sections -c {source} -o code.o"));
+        folder.run("llvm-objdump-22 -d --disassemble-symbols=product code.o").out
+    };
+    assert_eq!(code("product.c"), code("other.c"));
+}
