@@ -28,10 +28,9 @@ use tree::Tree;
 
 /// The estimate is rough, so a new order must promise this much.
 const WORTHWHILE_GAIN: f64 = 1.15;
-/// Running the guard, and allocating scratch where there is any.
+/// Running the guard.
 const GUARD_CYCLES: f64 = 30.0;
 const CYCLES_PER_CHECK: f64 = 6.0;
-const SCRATCH_CYCLES: f64 = 400.0;
 
 pub struct Schedule {
     pub program: Program,
@@ -116,10 +115,10 @@ struct Chooser<'a> {
 
 impl Chooser<'_> {
     fn overhead(&self, tree: &Tree) -> f64 {
-        let has_scratch = tree.nodes().into_iter().any(|node| matches!(node, Tree::Pack(..)));
+        let fixed = |tree| cost::fixed_cycles(self.model.scop, tree, &[], 0.0);
         GUARD_CYCLES
             + CYCLES_PER_CHECK * self.model.scop.stages.len() as f64
-            + if has_scratch { SCRATCH_CYCLES } else { 0.0 }
+            + (fixed(tree) - fixed(self.source)).max(0.0)
     }
 
     fn finish(&self, mut tree: Tree) -> Result<Schedule, Setback> {

@@ -123,8 +123,7 @@ impl Emitter {
         let next = self.iteration(sweep, phase, counter, frame);
         let (builder, exit) = (&frame.builder, function.add_block(c"polynest.looped"));
         let generated = GENERATED_LOOP.to_string_lossy();
-        let hints =
-            [(&*generated, Some(1)), ("llvm.loop.isvectorized", Some(1)), ("llvm.loop.unroll.runtime.disable", None)];
+        let hints = [(&*generated, Some(1)), ("llvm.loop.isvectorized", Some(1)), ("llvm.loop.unroll.disable", None)];
         let goes_on = end.map_or_else(|| builder.at_most(next, limit), |end| builder.differs(next, end));
         let back_edge = builder.branch(goes_on, header, exit);
         builder.hint_loop(back_edge, if phase.is_left_to_llvm { &hints[..1] } else { &hints });

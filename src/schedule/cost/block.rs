@@ -14,6 +14,9 @@ const LOOP_INSTRUCTIONS: f64 = 2.0;
 /// Entering and leaving a loop, with its bounds, its remainder and at times a mispredicted branch.
 const LOOP_START_CYCLES: f64 = 6.0;
 const WIDE_LOOP_START_CYCLES: f64 = 16.0;
+/// A load waits for a masked or overlapping vector store to leave the store buffer, unless a long row lies between.
+const FAILED_FORWARDING_CYCLES: f64 = 20.0;
+const SHORT_ROW: f64 = 48.0;
 /// The instructions that the processor looks ahead; short chains in successive outer iterations overlap.
 const WINDOW_INSTRUCTIONS: f64 = 200.0;
 const CALL_CYCLES: f64 = 20.0;
@@ -113,7 +116,15 @@ pub fn cycles(model: &Model, block: &[Site], all: &[Site]) -> f64 {
     let latency = if is_widened { 0.0 } else { chain::latency(block) * overlap };
     let start =
         if width.is_some_and(|width| width.depth == innermost) { WIDE_LOOP_START_CYCLES } else { LOOP_START_CYCLES };
+    let start = start + if is_widened && reloads_shifted(main) { FAILED_FORWARDING_CYCLES } else { 0.0 };
     iterations * (work.cycles().max(latency) + 0.05 * latency + start / trips.max(1.0)) + packing
+}
+
+/// Whether each run of the innermost loop starts by loading what the run before has just stored.
+fn reloads_shifted(site: &Site) -> bool {
+    let Some(outer) = site.path.len().checked_sub(2) else { return false };
+    let is_revisited = |(id, _)| site.moves(id, outer + 1) && !site.moves(id, outer);
+    site.body.stores().any(is_revisited) && site.extent(outer + 1, outer + 1) < SHORT_ROW
 }
 
 fn width(model: &Model, block: &[Site], main: &Site) -> Option<Width> {

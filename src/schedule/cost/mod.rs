@@ -5,6 +5,7 @@
 mod block;
 mod chain;
 mod site;
+mod size;
 mod traffic;
 
 use super::guess::Guesses;
@@ -14,6 +15,7 @@ use crate::scop::Scop;
 use crate::target::Target;
 use site::Site;
 pub use site::{CACHE_LINE, byte_slope};
+pub use size::fixed_cycles;
 
 /// The share of the smaller of arithmetic and traffic that the processor fails to hide behind the larger.
 const UNHIDDEN_SHARE: f64 = 0.35;
@@ -39,7 +41,17 @@ pub struct Model<'a> {
 
 impl Model<'_> {
     pub fn cycles(&self, tree: &Tree, enclosing: &[Band]) -> f64 {
-        self.blocks(tree, enclosing).iter().map(|block| block.cycles).sum()
+        let sites = Site::all(self, tree, enclosing);
+        let traffic = traffic::cycles(self, &sites);
+        let mut next = 0;
+        let blocks = sites.chunk_by(|a, b| a.block == b.block).map(|block| {
+            let moving: f64 = traffic[next..next + block.len()].iter().sum();
+            next += block.len();
+            let computing = block::cycles(self, block, &sites);
+            let serial = computing.max(moving) + UNHIDDEN_SHARE * computing.min(moving);
+            if self.has_threads { threaded(&block[0], serial) } else { serial }
+        });
+        blocks.sum()
     }
 
     /// The cycles of one execution of a band, on one thread, and its number of iterations.
@@ -50,24 +62,6 @@ impl Model<'_> {
         let executions = (main.shape.count / main.instances(enclosing.len())).max(1.0);
         (serial.cycles(band, enclosing) / executions, main.trips(enclosing.len()))
     }
-
-    fn blocks(&self, tree: &Tree, enclosing: &[Band]) -> Vec<BlockCost> {
-        let sites = Site::all(self, tree, enclosing);
-        let traffic = traffic::cycles(self, &sites);
-        let mut next = 0;
-        let blocks = sites.chunk_by(|a, b| a.block == b.block).map(|block| {
-            let moving: f64 = traffic[next..next + block.len()].iter().sum();
-            next += block.len();
-            let computing = block::cycles(self, block, &sites);
-            let serial = computing.max(moving) + UNHIDDEN_SHARE * computing.min(moving);
-            BlockCost { cycles: if self.has_threads { threaded(&block[0], serial) } else { serial } }
-        });
-        blocks.collect()
-    }
-}
-
-struct BlockCost {
-    cycles: f64,
 }
 
 /// The cycles of a block if the best of the independent loops around it ran on threads.

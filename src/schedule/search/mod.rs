@@ -14,7 +14,7 @@ mod stencil;
 use std::cell::Cell;
 use std::rc::Rc;
 
-use super::cost::Model;
+use super::cost::{Model, fixed_cycles};
 use super::dependence::Dependence;
 use super::shape::Shape;
 use super::tree::{Axis, Band, BandKind, Tree};
@@ -33,6 +33,9 @@ const WORTH_SWITCHING: f64 = 0.97;
 /// The extent of a tile that separate loops share: whole rows, or so many registers' worth of columns.
 const FUSED_ROWS: i64 = 8;
 const FUSED_REGISTERS: i64 = 8;
+/// What an instruction has to save for the time that compiling it takes, in cycles for each instance of the region.
+/// A register tile must then save a few percent of the fastest possible run.
+const BUILD_PRICE: f64 = 6e-6;
 /// What costing one node of a candidate's statements is charged to the budget.
 const OPERATIONS_PER_NODE: usize = 20;
 
@@ -45,6 +48,8 @@ pub struct Search<'a> {
     /// The part of the budget that is kept for checking and lowering.
     reserve: u64,
     root: Scope,
+    /// The cycles that each instruction of new code has to save.
+    instruction_price: f64,
     next_coord: Cell<usize>,
 }
 
@@ -72,6 +77,7 @@ impl<'a> Search<'a> {
             options,
             solver,
             reserve: solver.remaining() / 2,
+            instruction_price: root.count() * BUILD_PRICE,
             root,
             next_coord: Cell::new(0),
         }
@@ -116,7 +122,9 @@ impl<'a> Search<'a> {
             tree.statements().into_iter().map(|statement| self.scop[statement].body.nodes.len() + 8).sum();
         // Running out shows in `is_exhausted`.
         _ = self.solver.charge(nodes * OPERATIONS_PER_NODE);
-        let cycles = self.model.cycles(&tree, &scope.bands);
+        let fixed =
+            if self.options.force { 0.0 } else { fixed_cycles(self.scop, &tree, &scope.bands, self.instruction_price) };
+        let cycles = self.model.cycles(&tree, &scope.bands) + fixed;
         Candidate { cycles, tree }
     }
 

@@ -1,7 +1,7 @@
 // Factorizations and solves are blocked around their pivots.
 // TARGETS: native x86-64-v3
 // OPTIONS: --force
-// OPTIONS: --force --tile-size=5 --parallel
+// OPTIONS: --force --tile-size=12 --parallel
 #include "data.h"
 
 KERNEL void eliminate(int n, double *a) {

@@ -1,7 +1,8 @@
 // Matrix products in several loop orders and shapes become packed register tiles.
 // TARGETS: native x86-64-v3
 // OPTIONS: --force
-// OPTIONS: --force --tile-size=5 --parallel
+// OPTIONS: --force --l1-size=4K --l2-size=16K
+// OPTIONS: --force --parallel
 #include "data.h"
 
 KERNEL void dot_order(int m, int n, int depth, const float *a, const float *b, float *c) {
