@@ -89,9 +89,7 @@ pub fn generate(setting: &Setting, program: &Program, guard: &Guard, plan: &Plan
         added.verify().map_err(Error::Internal)?;
         widen_vectors(added, vector_bits);
         added.run_passes(TIDY);
-        if added != function {
-            added.take_own_debug_entry(parent, scop.region.location.map_or(0, |location| location.line()));
-        }
+        added.describe_for_debuggers(parent, added != function, scop.region.location.map_or(0, |at| at.line()));
         additions.0.extend(additions.0.last().map_or(Vec::new(), |newest| newest.followers()));
         added.verify().map_err(Error::Internal)?;
     }

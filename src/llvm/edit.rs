@@ -15,7 +15,7 @@ unsafe extern "C" {
     fn polynest_move_blocks(from: LLVMValueRef, before: LLVMBasicBlockRef);
     fn polynest_merge_alternatives(function: LLVMValueRef, list: *const c_void, count: usize);
     fn polynest_add_loop_hint(of: *mut c_void, name: *const c_char);
-    fn polynest_own_subprogram(function: LLVMValueRef, parent: LLVMValueRef, line: u32);
+    fn polynest_describe_for_debuggers(function: LLVMValueRef, parent: LLVMValueRef, stays_apart: bool, line: u32);
 }
 
 /// An instruction, and the value that stands for it at the end of a block on another path.
@@ -251,8 +251,8 @@ impl Function {
         unsafe { polynest_merge_alternatives(self.0, raw.as_ptr().cast(), raw.len()) }
     }
 
-    /// Moves source locations out of `parent`'s debug entry into a new one for this function.
-    pub fn take_own_debug_entry(self, parent: Self, line: u32) {
-        unsafe { polynest_own_subprogram(self.0, parent.0, line) }
+    /// Makes each loop a copy of `parent` to debuggers. A function that `stays_apart` also gets a debug entry.
+    pub fn describe_for_debuggers(self, parent: Self, stays_apart: bool, line: u32) {
+        unsafe { polynest_describe_for_debuggers(self.0, parent.0, stays_apart, line) }
     }
 }

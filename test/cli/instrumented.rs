@@ -57,17 +57,19 @@ fn a_second_run_takes_neither_the_new_loops_nor_the_fallback() {
 }
 
 #[test]
-fn a_breakpoint_in_the_loop_body_is_hit_in_the_new_code() {
+fn a_breakpoint_in_the_loop_body_is_hit_in_new_code_and_in_the_fallback() {
     let folder = Folder::new();
-    for (options, function) in VARIANTS.into_iter().zip(["product (", "product.worker ("]) {
-        folder.run(&format!("polynest {options} --count-runs --skip-function main cc -O3 -g main.c product.c -o main"));
-        let steps = "-ex 'break product.c:6' -ex run -ex delete -ex 'break exit' -ex continue";
-        let session = folder.run(&format!("gdb -batch -nx {steps} -ex 'print (long)polynest_runs' ./main")).out;
-        let stop =
-            session.lines().find(|line| line.ends_with(" at product.c:6")).unwrap_or_else(|| panic!("{session}"));
-        assert_has(stop, function);
-        assert_has(stop, "product.c:6");
-        assert_has(&session, "$1 = 1\n");
+    folder.run("sed 's/size = N/size = 1/' main.c > tiny.c");
+    for (options, main, caller, runs) in
+        [(VARIANTS[0], "main", "main (", 1), (VARIANTS[1], "main", "product.worker (", 1), ("", "tiny", "main (", 0)]
+    {
+        folder.run(&format!("polynest {options} --count-runs --skip-function main cc -O3 -g {main}.c product.c"));
+        let steps = "-ex 'break product.c:6' -ex run -ex backtrace -ex delete -ex 'break exit' -ex continue";
+        let session = folder.run(&format!("gdb -batch -nx {steps} -ex 'print (long)polynest_runs' ./a.out")).out;
+        let is_stop = |line: &str| line.starts_with("#0  product (") && line.ends_with(" at product.c:6");
+        assert!(session.lines().any(is_stop), "{session}");
+        assert_has(&session, caller);
+        assert_has(&session, &format!("$1 = {runs}\n"));
     }
 }
 

@@ -19,20 +19,16 @@ struct Alternative {
   Value *Other;
 };
 
-// Debuggers stop only at key instructions, and those of the source may have no copy, as when a stored value now stays
-// in a register. So each line's last instruction in each block becomes one.
-static void markKeyInstructions(Function &F) {
-  DenseMap<unsigned, uint64_t> Groups;
-  for (Instruction &I : instructions(F)) {
-    const DILocation *At = I.getDebugLoc();
-    if (!At || !At->getScope()->getSubprogram()->getKeyInstructionsEnabled())
-      continue;
-    uint64_t &Group = Groups[At->getLine()];
-    if (!Group)
-      Group = F.getContext().incNextDILocationAtomGroup();
-    I.setDebugLoc(DILocation::get(F.getContext(), At->getLine(), At->getColumn(), At->getScope(), At->getInlinedAt(),
-                                  At->isImplicitCode(), Group, 1));
-  }
+static DISubprogram *addSubprogram(Function &F, DISubprogram *Like, unsigned Line) {
+  DIBuilder Builder(*F.getParent(), false, Like->getUnit());
+  auto Flags = DISubprogram::SPFlagDefinition | DISubprogram::SPFlagOptimized | DISubprogram::SPFlagLocalToUnit;
+  DISubroutineType *Signature = Builder.createSubroutineType(Builder.getOrCreateTypeArray({}));
+  DISubprogram *New = Builder.createFunction(Like->getUnit(), F.getName(), F.getName(), Like->getFile(), Line,
+                                             Signature, Line, DINode::FlagArtificial, Flags, nullptr, nullptr, nullptr,
+                                             nullptr, "", Like->getKeyInstructionsEnabled());
+  F.setSubprogram(New);
+  Builder.finalizeSubprogram(New);
+  return New;
 }
 
 extern "C" {
@@ -46,13 +42,9 @@ BasicBlock *polynest_split_before(Instruction *I, const char *Name) {
 
 void polynest_move_blocks(Function *From, BasicBlock *Before) {
   Function *To = Before->getParent();
-  markKeyInstructions(*From);
-  for (Instruction &I : make_early_inc_range(instructions(From))) {
+  for (Instruction &I : make_early_inc_range(instructions(From)))
     if (isa<AllocaInst>(I))
       I.moveBefore(To->getEntryBlock().begin());
-    else if (isa<CallBase>(I) && !I.getDebugLoc() && To->getSubprogram())
-      I.setDebugLoc(DILocation::get(To->getContext(), 0, 0, To->getSubprogram()));
-  }
   To->splice(Before->getIterator(), From);
 }
 
@@ -85,24 +77,41 @@ void polynest_merge_alternatives(Function *F, const Alternative *List, size_t Co
 
 void polynest_add_loop_hint(Loop *L, const char *Name) { addStringMetadataToLoop(L, Name, 1); }
 
-// Gives F, whose locations lie in Parent's subprogram, a subprogram of its own.
-void polynest_own_subprogram(Function *F, Function *Parent, unsigned Line) {
-  DISubprogram *Old = Parent->getSubprogram();
-  if (!Old)
+// Prepares the locations in F, which lie in Parent's subprogram, for debuggers. F is to stay apart or to join Parent.
+//
+// gdb breaks at one address in each scope, so each loop is described as an inlined copy of Parent. It breaks only at
+// key instructions, and the source's may be gone, as when a stored value stays in a register, so each line gets new ones.
+void polynest_describe_for_debuggers(Function *F, Function *Parent, bool StaysApart, unsigned Line) {
+  DISubprogram *Host = Parent->getSubprogram();
+  if (!Host)
     return;
-  DIBuilder Builder(*F->getParent(), false, Old->getUnit());
-  auto Flags = DISubprogram::SPFlagDefinition | DISubprogram::SPFlagOptimized | DISubprogram::SPFlagLocalToUnit;
-  DISubroutineType *Signature = Builder.createSubroutineType(Builder.getOrCreateTypeArray({}));
-  DISubprogram *New = Builder.createFunction(Old->getUnit(), F->getName(), F->getName(), Old->getFile(), Line,
-                                             Signature, Line, DINode::FlagArtificial, Flags);
-  F->setSubprogram(New);
-  DenseMap<const MDNode *, MDNode *> Cache;
+  if (StaysApart)
+    Host = addSubprogram(*F, Host, Line);
+  struct Copy {
+    DILocation *Site = nullptr;
+    DenseMap<const MDNode *, MDNode *> Chains;
+    DenseMap<unsigned, uint64_t> LineGroups;
+  };
+  LLVMContext &Context = F->getContext();
+  LoopInfo Loops{DominatorTree(*F)};
+  DenseMap<Loop *, Copy> Copies;
   for (Instruction &I : instructions(F)) {
-    if (I.getDebugLoc())
-      I.setDebugLoc(DebugLoc::replaceInlinedAtSubprogram(I.getDebugLoc(), *New, F->getContext(), Cache));
-    else if (isa<CallBase>(I))
-      I.setDebugLoc(DILocation::get(F->getContext(), 0, 0, New));
+    const DILocation *At = I.getDebugLoc();
+    if (!At) {
+      if (isa<CallBase>(I))
+        I.setDebugLoc(DILocation::get(Context, 0, 0, Host));
+      continue;
+    }
+    auto &[Site, Chains, LineGroups] = Copies[Loops.getLoopFor(I.getParent())];
+    if (!Site)
+      Site = DILocation::getDistinct(Context, Line, 0, Host);
+    uint64_t &Group = LineGroups[At->getLine()];
+    if (!Group)
+      Group = Context.incNextDILocationAtomGroup();
+    bool IsKey = At->getScope()->getSubprogram()->getKeyInstructionsEnabled();
+    I.setDebugLoc(DILocation::get(Context, At->getLine(), At->getColumn(), At->getScope(),
+                                  DebugLoc::appendInlinedAt(At, Site, Context, Chains), At->isImplicitCode(),
+                                  IsKey ? Group : 0, IsKey));
   }
-  Builder.finalizeSubprogram(New);
 }
 }
