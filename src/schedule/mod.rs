@@ -90,7 +90,8 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options, solver: &Solver) 
 
     let mut note = None;
     if let Some(best) = search.best_tree() {
-        let gain = plain.cycles(&source, &[]) / (model.cycles(&best, &[]) + chooser.overhead(&best));
+        let gain =
+            plain.cycles(&source, &[]) / (model.cycles(&best, &[]) + model.row_checks() + chooser.overhead(&best));
         note = search.is_exhausted().then_some(Setback::Solver(Failure::OverBudget));
         if options.force || gain >= WORTHWHILE_GAIN {
             match chooser.finish(best) {

@@ -53,6 +53,9 @@ pub fn reorderable_update(body: &Body) -> Option<Update<'_>> {
         return None;
     }
     let first = &body[value].op;
+    if keeps_greatest_magnitude(body, value, load) {
+        return Some(Update { load, store, operation: first });
+    }
     let reaches_cell = |id: NodeId| body.needed_by([id])[load.0];
     while value != load {
         let node = &body[value];
@@ -73,4 +76,23 @@ pub fn reorderable_update(body: &Body) -> Option<Update<'_>> {
         }
     }
     Some(Update { load, store, operation: first })
+}
+
+/// Whether `value` is the greater of `cell` and a magnitude. Only zeros of both signs make the order of a
+/// floating-point maximum matter, and a NaN is never taken.
+fn keeps_greatest_magnitude(body: &Body, value: NodeId, cell: NodeId) -> bool {
+    /// LLVM's numbers for `fcmp ogt` and `fcmp olt`.
+    const GREATER: u8 = 2;
+    const LESS: u8 = 4;
+    let calls = |id: NodeId, name| matches!(body[id].op, Op::Intrinsic(called) if called.is(name));
+    let is_magnitude = |id: NodeId| calls(id, "llvm.fabs") && !body.needed_by([id])[cell.0];
+    match (&body[value].op, &body[value].operands[..]) {
+        (_, &[a, b]) => calls(value, "llvm.maxnum") && (a == cell && is_magnitude(b) || b == cell && is_magnitude(a)),
+        (Op::Select, &[test, new, old]) if old == cell && is_magnitude(new) => match body[test].op {
+            Op::CompareReal(GREATER) => body[test].operands[..] == [new, old],
+            Op::CompareReal(LESS) => body[test].operands[..] == [old, new],
+            _ => false,
+        },
+        _ => false,
+    }
 }

@@ -58,7 +58,7 @@ pub fn demand_work(scop: &mut Scop, old: (&Model, &Tree), new: (&Model, &Tree), 
         let cap = |counter| if capped.contains(&counter) { length as f64 } else { f64::INFINITY };
         let cycles =
             |(model, tree): (&Model, &Tree)| Model { cap: Some(&cap), has_threads: false, ..*model }.cycles(tree, &[]);
-        cycles(old) / (cycles(new) + overhead)
+        cycles(old) / (cycles(new) + Model { cap: Some(&cap), ..*new.0 }.row_checks() + overhead)
     };
     let mut demands = Vec::new();
     if !own.is_empty() {

@@ -55,6 +55,19 @@ impl Cost {
         Self { operations: operations + spills * SPILL, chain: longest_chain(block) * PER_CYCLE, pressure }
     }
 
+    /// The cost of a scalar body whose data-dependent branches all skip their work, as they may well do.
+    pub fn at_best(block: &Block, counter: Var, target: &Target) -> Self {
+        let whole = Self::of(block, counter, target);
+        let conditions: Vec<_> =
+            block.recipes.iter().filter(|recipe| recipe.is_store()).filter_map(|store| store.when).collect();
+        let Some(&first) = conditions.iter().min() else { return whole };
+        let is_certain =
+            |recipe: &Recipe| std::ptr::eq(recipe, &block[first]) || recipe.is_store() && recipe.when.is_none();
+        let (changes, is_needed) = (changing(block, counter), transform::needed_by(block, is_certain));
+        let run = block.ids().filter(|id| changes[id.0] && is_needed[id.0]);
+        Self { operations: run.map(|id| recipe_cost(block, id, target)).sum::<f64>() + 1.0, chain: 0.0, ..whole }
+    }
+
     pub fn total(self) -> f64 {
         (self.operations + LOOP_OVERHEAD).max(self.chain)
     }

@@ -8,10 +8,10 @@ mod site;
 mod size;
 mod traffic;
 
-use super::guess::Guesses;
+use super::guess::{Guesses, spans};
 use super::tree::{Band, Tree};
-use crate::math::LoopId;
-use crate::scop::Scop;
+use crate::math::{LoopId, Var};
+use crate::scop::{ArrayId, Scop, Statement};
 use crate::target::Target;
 use site::Site;
 pub use site::{CACHE_LINE, byte_slope};
@@ -23,6 +23,7 @@ const UNHIDDEN_SHARE: f64 = 0.35;
 const THREAD_GAIN: f64 = 1.9;
 /// A loop that becomes one side of a wavefront is cut into this many tiles.
 pub const WAVEFRONT_TILES: f64 = 12.0;
+const ROW_CHECK_CYCLES: f64 = 200.0;
 /// Starting and joining the threads of one parallel loop.
 pub const FORK_CYCLES: f64 = 5000.0;
 
@@ -52,6 +53,30 @@ impl Model<'_> {
             if self.has_threads { threaded(&block[0], serial) } else { serial }
         });
         blocks.sum()
+    }
+
+    /// The cycles that the guard may spend on tables of rows, which it lists and, unless they ascend, sorts.
+    pub fn row_checks(&self) -> f64 {
+        let rows = |array: ArrayId| {
+            let depth = self.scop[array].dims.iter().rposition(|dim| dim.row_pointer_at.is_some())?;
+            let counts = self.scop.statements.iter().flat_map(|statement| {
+                let own = statement.body.accesses().filter(move |(_, access)| access.array == array);
+                own.map(move |(_, access)| {
+                    let picks = |&&counter: &&LoopId| {
+                        access.subscripts[..=depth].iter().any(|s| s.mentions(Var::Iter(counter)))
+                    };
+                    statement.loops.iter().filter(picks).map(|&counter| self.length(statement, counter)).product()
+                })
+            });
+            counts.reduce(f64::max)
+        };
+        (0..self.scop.arrays.len()).map(ArrayId).filter_map(rows).sum::<f64>() * ROW_CHECK_CYCLES
+    }
+
+    fn length(&self, statement: &Statement, counter: LoopId) -> f64 {
+        let guessed =
+            spans(statement, counter).into_iter().map(|span| span.evaluate(&|var| self.guesses.value(var))).min();
+        (guessed.unwrap_or(0) as f64 + 1.0).min(self.cap.map_or(f64::INFINITY, |cap| cap(counter)))
     }
 
     /// The cycles of one execution of a band, on one thread, and its number of iterations.

@@ -15,7 +15,7 @@ use crate::isl::{Failure, Solver};
 use crate::llvm::Lanes;
 use crate::math::{Affine, Constraint, Coord, Polyhedron, Term, Var};
 use crate::program::{Item, Loop, LoopKind, Program, Run};
-use crate::scop::{ArrayId, Body, Scop, StmtId};
+use crate::scop::{ArrayId, Body, Scop, StmtId, Storage};
 
 #[derive(Clone, Debug)]
 pub enum Obstacle {
@@ -96,6 +96,11 @@ pub fn lower(
     let epilogue = lowering.place_variables(tree, &mut jobs)?;
     let mut items = lowering.items(tree, &jobs, &known)?;
     items.extend(epilogue);
+    for array in &mut lowering.scop.arrays {
+        if let Storage::Variable(ty) = array.storage {
+            array.storage = Storage::Register(ty);
+        }
+    }
     lowering.promote(&mut items, &known, &[], false)?;
     lowering.annotate(&mut items, &known)?;
     Ok(Program { scop: lowering.scop, items })
@@ -158,7 +163,9 @@ impl Lowering<'_> {
                         let found = conditions.iter().find(|(statement, _)| *statement == own);
                         found.map(|(_, condition)| if is_first { condition.clone() } else { condition.negated() })
                     };
-                    items.extend(self.items(side, &self.narrow(jobs, side, condition), known)?);
+                    let mut jobs = self.narrow(jobs, side, condition);
+                    self.place_variables(side, &mut jobs)?;
+                    items.extend(self.items(side, &jobs, known)?);
                 }
             }
             Tree::Pack(operands, body) => {

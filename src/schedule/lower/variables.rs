@@ -9,17 +9,17 @@ use crate::scop::{Access, ArrayId, Body, StmtId, Storage};
 
 impl Lowering<'_> {
     /// Rewrites the jobs' accesses to variables, and returns what must run last to hand over live-out values.
+    /// A variable whose copies a split further down divides is left for each side of that split.
     pub(super) fn place_variables(&mut self, tree: &Tree, jobs: &mut [Job]) -> Result<Vec<Item>, Obstacle> {
         let mut epilogue = Vec::new();
         for variable in (0..self.scop.arrays.len()).map(ArrayId) {
             let Storage::Variable(ty) = self.scop[variable].storage else { continue };
-            self.scop.arrays[variable.0].storage = Storage::Register(ty);
             let uses = |job: &Job| {
                 job.body.accesses().find(|(_, access)| access.array == variable).map(|(_, access)| access.clone())
             };
             let users: Vec<_> = jobs.iter().filter(|job| uses(job).is_some()).map(|job| job.statement).collect();
             let Some(original) = jobs.iter().find_map(uses) else { continue };
-            let placed = self.place(tree, &original, ty, &users)?;
+            let Some(placed) = self.place(tree, &original, ty, &users)? else { continue };
             for access in jobs.iter_mut().flat_map(|job| &mut job.body.nodes).filter_map(|node| node.access_mut()) {
                 if access.array == variable {
                     *access = placed.clone();
@@ -33,12 +33,23 @@ impl Lowering<'_> {
         Ok(epilogue)
     }
 
-    fn place(&mut self, tree: &Tree, original: &Access, ty: Type, users: &[StmtId]) -> Result<Access, Obstacle> {
+    fn place(
+        &mut self,
+        tree: &Tree,
+        original: &Access,
+        ty: Type,
+        users: &[StmtId],
+    ) -> Result<Option<Access>, Obstacle> {
         let as_counter =
             |subscript: &Affine| if let Some(Var::Iter(counter)) = subscript.as_var() { Some(counter) } else { None };
         let mut counters: Vec<LoopId> =
             original.subscripts.iter().map(as_counter).collect::<Option<_>>().ok_or(Obstacle::Shapeless)?;
-        let (above, below) = lifetime(tree, &counters, users);
+        let (inner, below) = lifetime(tree, &counters, users);
+        if divides_copies(below, &counters, users) {
+            return Ok(None);
+        }
+        let open: Vec<_> = self.open.iter().map(|open| open.band.clone()).collect();
+        let above: Vec<_> = open.iter().chain(inner).collect();
         let counter_of = |band: &Band| band.axis.of(users[0]).counter;
         let strips: Vec<_> = above.iter().filter(|band| band.is_strip() && counter_of(band).is_some()).collect();
         counters
@@ -78,8 +89,17 @@ impl Lowering<'_> {
             self.scratch(name, ty, &extents, true)
         };
         self.private.extend(above.iter().any(|band| band.is_parallel).then_some(placed.array));
-        Ok(placed)
+        Ok(Some(placed))
     }
+}
+
+/// Whether `tree` is a split that puts all uses of each copy on one side.
+fn divides_copies(tree: &Tree, counters: &[LoopId], users: &[StmtId]) -> bool {
+    let Tree::Split(conditions, _) = tree else { return false };
+    let own: Vec<_> = conditions.iter().filter(|(statement, _)| users.contains(statement)).map(|own| &own.1).collect();
+    let is_foreign = |var| matches!(var, Var::Iter(counter) if !counters.contains(&counter));
+    !counters.is_empty()
+        && own.iter().all(|condition| *condition == own[0] && !condition.expression().any_var(&is_foreign))
 }
 
 /// The bands of which one iteration holds all uses of each copy, and the subtree inside them.

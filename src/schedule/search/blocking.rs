@@ -98,9 +98,7 @@ impl Search<'_> {
             for last in self.thresholds(scope, axis, freed.unwrap_or(axis)) {
                 let conditions: Vec<_> =
                     scope.statements().map(|s| (s, Constraint::at_most(axis.position(s), &last))).collect();
-                let negated: Vec<_> =
-                    conditions.iter().map(|(statement, condition)| (*statement, condition.negated())).collect();
-                let Some(sides) = self.side(scope, &conditions).zip(self.side(scope, &negated)) else { continue };
+                let Some(sides) = self.sides(scope, &conditions) else { continue };
                 let total = sides.0.count() + sides.1.count();
                 let is_bulk =
                     |side: &Scope| side.count() >= BULK_SHARE * total && side.is_independent(freed.unwrap_or(axis));
@@ -142,6 +140,13 @@ impl Search<'_> {
         found.dedup();
         found.truncate(4);
         found
+    }
+
+    /// The instances that satisfy their statement's condition and those that do not, if there are both.
+    pub(super) fn sides(&self, scope: &Scope, conditions: &[(StmtId, Constraint)]) -> Option<(Scope, Scope)> {
+        let negated: Vec<_> =
+            conditions.iter().map(|(statement, condition)| (*statement, condition.negated())).collect();
+        Some((self.side(scope, conditions)?, self.side(scope, &negated)?))
     }
 
     /// The instances that satisfy their statement's condition, unless there are none.

@@ -195,6 +195,10 @@ impl Search<'_> {
                 .map(|count| (1, count))
                 .collect(),
             (Some(_), None) => Vec::new(),
+            // Integers share their few registers with the rows' addresses.
+            (None, _) if deepest().any(|body| body.stores().any(|(id, _)| body[id].ty.float_bits().is_none())) => {
+                vec![(3, 1), (4, 1)]
+            }
             (None, _) => vec![(4, 1), (8, 1)],
         };
         // A strip wider than its loop would only ever run its edge version.

@@ -5,6 +5,7 @@
 
 mod axes;
 mod blocking;
+mod borders;
 mod kernel;
 mod packing;
 mod plain;
@@ -214,9 +215,12 @@ impl<'a> Search<'a> {
         if self.is_exhausted() || self.is_cold(scope) || scope.main().free.is_empty() {
             return Some(self.costed(scope, self.plain(scope)?));
         }
-        let mut offer = |tree: Option<Tree>| keep_cheaper(&mut best, tree.map(|tree| self.costed(scope, tree)));
         let aligned = self.axes(scope);
         let legal: Vec<_> = aligned.iter().filter_map(|axis| axes::shifted(scope, axis)).collect();
+        if let Some(tree) = (scope.main().free.len() > 1).then(|| self.without_border(scope, &legal)).flatten() {
+            return Some(self.costed(scope, tree));
+        }
+        let mut offer = |tree: Option<Tree>| keep_cheaper(&mut best, tree.map(|tree| self.costed(scope, tree)));
         let is_last_loop = scope.parts.iter().all(|part| part.free.len() == 1);
         let first = scope.source_axis().filter(|axis| scope.allows(axis));
         if is_last_loop {

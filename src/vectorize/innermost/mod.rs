@@ -88,11 +88,12 @@ impl Planner<'_> {
         let counter = Var::Coord(of.coord);
         flat.forward_stores(counter);
         let carries = carried::classify(&flat, &flat.varying(counter));
-        Ok(Kernel { flat, carries, counter, end, scop: self.scop, target: self.target })
+        let is_reordered = !runs.is_sorted_by_key(|run| run.origin);
+        Ok(Kernel { flat, is_reordered, carries, counter, end, scop: self.scop, target: self.target })
     }
 
     fn scalar_cost(&self, phase: &Phase, counter: Var) -> Cost {
-        let costs = blocks(&phase.body).into_iter().map(|block| Cost::of(block, counter, self.target));
+        let costs = blocks(&phase.body).into_iter().map(|block| Cost::at_best(block, counter, self.target));
         costs.fold(Cost::default(), |sum, each| Cost {
             operations: sum.operations + each.operations,
             chain: sum.chain.max(each.chain),

@@ -22,7 +22,7 @@ const TYPICAL_LENGTH: i64 = 1003;
 const CLEAR_GAIN: f64 = 0.85;
 /// A load that straddles a store from fewer than this many vector iterations ago has to wait for it to retire.
 const STORES_IN_FLIGHT: i64 = 8;
-const FORWARDING_STALL: f64 = 12.0 * PER_CYCLE;
+const FORWARDING_STALL: f64 = 20.0 * PER_CYCLE;
 
 /// The vectors that a loop must have for an extra iteration that aligns them to pay.
 const SHORTEST_ALIGNED_LOOP: i64 = 8;
@@ -138,7 +138,7 @@ impl Kernel<'_> {
         let sets_errno = self.flat.body.nodes.iter().any(|node| matches!(node.op, Op::Call { sets_errno: true, .. }));
         let has_chain = self.target.is_x86 && candidate.order.iter().any(|group| group.len() > 1);
         let forwards = self.flat.cells.iter().any(|cell| cell.array.is_none());
-        !(goes_back || forwards || has_key || sets_errno || has_chain)
+        !(self.is_reordered || goes_back || forwards || has_key || sets_errno || has_chain)
     }
 }
 
