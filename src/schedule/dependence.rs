@@ -5,6 +5,9 @@ use crate::isl::{Failure, Solver};
 use crate::math::{Affine, Constraint, Polyhedron, Var};
 use crate::scop::{ArrayId, Node, NodeId, Scop, StmtId};
 
+/// Every schedule, even the source's own, projects each dependence several times. That is paid for when it is found.
+const LATER_OPERATIONS_PER_CONSTRAINT: usize = 40;
+
 #[derive(Clone, Debug)]
 pub struct Dependence {
     pub source: StmtId,
@@ -90,6 +93,7 @@ fn between(scop: &Scop, source: StmtId, sink: StmtId, solver: &Solver) -> Result
         for order in &orders {
             let pairs = order.intersect(&set);
             if !solver.is_empty(&pairs)? {
+                solver.charge(pairs.constraints().len() * LATER_OPERATIONS_PER_CONSTRAINT)?;
                 found.push(Dependence { source, sink, pairs, accesses: accesses.clone(), array, commutes });
             }
         }

@@ -91,7 +91,8 @@ impl Search<'_> {
         let main = scope.main();
         let cuts =
             main.instances.constraints().len().saturating_sub(self.scop[main.statement].domain.constraints().len());
-        if cuts >= MOST_SPLITS_IN_A_ROW * (scope.bands.len() + 1) {
+        // Cuts along one axis replace each other among the constraints, so they are counted as well.
+        if cuts.max(self.open_splits.get()) >= MOST_SPLITS_IN_A_ROW * (scope.bands.len() + 1) {
             return None;
         }
         for axis in axes.iter().rev() {
@@ -105,8 +106,10 @@ impl Search<'_> {
                 let cuts_main =
                     [&sides.0, &sides.1].iter().all(|side| side.statements().any(|own| own == main.statement));
                 if cuts_main && (is_bulk(&sides.0) || is_bulk(&sides.1)) {
-                    let trees = [self.schedule(&sides.0)?.tree, self.schedule(&sides.1)?.tree];
-                    return Some(Tree::Split(conditions, Box::new(trees)));
+                    let outer_splits = self.open_splits.replace(self.open_splits.get() + 1);
+                    let [first, second] = [&sides.0, &sides.1].map(|side| self.schedule(side));
+                    self.open_splits.set(outer_splits);
+                    return Some(Tree::Split(conditions, Box::new([first?.tree, second?.tree])));
                 }
             }
         }

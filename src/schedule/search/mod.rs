@@ -39,6 +39,8 @@ const FUSED_REGISTERS: i64 = 8;
 const BUILD_PRICE: f64 = 6e-6;
 /// What costing one node of a candidate's statements is charged to the budget.
 const OPERATIONS_PER_NODE: usize = 20;
+/// The same for measuring one dependence along a few axes.
+const OPERATIONS_PER_LINK: usize = 100;
 
 pub struct Search<'a> {
     scop: &'a Scop,
@@ -52,6 +54,8 @@ pub struct Search<'a> {
     /// The cycles that each instruction of new code has to save.
     instruction_price: f64,
     next_coord: Cell<usize>,
+    /// The splits above the scope that is being searched.
+    open_splits: Cell<usize>,
 }
 
 #[derive(Clone)]
@@ -81,6 +85,7 @@ impl<'a> Search<'a> {
             instruction_price: root.count() * BUILD_PRICE,
             root,
             next_coord: Cell::new(0),
+            open_splits: Cell::new(0),
         }
     }
 
@@ -212,6 +217,7 @@ impl<'a> Search<'a> {
     /// The cheapest tree in which the statements share their outermost loop.
     fn group(&self, scope: &Scope) -> Option<Candidate> {
         let mut best = None;
+        _ = self.solver.charge(scope.links.len() * OPERATIONS_PER_LINK);
         if self.is_exhausted() || self.is_cold(scope) || scope.main().free.is_empty() {
             return Some(self.costed(scope, self.plain(scope)?));
         }
