@@ -64,13 +64,17 @@ impl Widener<'_> {
             return self.touch(recipe);
         }
         let slopes: Option<Vec<_>> = access.subscripts.iter().map(|subscript| subscript.slope(span.variable)).collect();
-        if let Some((stride, slopes)) = slopes.and_then(|slopes| Some((distance(array, &slopes)?, slopes))) {
+        if let Some((stride, slopes)) = slopes.clone().and_then(|slopes| Some((distance(array, &slopes)?, slopes))) {
             let pattern = match stride.as_constant().filter(|_| !is_indexed && is_packed(node.ty)) {
                 Some(bytes) if bytes == node.bytes() => Pattern::Consecutive,
                 Some(bytes) if bytes == -node.bytes() => Pattern::Reversed,
                 _ => Pattern::Strided(stride),
             };
             return self.touch(Recipe { kind: kind(Memory { access: at(0), slopes, pattern }), ..recipe });
+        }
+        if let Some(slopes) = slopes.filter(|_| offset.is_none() && is_packed(node.ty)) {
+            return self
+                .touch(Recipe { kind: kind(Memory { access: at(0), slopes, pattern: Pattern::Rows }), ..recipe });
         }
         let each = self.draft.each_lane(lanes).map(|lane| {
             let replica = self.draft.as_part_of("replicate", |draft| draft.replica(&recipe, lane, mask));
@@ -110,12 +114,35 @@ impl Widener<'_> {
             self.available.retain(|&earlier| !draft[earlier].may_overlap(&recipe));
         } else if let Some(&earlier) = self.available.iter().rfind(|&&earlier| draft[earlier].covers(&recipe)) {
             return if draft[earlier].is_store() { draft[earlier].operands[0] } else { earlier };
+        } else if let Some(shifted) = self.trailing(&recipe) {
+            return shifted;
         }
+        let draft = &mut self.draft;
         // Two lanes of a scatter by data may hit one element, which then holds the value of only one.
         let holds_its_value = !recipe.is_store() || recipe.offset().is_none_or(|offset| !draft[offset].is_vector());
         let id = draft.push(recipe);
         self.available.extend(holds_its_value.then_some(id));
         id
+    }
+
+    /// A strided load in which each lane reads what the lane before it has stored, as along a wavefront.
+    fn trailing(&mut self, load: &Recipe) -> Option<ValueId> {
+        let is_plain = |recipe: &Recipe| recipe.mask.is_none() && recipe.when.is_none() && recipe.offset().is_none();
+        let memory = load.memory().filter(|memory| matches!(memory.pattern, Pattern::Strided(_) | Pattern::Rows))?;
+        (is_plain(load) && !load.lanes.scalable).then_some(())?;
+        let stored_at = |lane: i64| {
+            let mut earlier = self.available.iter().map(|&id| &self.draft[id]);
+            let store =
+                earlier.rfind(|store| store.is_store() && is_plain(store) && load.lanes_to(store) == Some(lane));
+            store.map(|store| store.operands[0])
+        };
+        let (rest, before) = (stored_at(1)?, stored_at(1 - i64::from(load.lanes.count)));
+        let before = before.unwrap_or_else(|| {
+            let kind = Kind::Load(Memory::run_from(memory.lane(0)));
+            let first = self.touch(Recipe { kind, lanes: Lanes::ONE, ..load.clone() });
+            self.draft.spread(first, load.lanes)
+        });
+        Some(self.draft.as_part_of("wavefront", |draft| draft.make(Kind::Splice, &[before, rest], load.ty, load.lanes)))
     }
 }
 

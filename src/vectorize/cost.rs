@@ -198,7 +198,7 @@ pub fn recipe_cost(block: &Block, id: ValueId, target: &Target) -> f64 {
             match memory.pattern {
                 Pattern::Consecutive => own * plain,
                 Pattern::Reversed => own * (plain + 1.0),
-                Pattern::Strided(_) => gather_cost(recipe, target),
+                Pattern::Strided(_) | Pattern::Rows => gather_cost(recipe, target),
             }
         }
         Kind::Index(_) | Kind::Splat | Kind::Splice | Kind::Interleave | Kind::Deinterleave { .. } => own,

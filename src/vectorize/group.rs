@@ -59,7 +59,8 @@ impl Grouper<'_> {
     fn groups(&self) -> Vec<Group> {
         let is_candidate = |&id: &ValueId| {
             let recipe = &self.block[id];
-            let is_strided = recipe.memory().is_some_and(|memory| matches!(memory.pattern, Pattern::Strided(_)));
+            let is_strided =
+                recipe.memory().is_some_and(|memory| matches!(memory.pattern, Pattern::Strided(_) | Pattern::Rows));
             is_strided && is_packed(recipe.ty) && recipe.offset().is_none()
         };
         let mut left: Vec<_> = self.block.ids().filter(is_candidate).collect();
@@ -122,7 +123,8 @@ impl Grouper<'_> {
     /// Whole rows, longest first.
     fn transposed(&self, kin: &[(i64, ValueId)]) -> Vec<Group> {
         let first = &self.block[kin[0].1];
-        if first.mask.is_some_and(|mask| self.block[mask].kind != Kind::LanesBelow)
+        let has_stride = first.memory().is_some_and(|memory| memory.pattern != Pattern::Rows);
+        if first.mask.is_some_and(|mask| !has_stride || self.block[mask].kind != Kind::LanesBelow)
             || first.lanes.scalable
             || !first.lanes.count.is_power_of_two()
         {
@@ -190,6 +192,7 @@ impl Grouper<'_> {
         }
         let is_kept = match memory.pattern {
             Pattern::Strided(_) => cost::prefers_gather(&recipe, self.target),
+            Pattern::Rows => false,
             _ => recipe.mask.is_none() || self.can_mask(&recipe),
         };
         if is_kept {

@@ -220,7 +220,16 @@ impl Planner<'_> {
         let least = if has_masks { Shape { is_masked: true, ..register } } else { Shape::scalars(1) };
         self.record_tile(of, &scope.at_piece(of, range.counter, whole));
 
-        let mut phases = self.fast_phases(of, &range, whole, scope)?;
+        // Under a mask, each row of a table takes a branch, which unrolling would multiply.
+        let looks_up_rows = |piece: &Piece| {
+            self.by_lane(&of.body, piece.coord).any(|(_, access, _)| {
+                let mut dims = self.scop[access.array].dims.iter().zip(&access.subscripts);
+                dims.any(|(dim, subscript)| dim.row_pointer_at.is_some() && subscript.mentions(Var::Lane(piece.coord)))
+            })
+        };
+        let is_branchy =
+            vector.is_none() && scope.pieces.iter().any(|piece| piece.shape.is_masked && looks_up_rows(piece));
+        let mut phases = if is_branchy { Vec::new() } else { self.fast_phases(of, &range, whole, scope)? };
         let is_exact = range.length().is_some_and(|length| length % of.step == 0) || of.step == 1;
         if is_exact && phases.iter().any(|(within, _)| within.constraints().is_empty()) {
             return Ok(join(phases, range, of));

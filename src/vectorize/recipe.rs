@@ -87,6 +87,8 @@ pub enum Pattern {
     Reversed,
     /// A gather or scatter, with lanes this many bytes apart before the data offset is added.
     Strided(Affine),
+    /// Each lane looks its row up in a table. Refining a block leaves none of these.
+    Rows,
 }
 
 /// A variable that lives in a register. Each type that it is used with makes another variable.
@@ -174,6 +176,20 @@ impl Recipe {
             let last = if recipe.lanes.scalable { i64::from(u32::MAX) } else { i64::from(recipe.lanes.count) - 1 };
             (slope.saturating_mul(last).min(0), slope.saturating_mul(last).max(0))
         };
+        // Along a diagonal, all subscripts must meet in the same lanes.
+        let slopes = match [mine, theirs].map(|memory| memory.slopes.iter().all(|&slope| slope == 0)) {
+            [true, _] => &theirs.slopes[..],
+            [_, is_scalar] if is_scalar || mine.slopes == theirs.slopes => &mine.slopes,
+            _ => &[],
+        };
+        let moving = a.subscripts.iter().zip(&b.subscripts).zip(slopes);
+        let shifts: Vec<_> = moving
+            .filter(|&((a, b), &slope)| slope != 0 && a.terms() == b.terms())
+            .map(|((a, b), slope)| (b.constant - a.constant) / slope)
+            .collect();
+        if shifts.iter().any(|&shift| shift != shifts[0]) {
+            return false;
+        }
         (0..a.subscripts.len()).all(|dim| {
             let (first, second) = (&a.subscripts[dim], &b.subscripts[dim]);
             if first.terms() != second.terms() {

@@ -125,7 +125,7 @@ impl Plan {
             _ if !recipe.is_vector() => format!("{scalar_form}{verb} "),
             Pattern::Consecutive => format!("consecutive {verb} "),
             Pattern::Reversed => format!("reversed {verb} "),
-            Pattern::Strided(_) => format!("{spread} "),
+            Pattern::Strided(_) | Pattern::Rows => format!("{spread} "),
         };
         text += &self.array_names[memory.access.array.0];
         text.extend(memory.access.subscripts.iter().map(|subscript| format!("[{subscript}]")));

@@ -115,6 +115,7 @@ fn access(recipe: &Recipe, memory: &Memory, value_of: &dyn Fn(ValueId) -> Value,
     }
     match &memory.pattern {
         Pattern::Consecutive => {}
+        Pattern::Rows => unreachable!("a refined block looks up rows one by one"),
         Pattern::Reversed => {
             address = builder.offset(address, frame.affine(&((lane_count(lanes) - 1) * -recipe.element_bytes())))
         }

@@ -3,7 +3,7 @@
 use super::site::Site;
 use super::{Model, chain, traffic};
 use crate::schedule::tree::BandKind;
-use crate::scop::{Binary, Node, NodeId, Op};
+use crate::scop::{Access, Binary, Node, NodeId, Op};
 
 const LOADS_PER_CYCLE: f64 = 2.0;
 const VECTOR_OPERATIONS_PER_CYCLE: f64 = 2.0;
@@ -17,6 +17,8 @@ const WIDE_LOOP_START_CYCLES: f64 = 16.0;
 /// A load waits for a masked or overlapping vector store to leave the store buffer, unless a long row lies between.
 const FAILED_FORWARDING_CYCLES: f64 = 20.0;
 const SHORT_ROW: f64 = 48.0;
+/// For each lane and access in one step of a wavefront's two ramps together.
+const RAMP_CYCLES: f64 = 4.0;
 /// The instructions that the processor looks ahead; short chains in successive outer iterations overlap.
 const WINDOW_INSTRUCTIONS: f64 = 200.0;
 const CALL_CYCLES: f64 = 20.0;
@@ -117,6 +119,10 @@ pub fn cycles(model: &Model, block: &[Site], all: &[Site]) -> f64 {
     let start =
         if width.is_some_and(|width| width.depth == innermost) { WIDE_LOOP_START_CYCLES } else { LOOP_START_CYCLES };
     let start = start + if is_widened && reloads_shifted(main) { FAILED_FORWARDING_CYCLES } else { 0.0 };
+    // While a wavefront fills and drains, each access is a masked gather or scatter.
+    let wavefront = width.filter(|width| width.depth < innermost && !main.path[width.depth].is_independent);
+    let accesses = block.iter().map(|site| site.body.accesses().count()).sum::<usize>() as f64;
+    let start = start + wavefront.map_or(0.0, |width| (width.lanes * width.registers).powi(2) * accesses * RAMP_CYCLES);
     iterations * (work.cycles().max(latency) + 0.05 * latency + start / trips.max(1.0)) + packing
 }
 
@@ -231,6 +237,7 @@ fn wide_access(model: &Model, site: &Site, id: NodeId, width: Width, is_indirect
         band.kind == BandKind::Jam && band.step as f64 >= width.lanes && site.stride(model, id, depth).abs() == bytes
     });
     match stride.abs() / bytes {
+        _ if is_forwarded(site, id, width.depth) => (0.5, 0.5),
         _ if is_indirect => (width.lanes, width.lanes),
         // Unaligned vectors straddle lines in proportion to their size.
         1.0 => (1.0 + 0.6 * width.lanes * bytes / super::CACHE_LINE, f64::from(stride < 0.0)),
@@ -238,6 +245,20 @@ fn wide_access(model: &Model, site: &Site, id: NodeId, width: Width, is_indirect
         spacing if spacing <= 4.0 => (spacing.max(1.0), spacing.max(1.0)),
         _ => (width.lanes, 1.5 * width.lanes),
     }
+}
+
+/// Whether a load of a wavefront reads what its own lane or the one before has just stored.
+fn is_forwarded(site: &Site, id: NodeId, vector: usize) -> bool {
+    let Op::Load(load) = &site.body[id].op else { return false };
+    let is_behind = |store: &Access| {
+        let constants =
+            |access: &Access| access.subscripts.iter().map(|subscript| subscript.constant).collect::<Vec<_>>();
+        let is_parallel = load.subscripts.iter().zip(&store.subscripts).all(|(a, b)| a.terms() == b.terms());
+        store.array == load.array && is_parallel && constants(load) < constants(store)
+    };
+    !site.path[vector].is_independent
+        && site.path[vector].is_strip()
+        && site.body.stores().any(|(_, store)| is_behind(store))
 }
 
 /// The cycles of filling one pack, over the whole region.

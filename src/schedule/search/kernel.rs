@@ -19,6 +19,8 @@ const LARGEST_BODY: i64 = 360;
 /// The share of the level 1 cache for the jammed rows' operands, and of level 2 for the vector operands' panel.
 const ROWS_SHARE: f64 = 0.5;
 const PANEL_SHARE: f64 = 0.55;
+/// Each lane of a wavefront streams through a row of its own, and the prefetcher follows only so many.
+const WIDEST_WAVEFRONT: i64 = 16;
 /// Columns per cache tile of a nest that only moves each element once, as a transposition does.
 const CROSSING_TILE: i64 = 256;
 
@@ -47,6 +49,7 @@ impl Search<'_> {
         for innermost in axes.iter().filter(|axis| axes.len() == scope.main().free.len() && is_walked(axis)) {
             offer(self.permuted(scope, axes, innermost));
         }
+        self.wavefronts(scope, axes, offer);
         let vectors = axes.iter().rev().filter(|axis| lanes > 1 && scope.is_independent(axis));
         for vector in vectors.map(Some).chain([None]) {
             let jams = axes.iter().rev().filter(|&axis| Some(axis) != vector).map(Some);
@@ -88,6 +91,22 @@ impl Search<'_> {
                     }
                 }
             }
+        }
+    }
+
+    /// Vectors across the rows of a recurrence that runs both ways, each lane a few columns behind the one before.
+    fn wavefronts(&self, scope: &Scope, axes: &[Axis], offer: &mut impl FnMut(Option<Tree>)) {
+        let (main, lanes) = (scope.main(), self.lanes(scope).min(WIDEST_WAVEFRONT));
+        let is_even = scope.parts.iter().all(|part| part.instances == main.instances);
+        if main.free.len() != 2 || lanes == 1 || !is_even || axes.iter().any(|axis| scope.is_independent(axis)) {
+            return;
+        }
+        let Some(rows) = axes.first().filter(|rows| !self.is_contiguous(scope, rows)) else { return };
+        let nodes: usize = scope.statements().map(|statement| self.scop[statement].body.nodes.len()).sum();
+        for registers in (1..=2).filter(|registers| (registers - 1) * registers * lanes * nodes as i64 <= LARGEST_BODY)
+        {
+            let inner = self.enter(scope, rows, lanes * registers, BandKind::Vector { lanes });
+            offer(self.plain(&inner).map(|body| Self::wrap(scope, &inner, body)));
         }
     }
 

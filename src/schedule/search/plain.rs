@@ -71,12 +71,13 @@ impl Search<'_> {
         let mut axis = scope.source_axis()?;
         let is_last = scope.main().free.len() == 1;
         let jam = scope.strips().find(|strip| strip.kind == BandKind::Jam);
-        if let Some(jam) = jam.filter(|jam| !jam.is_independent && !scope.is_independent(&axis)) {
+        let trailing = jam.or(scope.vector_strip()).filter(|strip| !strip.is_independent);
+        if let Some(strip) = trailing.filter(|_| !scope.is_independent(&axis)) {
             // Each lane trails the one before, so that no lane waits for its neighbour within an iteration.
-            let is_waiting = |link: &Link, axis: &Axis| link.along(&jam.axis).most > 0 && link.along(axis).least == 0;
-            axis = skewed(scope, &axis, &jam.axis)?;
-            if scope.links.iter().any(|link| is_waiting(link, &axis)) && scope.vector_strip().is_none() {
-                axis = axis.skewed(&jam.axis, 1);
+            let is_waiting = |link: &Link, axis: &Axis| link.along(&strip.axis).most > 0 && link.along(axis).least == 0;
+            axis = skewed(scope, &axis, &strip.axis)?;
+            if scope.links.iter().any(|link| is_waiting(link, &axis)) && scope.strips().count() == 1 {
+                axis = axis.skewed(&strip.axis, 1);
             }
         }
         if !scope.allows(&axis) {

@@ -20,6 +20,8 @@ const LARGEST_INTERLEAVED_BODY: f64 = 100.0;
 const TYPICAL_LENGTH: i64 = 1003;
 /// A vector plan must cost at most this share of the scalar one, since the estimates are rough.
 const CLEAR_GAIN: f64 = 0.85;
+/// Moving lanes to scalar registers and back is slower than its count of instructions says.
+const SCALAR_CHAIN_COST: f64 = 1.4;
 /// A load that straddles a store from fewer than this many vector iterations ago has to wait for it to retire.
 const STORES_IN_FLIGHT: i64 = 8;
 const FORWARDING_STALL: f64 = 20.0 * PER_CYCLE;
@@ -124,9 +126,11 @@ impl Kernel<'_> {
     fn steady_cost(&self, candidate: &Candidate) -> f64 {
         let is_split = self.carries.iter().all(|carry| matches!(carry, Carry::Nothing | Carry::Reduction { .. }));
         let (cost, parts) = (candidate.cost, f64::from(MOST_PARTS));
+        let has_scalar_chain = candidate.order.iter().any(|group| group.len() > 1);
         self.per_lane(
             candidate,
-            (cost.operations + LOOP_OVERHEAD / parts).max(cost.chain / if is_split { parts } else { 1.0 }),
+            (cost.operations * if has_scalar_chain { SCALAR_CHAIN_COST } else { 1.0 } + LOOP_OVERHEAD / parts)
+                .max(cost.chain / if is_split { parts } else { 1.0 }),
         )
     }
 

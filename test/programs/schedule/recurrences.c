@@ -43,6 +43,35 @@ KERNEL void cheapest_split(int n, int *cost) {
       }
 }
 
+KERNEL void align(int m, int n, const int *a, const int *b, int *cost) {
+  // REMARK: register tile
+  for (int y = 1; y < m; y++)
+    for (int x = 1; x < n; x++) {
+      int swap = cost[(y - 1) * n + x - 1] + (a[y] != b[x]), up = cost[(y - 1) * n + x], left = cost[y * n + x - 1];
+      int gap = (up < left ? up : left) + 1;
+      cost[y * n + x] = swap < gap ? swap : gap;
+    }
+}
+
+KERNEL void count_paths(int m, int n, unsigned **paths) {
+  // REMARK: register tile
+  for (int y = 1; y < m; y++)
+    for (int x = 1; x < n; x++)
+      paths[y][x] = paths[y - 1][x] * 3 + paths[y][x - 1] * 5;
+}
+
+KERNEL double largest_change(int n, double *u) {
+  double largest = 0;
+  // REMARK: skewed
+  for (int y = 1; y < n; y++)
+    for (int x = 1; x < n; x++) {
+      double next = (u[(y - 1) * n + x] + u[y * n + x - 1]) / 2.1;
+      largest = fmax(largest, fabs(next - u[y * n + x]));
+      u[y * n + x] = next;
+    }
+  return largest;
+}
+
 int main(void) {
   EACH_SIZE(n) {
     int m = SIZES[(n + 3) % 11];
@@ -53,6 +82,15 @@ int main(void) {
     smooth_rows(m, n, floats(m * n), out);
     apply(m, n, doubles(m * n), doubles(n), y);
     cheapest_split(n, cost);
+    int *table = ints(m * n, 50);
+    align(m, n, ints(m, 3), ints(n, 3), table);
+    SHOW(table, m * n);
+    unsigned *rows[m + 1];
+    for (int row = 0; row < m; row++)
+      rows[row] = (unsigned *)table + (m - 1 - row) * n;
+    count_paths(m, n, rows);
+    SHOW(table, m * n);
+    printf("%a\n", largest_change(n, u));
     SHOW(u, n * n), SHOW(out, m * n), SHOW(y, m), SHOW(cost, n * n);
   }
 }
