@@ -70,26 +70,18 @@ fn between(scop: &Scop, source: StmtId, sink: StmtId, solver: &Solver) -> Result
         return Ok(Vec::new());
     }
 
-    // One way of being earlier for each shared loop, and one for the textual order.
-    let mut same_so_far = early.domain.intersect(&late.domain.map(&as_sink)).intersect(&scop.context);
-    let mut orders = Vec::new();
-    for (&counter, _) in early.loops.iter().zip(&late.loops).take_while(|(a, b)| a == b) {
-        orders.push(same_so_far.with([Constraint::less(Var::Iter(counter), Var::Sink(counter))]));
-        same_so_far.extend(Constraint::equal(Var::Iter(counter), Var::Sink(counter)));
-    }
-    orders.extend((source < sink).then_some(same_so_far));
-
-    let updates = reorderable_update(&early.body).zip(reorderable_update(&late.body));
-    let updates = updates.filter(|(a, b)| {
-        let (stored, later) = (&early.body[a.store], &late.body[b.store]);
-        a.operation == b.operation
-            && stored.ty == later.ty
-            && stored.access().map(|cell| cell.field) == later.access().map(|cell| cell.field)
-    });
+    let both = early.domain.intersect(&late.domain.map(&as_sink)).intersect(&scop.context);
+    let orders: Vec<_> = earlier(scop, source, sink, 0).iter().map(|order| both.intersect(order)).collect();
     let mut found = Vec::new();
     for (set, array, accesses) in meetings {
-        let commutes =
-            updates.as_ref().is_some_and(|(a, b)| accesses.iter().all(|&(early, late)| a.owns(early) && b.owns(late)));
+        let updates = reorderable_update(&early.body, array).zip(reorderable_update(&late.body, array));
+        let commutes = updates.is_some_and(|(a, b)| {
+            let (stored, later) = (&early.body[a.store], &late.body[b.store]);
+            a.operation == b.operation
+                && stored.ty == later.ty
+                && stored.access().map(|cell| cell.field) == later.access().map(|cell| cell.field)
+                && accesses.iter().all(|&(early, late)| a.owns(early) && b.owns(late))
+        });
         for order in &orders {
             let pairs = order.intersect(&set);
             if !solver.is_empty(&pairs)? {
@@ -99,4 +91,17 @@ fn between(scop: &Scop, source: StmtId, sink: StmtId, solver: &Solver) -> Result
         }
     }
     Ok(found)
+}
+
+/// The ways in which an instance of `source` runs before one of `sink` that agrees with it in the first loops.
+pub fn earlier(scop: &Scop, source: StmtId, sink: StmtId, agreeing: usize) -> Vec<Polyhedron> {
+    let (mut same, mut orders) = (Polyhedron::default(), Vec::new());
+    let shared = scop[source].loops.iter().zip(&scop[sink].loops).take_while(|(a, b)| a == b);
+    for (depth, (&counter, _)) in shared.enumerate() {
+        orders
+            .extend((depth >= agreeing).then(|| same.with([Constraint::less(Var::Iter(counter), Var::Sink(counter))])));
+        same.extend(Constraint::equal(Var::Iter(counter), Var::Sink(counter)));
+    }
+    orders.extend((source < sink).then_some(same));
+    orders
 }

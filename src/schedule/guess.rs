@@ -5,6 +5,8 @@ use crate::scop::{Array, Scop, Source, Statement};
 
 /// Typical loop lengths by the number of dimensions of a nest's arrays, which together hold a million or so elements.
 const LENGTH_BY_RANK: [i64; 6] = [4000, 4000, 1000, 128, 48, 20];
+/// A lone sweep, for which threads are worth preparing though it may turn out too short for them.
+const THREADED_LENGTH: i64 = 1 << 20;
 /// A loop that slides over its neighbour's subscript, as a filter's taps do.
 const WINDOW_LENGTH: i64 = 5;
 /// A loop that moves no subscript, as time steps do.
@@ -14,16 +16,18 @@ const REPEAT_LENGTH: i64 = 100;
 pub struct Guesses(Vec<i64>);
 
 impl Guesses {
-    pub fn new(scop: &Scop) -> Self {
+    pub fn new(scop: &Scop, has_threads: bool) -> Self {
         let mut guesses = Self(vec![1; scop.params.len()]);
         let mut is_settled = vec![false; scop.params.len()];
         let rank = scop.arrays.iter().map(Array::rank).max().unwrap_or(0);
         let mut wishes: Vec<(i64, Affine)> = Vec::new();
         for statement in &scop.statements {
+            let sweeps = statement.loops.iter().filter(|&&counter| matches!(role(scop, counter), Role::Sweep)).count();
             for &counter in &statement.loops {
                 let length = match role(scop, counter) {
                     Role::Window => WINDOW_LENGTH,
                     Role::Repeat => REPEAT_LENGTH,
+                    Role::Sweep if rank <= 1 && has_threads && sweeps <= 1 => THREADED_LENGTH,
                     Role::Sweep => LENGTH_BY_RANK[rank.min(LENGTH_BY_RANK.len() - 1)],
                 };
                 for span in written_spans(statement, counter) {

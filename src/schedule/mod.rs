@@ -5,6 +5,7 @@ mod cost;
 mod dependence;
 mod describe;
 mod guess;
+mod loosen;
 mod lower;
 mod operands;
 mod parallel;
@@ -18,7 +19,7 @@ use std::fmt;
 use crate::isl::{Failure, Solver};
 use crate::options::Options;
 use crate::program::Program;
-use crate::scop::Scop;
+use crate::scop::{Assumption, Hazard, Scop, Stage};
 use crate::target::Target;
 use cost::Model;
 use dependence::Dependence;
@@ -71,9 +72,17 @@ impl fmt::Display for Setback {
     }
 }
 
+/// The best schedule, whose program may have other statements than `scop`.
 pub fn choose(scop: &Scop, target: &Target, options: &Options, solver: &Solver) -> Result<Schedule, Setback> {
+    let loose =
+        loosen::loosened(scop, options, solver)?.and_then(|loose| reorder(&loose, target, options, solver).ok());
+    loose.filter(|schedule| !schedule.steps.is_empty()).map_or_else(|| reorder(scop, target, options, solver), Ok)
+}
+
+/// The best schedule for the statements as they are.
+pub fn reorder(scop: &Scop, target: &Target, options: &Options, solver: &Solver) -> Result<Schedule, Setback> {
     let dependences = dependence::dependences(scop, solver)?;
-    let guesses = guess::Guesses::new(scop);
+    let guesses = guess::Guesses::new(scop, options.parallel);
     let model = Model {
         scop,
         target,
@@ -145,7 +154,12 @@ impl Chooser<'_> {
             }
         })?;
         let steps = describe::steps(original, self.source, &tree);
-        if !self.options.force && !steps.is_empty() {
+        let serial = Model { has_threads: false, ..*model }.cycles(&tree, &[]);
+        if has_threads && !self.options.force && self.plain.cycles(self.source, &[]) < WORTHWHILE_GAIN * serial {
+            // Threads are all that is gained, so without work for them the original loops run.
+            let idle = conditions.iter().map(|(_, condition)| condition.negated()).collect();
+            scop.stages.push(Stage::Assume(Assumption::Never { set: idle, what: Hazard::TooLittleWork }));
+        } else if !self.options.force && !steps.is_empty() {
             work::demand_work(&mut scop, (&self.plain, self.source), (model, &tree), self.overhead(&tree));
         }
         let program =

@@ -1,7 +1,7 @@
 //! Questions about a statement's expression that several scheduling steps ask.
 
 use crate::math::{LoopId, Var};
-use crate::scop::{Binary, Body, NodeId, Op};
+use crate::scop::{ArrayId, Binary, Body, NodeId, Op};
 
 /// `reassoc` among the fast-math flags of LLVM's C interface.
 const REASSOCIATE: u32 = 1;
@@ -27,7 +27,7 @@ pub fn depends_on(body: &Body, counter: Option<LoopId>) -> Vec<bool> {
     depends
 }
 
-/// A statement `cell = cell op value`, whose operation is associative and commutative.
+/// A part of a statement, `cell = cell op value`, whose operation is associative and commutative.
 pub struct Update<'a> {
     pub load: NodeId,
     pub store: NodeId,
@@ -40,16 +40,15 @@ impl Update<'_> {
     }
 }
 
-pub fn reorderable_update(body: &Body) -> Option<Update<'_>> {
-    let [(store, cell)] = body.stores().collect::<Vec<_>>()[..] else { return None };
+pub fn reorderable_update(body: &Body, array: ArrayId) -> Option<Update<'_>> {
+    let stores: Vec<_> = body.stores().filter(|(_, access)| access.array == array).collect();
+    let [(store, cell)] = stores[..] else { return None };
     let is_cell = |id: NodeId| matches!(&body[id].op, Op::Load(access) if access == cell);
     let mut value = body[store].operands[0];
     let (load, _) = body.loads().find(|&(id, _)| is_cell(id))?;
-    if value == load
-        || cell.data_offset.is_some()
-        || body[store].when.is_some()
-        || body.nodes.iter().filter(|node| node.has_effect()).count() > 1
-    {
+    let others = (0..body.nodes.len()).map(NodeId).filter(|&id| id != store && body[id].has_effect());
+    let is_seen_elsewhere = body.needed_by(others)[load.0] || body.loads().filter(|&(id, _)| is_cell(id)).count() > 1;
+    if value == load || cell.data_offset.is_some() || body[store].when.is_some() || is_seen_elsewhere {
         return None;
     }
     let first = &body[value].op;

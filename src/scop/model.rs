@@ -76,7 +76,8 @@ pub enum Storage {
     /// Two buffers. The first subscript, 0 or 1, picks one; its stride is unused.
     Pair([ParamId; 2]),
     /// A scalar of the source, with one copy per iteration of the loops in which it is private: every access has
-    /// the counters of those same outermost loops as its subscripts. No copy is read before it is written.
+    /// the counters of those same outermost loops as its subscripts, and then any of its own, if it stands for an
+    /// array. No copy is read before it is written.
     /// Scheduling turns it into one of the two kinds below.
     Variable(Type),
     /// Kept in registers. Its subscripts are `Var::Lane`s, the same in every access, with a copy for each lane.

@@ -26,21 +26,27 @@ impl Lowering<'_> {
             position.terms() == Affine::from(var).terms()
                 && users.iter().all(|&user| band.axis.position(user) == position)
         };
-        let ends: Vec<_> =
-            users.iter().map(|&user| self.scop[user].domain.range(&var.into(), &Var::is_param)).collect();
-        if ends.iter().any(|(lowers, uppers)| lowers.is_empty() || uppers.is_empty()) {
-            return Err(Obstacle::Shapeless);
-        }
         if let Some(band) = above.iter().filter(confines).min_by_key(|band| band.step) {
             return Ok(Extent {
                 index: band.axis.position(users[0]) - Var::First(band.coord),
                 length: band.step.into(),
             });
         }
+        let (first, length) = self.span(&users.iter().map(|&user| (user, var.into())).collect::<Vec<_>>())?;
+        Ok(Extent { index: Affine::from(var) - first, length })
+    }
+
+    /// The least of the values that expressions take in their statements, and the number from there to the greatest.
+    pub(super) fn span(&mut self, values: &[(StmtId, Affine)]) -> Result<(Affine, Affine), Obstacle> {
+        let ends: Vec<_> =
+            values.iter().map(|(user, value)| self.scop[*user].domain.range(value, &Var::is_param)).collect();
+        if ends.iter().any(|(lowers, uppers)| lowers.is_empty() || uppers.is_empty()) {
+            return Err(Obstacle::Shapeless);
+        }
         let first = self.scop.extremum(Bound::min(ends.iter().map(|(lowers, _)| Bound::max(lowers.iter().cloned()))));
         let last = Bound::max(ends.iter().map(|(_, uppers)| Bound::min(uppers.iter().cloned())));
         let length = self.scop.extremum(Bound::max([last.map(&|last| last - &first + 1), Affine::from(1).into()]));
-        Ok(Extent { index: Affine::from(var) - first, length })
+        Ok((first, length))
     }
 
     /// A new array with the last extent contiguous, and the access to its element at the extents' indices.

@@ -1,5 +1,8 @@
 //! Contracts each expanded scalar to the copies that the schedule keeps alive at once.
 
+use std::ops::Range;
+
+use super::storage::Extent;
 use super::{Job, Lowering, Obstacle};
 use crate::llvm::Type;
 use crate::math::{Affine, LoopId, Polyhedron, Var};
@@ -14,15 +17,18 @@ impl Lowering<'_> {
         let mut epilogue = Vec::new();
         for variable in (0..self.scop.arrays.len()).map(ArrayId) {
             let Storage::Variable(ty) = self.scop[variable].storage else { continue };
-            let uses = |job: &Job| {
-                job.body.accesses().find(|(_, access)| access.array == variable).map(|(_, access)| access.clone())
-            };
-            let users: Vec<_> = jobs.iter().filter(|job| uses(job).is_some()).map(|job| job.statement).collect();
-            let Some(original) = jobs.iter().find_map(uses) else { continue };
-            let Some(placed) = self.place(tree, &original, ty, &users)? else { continue };
+            let uses = jobs.iter().flat_map(|job| job.body.accesses().map(|(_, access)| (job.statement, access)));
+            let uses: Vec<_> = uses.filter(|(_, access)| access.array == variable).collect();
+            let Some(&(_, original)) = uses.first() else { continue };
+            let (original, mut users) = (original.clone(), uses.iter().map(|&(user, _)| user).collect::<Vec<_>>());
+            users.dedup();
+            let Some((placed, tail)) = self.place(tree, &uses, ty, &users)? else { continue };
             for access in jobs.iter_mut().flat_map(|job| &mut job.body.nodes).filter_map(|node| node.access_mut()) {
                 if access.array == variable {
-                    *access = placed.clone();
+                    let own = std::mem::replace(access, placed.clone()).subscripts;
+                    for (index, own) in access.subscripts[tail.clone()].iter_mut().rev().zip(own.iter().rev()) {
+                        *index = &*index + own;
+                    }
                 }
             }
             if self.scop.live_outs.iter().any(|live_out| live_out.variable == variable) {
@@ -33,17 +39,23 @@ impl Lowering<'_> {
         Ok(epilogue)
     }
 
+    /// The access that stands for a variable, and those of its subscripts to which each use adds its own last ones.
     fn place(
         &mut self,
         tree: &Tree,
-        original: &Access,
+        uses: &[(StmtId, &Access)],
         ty: Type,
         users: &[StmtId],
-    ) -> Result<Option<Access>, Obstacle> {
-        let as_counter =
-            |subscript: &Affine| if let Some(Var::Iter(counter)) = subscript.as_var() { Some(counter) } else { None };
-        let mut counters: Vec<LoopId> =
-            original.subscripts.iter().map(as_counter).collect::<Option<_>>().ok_or(Obstacle::Shapeless)?;
+    ) -> Result<Option<(Access, Range<usize>)>, Obstacle> {
+        let original = uses[0].1;
+        let shared_counter = |(dim, subscript): (usize, &Affine)| match subscript.as_var() {
+            Some(Var::Iter(counter)) if uses.iter().all(|(_, other)| other.subscripts[dim] == *subscript) => {
+                Some(counter)
+            }
+            _ => None,
+        };
+        let mut counters: Vec<LoopId> = original.subscripts.iter().enumerate().map_while(shared_counter).collect();
+        let tail_dims = counters.len()..original.subscripts.len();
         let (inner, below) = lifetime(tree, &counters, users);
         if divides_copies(below, &counters, users) {
             return Ok(None);
@@ -62,17 +74,27 @@ impl Lowering<'_> {
                 && users.iter().any(|user| is_written(user) && node.contains(*user))
         });
         let name = self.scop[original.array].name.clone();
-        let placed = if counters.is_empty() && !is_written_by_threads {
+        let mut tail = 0..0;
+        let placed = if counters.is_empty() && tail_dims.is_empty() && !is_written_by_threads {
             self.register(name, ty, strips.iter().map(|strip| Var::Lane(strip.coord).into()).collect())
         } else {
             // The counter that vectors run along goes last, so that they are contiguous.
             let is_wide = |band: &&Band| matches!(band.kind, BandKind::Vector { .. } | BandKind::Innermost { .. });
             let wide: Vec<_> = below.bands().into_iter().filter(is_wide).flat_map(|band| band.axis.0.iter()).collect();
-            counters.sort_by_key(|&counter| {
+            let wideness = |counter: LoopId| {
                 wide.iter().filter(|place| users.contains(&place.statement) && place.counter == Some(counter)).count()
-            });
+            };
+            counters.sort_by_key(|&counter| wideness(counter));
             let mut extents =
                 counters.iter().map(|&counter| self.extent(counter, users, &above)).collect::<Result<Vec<_>, _>>()?;
+            let first = counters.iter().filter(|&&counter| wideness(counter) == 0).count();
+            tail = first..first + tail_dims.len();
+            for (at, dim) in tail.clone().zip(tail_dims) {
+                let values: Vec<_> =
+                    uses.iter().map(|&(user, access)| (user, access.subscripts[dim].clone())).collect();
+                let (least, length) = self.span(&values)?;
+                extents.insert(at, Extent { index: -least, length });
+            }
             let rank = self.model.scop.arrays.iter().map(|array| array.dims.len()).max().unwrap_or(0);
             if extents.iter().filter(|extent| extent.length.as_constant().is_none_or(|length| length > 512)).count()
                 > rank.max(1)
@@ -80,16 +102,21 @@ impl Lowering<'_> {
                 return Err(Obstacle::TooMuchScratch);
             }
             for strip in strips {
-                let lane = super::storage::Extent {
+                let lane = Extent {
                     index: Affine::from(Var::Lane(strip.coord)) - Var::First(strip.coord),
                     length: strip.step.into(),
                 };
-                extents.insert(if strip.kind == BandKind::Jam { 0 } else { extents.len() }, lane);
+                if strip.kind == BandKind::Jam {
+                    extents.insert(0, lane);
+                    tail = tail.start + 1..tail.end + 1;
+                } else {
+                    extents.push(lane);
+                }
             }
             self.scratch(name, ty, &extents, true)
         };
         self.private.extend(above.iter().any(|band| band.is_parallel).then_some(placed.array));
-        Ok(Some(placed))
+        Ok(Some((placed, tail)))
     }
 }
 

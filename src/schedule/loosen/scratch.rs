@@ -1,0 +1,148 @@
+//! Gives each iteration its own copy of an array that it fills before it reads it.
+//!
+//! The last iteration is peeled off and keeps the program's array, so that ends up as it would have.
+
+use rustc_hash::FxHashMap;
+
+use crate::isl::{Failure, Solver};
+use crate::math::{Affine, Constraint, LoopId, Var};
+use crate::schedule::dependence::{as_sink, collision, earlier};
+use crate::scop::{ArrayId, Node, Scop, Statement, StmtId, Storage};
+
+/// With fewer iterations than this, the peeled one is too much of the work.
+const FEWEST_ITERATIONS: i64 = 8;
+
+/// An array of which no iteration of the `private` loops reads what another has written.
+struct Reused {
+    array: ArrayId,
+    private: Vec<LoopId>,
+    peeled: LoopId,
+    last: Affine,
+}
+
+pub fn privatized(scop: &Scop, solver: &Solver) -> Result<Option<Scop>, Failure> {
+    let mut found: Vec<Reused> = Vec::new();
+    for array in (0..scop.arrays.len()).map(ArrayId) {
+        let shares_peel =
+            |new: &Reused| found.first().is_none_or(|old| (old.peeled, &old.last) == (new.peeled, &new.last));
+        found.extend(reused(scop, array, solver)?.filter(shares_peel));
+    }
+    let Some(Reused { peeled, last, .. }) = found.first() else { return Ok(None) };
+    let mut scop = scop.clone();
+    let originals = peel(&mut scop, *peeled, last);
+    for Reused { array, private, .. } in &found {
+        let ty = uses(&scop, *array).next().expect("the array is used").1.ty;
+        let copies = scop.add_variable(scop[*array].name.clone(), ty);
+        let nodes = scop.statements[originals.clone()].iter_mut().flat_map(|statement| &mut statement.body.nodes);
+        for access in nodes.filter_map(Node::access_mut).filter(|access| access.array == *array) {
+            access.subscripts.splice(0..0, private.iter().map(|&counter| Var::Iter(counter).into()));
+            access.array = copies;
+        }
+    }
+    Ok(Some(scop))
+}
+
+fn uses(scop: &Scop, array: ArrayId) -> impl Iterator<Item = (StmtId, &Node)> + Clone {
+    let nodes =
+        (0..scop.statements.len()).map(StmtId).flat_map(|own| scop[own].body.nodes.iter().map(move |node| (own, node)));
+    nodes.filter(move |(_, node)| node.access().is_some_and(|access| access.array == array))
+}
+
+fn reused(scop: &Scop, array: ArrayId, solver: &Solver) -> Result<Option<Reused>, Failure> {
+    let (all, own) = (uses(scop, array), &scop[array]);
+    let Some((writer, store)) = all.clone().find(|(_, node)| node.is_store()) else { return Ok(None) };
+    let is_plain = |node: &Node| {
+        let is_whole = node.ty == store.ty && node.bytes() == own.element_bytes && node.ty.fits_vectors();
+        is_whole
+            && node.access().is_some_and(|access| access.data_offset.is_none())
+            && !(node.is_store() && node.when.is_some())
+    };
+    let is_flat = matches!(own.storage, Storage::Memory(_)) && own.dims.iter().all(|dim| dim.row_pointer_at.is_none());
+    if !is_flat || !all.clone().all(|(_, node)| is_plain(node)) || all.clone().all(|(_, node)| node.is_store()) {
+        return Ok(None);
+    }
+    let moves = |node: &Node, counter| node.affines().iter().any(|affine| affine.mentions(Var::Iter(counter)));
+    let is_around = |&counter: &LoopId| {
+        all.clone().all(|(user, node)| scop[user].loops.contains(&counter) && !moves(node, counter))
+    };
+    let mut private: Vec<_> = scop[writer].loops.iter().copied().take_while(is_around).collect();
+    while !private.is_empty() && !is_filled_first(scop, array, &private, solver)? {
+        private.pop();
+    }
+
+    // A loop that only repeats a sweep is ordered by its other arrays anyway.
+    let is_sweep = |&counter: &LoopId| {
+        let mut nodes = scop.statements.iter().flat_map(|statement| &statement.body.nodes);
+        nodes.any(|node| {
+            node.is_store() && node.access().is_some_and(|to| scop[to.array].rank() > 0 && moves_row(to, counter))
+        })
+    };
+    let Some(peeled) = private.iter().copied().find(is_sweep) else { return Ok(None) };
+    let var = Var::Iter(peeled);
+    let (lowers, uppers) = scop[writer].domain.range(&var.into(), &Var::is_param);
+    let is_short = |last: &Affine| {
+        lowers.iter().any(|first| (last - first).as_constant().is_some_and(|span| span < FEWEST_ITERATIONS))
+    };
+    let Some(last) = uppers.into_iter().next().filter(|last| !is_short(last)) else { return Ok(None) };
+    for (user, _) in all.filter(|(_, node)| node.is_store()) {
+        let domain = &scop[user].domain;
+        if !solver.is_subset(&domain.intersect(&scop.context), &domain.substitute(var, &last))? {
+            return Ok(None);
+        }
+    }
+    Ok(Some(Reused { array, private, peeled, last }))
+}
+
+/// Whether a counter picks an element, other than by the parity that picks one of two buffers.
+fn moves_row(access: &crate::scop::Access, counter: LoopId) -> bool {
+    access.subscripts.iter().any(|subscript| {
+        subscript.coefficient(Var::Iter(counter)) != 0 && subscript.slope(Var::Iter(counter)).is_some()
+    })
+}
+
+/// Whether every load comes after a store to its element in the same iteration of the `private` loops.
+fn is_filled_first(scop: &Scop, array: ArrayId, private: &[LoopId], solver: &Solver) -> Result<bool, Failure> {
+    for (reader, load) in uses(scop, array).filter(|(_, node)| !node.is_store()) {
+        let mut unfilled = vec![scop[reader].domain.map(&as_sink).intersect(&scop.context)];
+        for (writer, store) in uses(scop, array).filter(|(_, node)| node.is_store()) {
+            let Some(same_element) = collision(store, load, &as_sink) else { continue };
+            let pairs = same_element.intersect(&scop[writer].domain);
+            for order in earlier(scop, writer, reader, private.len()) {
+                let Some(filled) = pairs.intersect(&order).project_exactly(&|var| !matches!(var, Var::Iter(_))) else {
+                    continue;
+                };
+                let pieces = unfilled.iter().map(|piece| solver.subtract(piece, &filled));
+                unfilled = pieces.collect::<Result<Vec<_>, _>>()?.concat();
+            }
+        }
+        if !unfilled.is_empty() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Puts a copy of a loop after it for its iterations from `last` on, and returns the statements of the original.
+fn peel(scop: &mut Scop, peeled: LoopId, last: &Affine) -> std::ops::Range<usize> {
+    let (originals, is_last) = (scop.inside(peeled), Constraint::at_most(last, Var::Iter(peeled)));
+    let mut copies: Vec<Statement> = scop.statements[originals.clone()].to_vec();
+    let (mut loops, mut variables) = (FxHashMap::default(), FxHashMap::default());
+    for copy in &mut copies {
+        for counter in copy.loops.iter_mut().skip_while(|counter| **counter != peeled) {
+            *counter = *loops.entry(*counter).or_insert_with(|| scop.add_loop_like(*counter));
+        }
+        for access in copy.body.nodes.iter_mut().filter_map(Node::access_mut) {
+            let is_private = access.subscripts.iter().any(|subscript| subscript.mentions(Var::Iter(peeled)));
+            if let (Storage::Variable(ty), true) = (scop[access.array].storage.clone(), is_private) {
+                let name = scop[access.array].name.clone();
+                access.array = *variables.entry(access.array).or_insert_with(|| scop.add_variable(name, ty));
+            }
+        }
+        let renamed =
+            |var| if let Var::Iter(own) = var { loops.get(&own).map(|&new| Var::Iter(new).into()) } else { None };
+        (copy.domain, copy.body) = (copy.domain.with([is_last.clone()]).map(&renamed), copy.body.map(&renamed));
+    }
+    scop.statements[originals.clone()].iter_mut().for_each(|statement| statement.domain.add(is_last.negated()));
+    scop.statements.splice(originals.end..originals.end, copies);
+    originals
+}
