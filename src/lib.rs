@@ -50,9 +50,13 @@ pub(crate) fn optimize(analyses: &Analyses, options: &Options) -> Outcome {
         return Outcome::default();
     }
     let outcome = pipeline::guarded(|| {
+        let pairs = llvm::SplitPairs::new(function);
         let pipeline::Regions { generated, verdicts } = pipeline::regions(analyses, options);
         verdicts.iter().for_each(|verdict| verdict.emit(analyses));
         let changed = !generated.is_empty();
+        if changed {
+            pairs.keep();
+        }
         codegen::install(function, generated);
         Outcome { changed, verdicts }
     });

@@ -45,10 +45,13 @@ impl Generated {
         let is_lost = |value: Value| {
             value.block().is_some_and(|block| other.region.blocks.contains(&block)) && !other.live_outs.contains(&value)
         };
+        // New code inside the other's original loops runs only when those do.
+        let is_in_fallback = other.region.blocks.contains(&self.region.exit);
         let mut imports = self.imports.iter().zip(self.function.arguments());
-        imports.any(|(import, argument)| {
-            matches!(*import, Import::Value(value) if is_lost(value)) && !argument.users().is_empty()
-        })
+        !is_in_fallback
+            && imports.any(|(import, argument)| {
+                matches!(*import, Import::Value(value) if is_lost(value)) && !argument.users().is_empty()
+            })
     }
 }
 

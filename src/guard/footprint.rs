@@ -6,7 +6,7 @@ use super::extent::{Domain, Extent, Ruler};
 use super::facts::Facts;
 use super::formula::{Condition, Number};
 use super::{Origin, Refusal, Spans};
-use crate::math::{Affine, Constraint, Polyhedron, Var};
+use crate::math::{Affine, Constraint, Polyhedron, Term, Var};
 use crate::scop::{ArrayId, Scop, Storage};
 
 pub const POINTER_BYTES: i64 = 8;
@@ -28,6 +28,24 @@ pub struct Footprint<'a> {
     touches: Vec<Touch>,
 }
 
+impl Touch {
+    /// One touch for each parity that a subscript after the first `skipped` depends on, which then has no quotient.
+    fn by_remainder(self, skipped: usize) -> Vec<Self> {
+        let halved = self.subscripts[skipped..].iter().flat_map(Affine::terms).find_map(|(term, _)| {
+            let Term::Floor(inner, 2) = term else { return None };
+            let counter = inner.vars().into_iter().rfind(|&var| !var.is_param() && inner.slope(var) == Some(1))?;
+            Some((counter, &**inner - counter))
+        });
+        let Some((counter, rest)) = halved else { return vec![self] };
+        let with_remainder = |remainder: i64| {
+            let value = Affine::from(counter) * 2 + remainder - &rest;
+            let subscripts = self.subscripts.iter().map(|subscript| subscript.substitute(counter, &value)).collect();
+            Self { domain: self.domain.substitute(counter, &value), subscripts, bytes: self.bytes.clone() }
+        };
+        vec![with_remainder(0), with_remainder(1)]
+    }
+}
+
 pub fn touches_of_statements(scop: &Scop, array: ArrayId) -> Vec<Touch> {
     let mut touches = Vec::new();
     for statement in &scop.statements {
@@ -37,8 +55,11 @@ pub fn touches_of_statements(scop: &Scop, array: ArrayId) -> Vec<Touch> {
                 Some(least.checked_add(access.field)?..most.checked_add(access.field + statement.body[id].bytes())?)
             });
             let touch = Touch { domain: statement.domain.clone(), subscripts: access.subscripts.clone(), bytes };
-            if !touches.contains(&touch) {
-                touches.push(touch);
+            let buffers = usize::from(matches!(scop[array].storage, Storage::Pair(_)));
+            for touch in touch.by_remainder(buffers) {
+                if !touches.contains(&touch) {
+                    touches.push(touch);
+                }
             }
         }
     }
@@ -147,11 +168,13 @@ impl<'a> Footprint<'a> {
             return Ok(true.into());
         }
         let ruler = Ruler { facts, locals: 0 };
+        // A loop that takes every third element has elements of three, and the last of a row may be cut short.
+        let touched = self.bytes(&dims, false).map_or(array.element_bytes, |bytes| bytes.end - bytes.start);
         let extents = Self::extents(&ruler, &self.domains(&ruler, 0..0)?, dims)?;
         let steps: Vec<_> = extents.into_iter().map(|extent| extent.high - extent.low).collect();
         let mut conditions = Vec::new();
         for (at, stride) in strides.iter().enumerate() {
-            let mut reach = Number::from(array.element_bytes);
+            let mut reach = Number::from(touched.min(array.element_bytes));
             for other in (0..strides.len()).filter(|&other| other != at) {
                 // Of two equal strides the later counts as the smaller.
                 let margin = Number::from(i64::from(other < at));

@@ -13,6 +13,7 @@ mod location;
 mod machine;
 mod marks;
 mod module;
+mod pairs;
 mod pass;
 mod source;
 mod types;
@@ -32,6 +33,7 @@ pub use inkwell::llvm_sys::{
 pub use location::Location;
 pub use machine::Machine;
 pub use module::{Module, bitcode_producer, exit_on_fatal_error, show_remarks, version};
+pub use pairs::SplitPairs;
 pub use pass::{Pass, PassBuilder, declare_option, foreign_library, given_options, usage_error};
 pub use types::{Context, Lanes, Type};
 pub use value::{Intrinsic, Value};

@@ -13,7 +13,7 @@ use crate::isl::Solver;
 use crate::llvm::{Analyses, Loop};
 use crate::options::Options;
 use crate::report::Verdict;
-use crate::scop::{Scop, Storage};
+use crate::scop::{Scop, Storage, USUAL_STEPS, lift_for_step};
 use crate::target::Target;
 use nest::{Proposal, Refusal, Stages};
 
@@ -83,6 +83,17 @@ impl Walk<'_> {
         Attempt { nests, scop, outcome }
     }
 
+    /// New code for another stride, behind a guard of its own.
+    fn add_version(&mut self, nests: &[Loop], step: i64) {
+        let budget = self.stages.options.budget.min(self.remaining_budget);
+        let solver = Solver::new(budget);
+        let scop = guarded(|| lift_for_step(self.stages.analyses, nests, &solver, step)).ok().and_then(Result::ok);
+        let proposal = scop.and_then(|scop| self.stages.propose(&scop, &solver).ok());
+        self.remaining_budget -= budget - solver.remaining();
+        let generated = proposal.and_then(|proposal| self.stages.generate(&proposal, &self.regions.generated).ok());
+        self.regions.generated.extend(generated);
+    }
+
     /// Both as one region, if they stream the same array and do so faster together.
     fn fused(&mut self, first: &Attempt, second: &Attempt) -> Option<Attempt> {
         let (early, late) = (streamed_arrays(first.scop.as_ref()?), streamed_arrays(second.scop.as_ref()?));
@@ -115,12 +126,19 @@ impl Walk<'_> {
                 details,
             });
         }
-        match result {
-            Ok((generated, _)) => self.regions.generated.push(generated),
-            Err(refusal) if refusal.leaves_inner_loops => {
-                nests.into_iter().for_each(|nest| self.siblings(self.stages.analyses.inner_loops(Some(nest))));
+        let tries_inner_loops = match result {
+            Ok((generated, proposal)) => {
+                self.regions.generated.push(generated);
+                let scop = &proposal.schedule.program.scop;
+                if scop.assumes_step {
+                    USUAL_STEPS[1..].iter().for_each(|&step| self.add_version(&nests, step));
+                }
+                scop.assumes_capacity
             }
-            Err(_) => {}
+            Err(refusal) => refusal.leaves_inner_loops,
+        };
+        if tries_inner_loops {
+            nests.into_iter().for_each(|nest| self.siblings(self.stages.analyses.inner_loops(Some(nest))));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The steps from loops in LLVM's IR to their model.
 
 use super::alignment::{assume_usual_lower_bounds, rebase_counters};
-use super::flow::Layout;
+use super::flow::{Layout, USUAL_STEPS};
 use super::memory::{Memory, assume_independence};
 use super::premises::Premises;
 use super::scalars::build_statements;
@@ -13,11 +13,16 @@ use crate::math::{Constraint, Polyhedron, Var};
 
 /// Models one loop, or consecutive sibling loops with the code between them. The IR is left as it is.
 pub fn lift(analyses: &Analyses, nests: &[Loop], solver: &Solver) -> Result<Scop, Rejection> {
+    lift_for_step(analyses, nests, solver, USUAL_STEPS[0])
+}
+
+/// The model in which the run-time strides that conditions depend on have this value.
+pub fn lift_for_step(analyses: &Analyses, nests: &[Loop], solver: &Solver, step: i64) -> Result<Scop, Rejection> {
     if analyses.function().has_attribute("strictfp") {
         return Err(Reason::StrictFloatingPoint.into());
     }
     let layout = Layout::new(analyses, nests)?;
-    let mut reader = Reader::new(analyses, &layout, Premises::new(solver, analyses.function().context()));
+    let mut reader = Reader::new(analyses, &layout, Premises::new(solver, analyses.function().context(), step));
     let scop = model(&mut reader);
     // Reading a value gives up quietly when the budget runs out, and whatever fails next is not the cause.
     solver.charge(1)?;
@@ -51,6 +56,8 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
         arrays: memory.arrays,
         statements,
         live_outs,
+        assumes_capacity: reader.flow.assumes_capacity,
+        assumes_step: !premises.pinned_steps.is_empty(),
     })
 }
 

@@ -17,6 +17,7 @@ mod text;
 
 pub use assumption::{Assumption, Hazard, PARAM_LIMIT, Param, Source, Stage};
 pub use body::{Access, Binary, Body, Cast, Comparison, DataOffset, Node, NodeId, Op};
-pub use lift::lift;
+pub use flow::USUAL_STEPS;
+pub use lift::{lift, lift_for_step};
 pub use model::{Array, ArrayId, Dim, Hints, LiveOut, Region, Scop, SourceLoop, Statement, StmtId, Storage};
 pub use rejection::{Reason, Rejection};

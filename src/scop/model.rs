@@ -21,6 +21,10 @@ pub struct Scop {
     /// In textual order: of two instances that agree on the loops that they share, the earlier statement's is first.
     pub statements: Vec<Statement>,
     pub live_outs: Vec<LiveOut>,
+    /// Whether it holds only for one of `USUAL_STEPS`, so that the others need models of their own.
+    pub assumes_step: bool,
+    /// Whether it holds only if a vector has room reserved, so that the original loops may well be what runs.
+    pub assumes_capacity: bool,
 }
 
 /// The code from the terminator of `entry` to the last phi of `exit`, both included.

@@ -25,6 +25,9 @@ pub struct Premises<'a> {
     pub context: Polyhedron,
     /// The 64-bit parameters whose limit has been relied on.
     pub limited: FxHashSet<ParamId>,
+    /// The parameters that are assumed to equal `usual_step`.
+    pub pinned_steps: Vec<Var>,
+    pub usual_step: i64,
     types: Context,
     by_source: FxHashMap<Source, ParamId>,
     counter_ranges: FxHashMap<Var, (i128, i128)>,
@@ -38,9 +41,21 @@ impl std::ops::Index<ParamId> for Premises<'_> {
 }
 
 impl<'a> Premises<'a> {
-    pub fn new(solver: &'a Solver, types: Context) -> Self {
-        let (names, params, stages, context, limited, by_source, counter_ranges) = Default::default();
-        Self { solver, names, params, stages, context, limited, types, by_source, counter_ranges }
+    pub fn new(solver: &'a Solver, types: Context, usual_step: i64) -> Self {
+        let (names, params, stages, context, limited, pinned_steps, by_source, counter_ranges) = Default::default();
+        Self {
+            solver,
+            names,
+            params,
+            stages,
+            context,
+            limited,
+            pinned_steps,
+            usual_step,
+            types,
+            by_source,
+            counter_ranges,
+        }
     }
 
     /// The parameter that has a value of the IR as its value.
@@ -104,6 +119,7 @@ impl<'a> Premises<'a> {
 
     /// The polynomial with a parameter for each product of parameters, unless a parameter multiplies a counter.
     pub fn affine(&mut self, value: &Polynomial) -> Option<Affine> {
+        let value = &self.with_pinned_steps(value);
         if !value.filtered(|monomial, _| monomial.factors().len() > 1).is_invariant() {
             return None;
         }
@@ -112,6 +128,11 @@ impl<'a> Premises<'a> {
             let product = factors.reduce(|left, right| Var::Param(self.derive(Source::Product(left, right))).into());
             sum.checked_plus(&product.unwrap_or(1.into()), coefficient.try_into().ok()?)
         })
+    }
+
+    pub fn with_pinned_steps(&self, value: &Polynomial) -> Polynomial {
+        let usual = Polynomial::constant(self.usual_step.into());
+        self.pinned_steps.iter().fold(value.clone(), |value, &step| value.substitute(step, &usual).unwrap_or(value))
     }
 
     /// The value with one spelling for what is assumed equal: a stride that is known, or is a multiple of an element.

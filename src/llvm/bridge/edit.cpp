@@ -1,5 +1,6 @@
 // Moves code between blocks and functions, and repairs SSA form and debug information afterwards.
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/DIBuilder.h"
 #include "llvm/IR/DebugInfo.h"
@@ -50,12 +51,17 @@ void polynest_move_blocks(Function *From, BasicBlock *Before) {
 
 void polynest_merge_alternatives(Function *F, const Alternative *List, size_t Count) {
   DominatorTree Tree(*F);
-  for (auto [Original, Block, Other] : ArrayRef(List, Count)) {
+  // A region with several versions has several alternatives for each value.
+  MapVector<Instruction *, SmallVector<const Alternative *>> ByOriginal;
+  for (const Alternative &Each : ArrayRef(List, Count))
+    ByOriginal[Each.Original].push_back(&Each);
+  for (auto &[Original, Alternatives] : ByOriginal) {
     SmallVector<PHINode *> Merges;
     SSAUpdater Updater(&Merges);
     Updater.Initialize(Original->getType(), Original->getName());
     Updater.AddAvailableValue(Original->getParent(), Original);
-    Updater.AddAvailableValue(Block, Other);
+    for (const Alternative *Each : Alternatives)
+      Updater.AddAvailableValue(Each->Block, Each->Other);
     for (Use &U : make_early_inc_range(Original->uses()))
       if (!Tree.dominates(Original, U))
         Updater.RewriteUse(U);

@@ -295,6 +295,19 @@ impl Layout {
         stays && self.positions.contains_key(&to) && self.position(to) > self.position(from)
     }
 
+    /// Whether every path from a block to the end of its iteration leads through one of `blocks`.
+    pub fn always_passes(&self, start: Block, blocks: &[Block]) -> bool {
+        let onward = |from: Block| {
+            let next = from.successors().into_iter().filter(|&to| !blocks.contains(&from) && self.is_forward(from, to));
+            next.map(|to| self.past_loop(to)).collect()
+        };
+        let ends = self
+            .loop_around(start)
+            .map_or(vec![self.region.exit], |of| [self.exit_of(of).0].into_iter().chain(of.latch()).collect());
+        let reached = reachable(start, onward, usize::MAX).unwrap_or_default();
+        ends.iter().all(|end| blocks.contains(end) || !reached.contains(end))
+    }
+
     /// The loops that can start after a block within one iteration of those around it.
     pub fn loops_after(&self, start: Block) -> Vec<Loop> {
         if self.loops.last().is_none_or(|last| self.position(last.header()) < self.position(start)) {

@@ -4,6 +4,7 @@ mod entry;
 mod layout;
 mod routes;
 mod screen;
+mod steps;
 mod walk;
 
 use rustc_hash::FxHashMap;
@@ -11,6 +12,7 @@ use rustc_hash::FxHashMap;
 pub use layout::{Layout, is_cold};
 pub use routes::Route;
 pub use screen::{Errno, Kind, classify, errno_of};
+pub use steps::USUAL_STEPS;
 
 use crate::llvm::Block;
 use crate::math::{LoopId, Polyhedron};
@@ -46,6 +48,8 @@ pub struct Flow {
     edges: FxHashMap<Block, Vec<Edge>>,
     /// The blocks at whose end data picks the edge.
     pub data_branches: Vec<Block>,
+    /// Whether a vector that the region appends to is assumed to have room.
+    pub assumes_capacity: bool,
     /// For branches on invariants, the value that the condition is assumed to have.
     assumed_sides: FxHashMap<Block, Option<bool>>,
 }

@@ -4,13 +4,15 @@
 //! those copies out of the model; in the other cases the original code runs.
 
 use super::classify;
-use crate::llvm::{Block, Loop, Opcode, Value};
+use crate::llvm::{Block, Function, IntPredicate, Loop, Opcode, Value};
 use crate::math::Term;
 use crate::scop::Hazard;
 use crate::scop::symbolic::{Algebraic, Condition, Piecewise, Reader, Test};
 
 /// A stride that is compared with one of these is being checked for contiguity.
 const ELEMENT_SIZES: [i128; 3] = [4, 8, 16];
+/// Parts of the names of the functions with which Rust's and C++'s vectors grow; the last is `operator new`.
+const GROWTH: [&str; 4] = ["grow_one", "_M_realloc_", "push_back_slow_path", "_Znwm"];
 
 #[derive(Clone, Copy, Debug)]
 pub enum Route {
@@ -86,12 +88,24 @@ impl Reader<'_> {
         if let Some(&known) = self.flow.assumed_sides.get(&block) {
             return known;
         }
+        let has_room = match flag.int_predicate() {
+            Some(IntPredicate::LLVMIntEQ) => self.grows_container(sides[0]).then_some(false),
+            Some(IntPredicate::LLVMIntNE) => self.grows_container(sides[1]).then_some(true),
+            _ => None,
+        };
+        if has_room.is_some() {
+            self.flow.assumes_capacity = true;
+            return has_room;
+        }
         let [then, otherwise] = [sides, [sides[1], sides[0]]].map(|[side, other]| self.weight(side, other));
         let side = if (then, otherwise) == (Some(0), Some(0)) {
             None
         } else {
             // Until the walk is here, a load in the condition may be known for an invariant only later.
-            let condition = self.bounding_condition(flag).filter(Algebraic::is_invariant)?;
+            let condition = self.bounding_condition(flag)?;
+            if !condition.is_invariant() {
+                return self.non_empty_side(&condition).filter(|&side| then == otherwise || side == (then > otherwise));
+            }
             match then == otherwise {
                 true => likely(&condition),
                 false if then.min(otherwise).is_some() && tests_remainder(&condition) => None,
@@ -100,6 +114,23 @@ impl Reader<'_> {
         };
         self.flow.assumed_sides.insert(block, side);
         side
+    }
+
+    /// Whether this side of a branch is what `push` or `push_back` does to a vector that is full.
+    fn grows_container(&self, side: Block) -> bool {
+        let is_growth = |callee: Function| GROWTH.iter().any(|name| callee.name().contains(name));
+        let own = self.layout.order.iter().filter(|&&block| self.analyses.dominates(side, block));
+        let mut own = own.filter(|&&block| self.layout.loop_around(block) == self.layout.loop_around(side));
+        side.sources().len() == 1
+            && self.layout.loops_after(side).iter().all(|of| !self.analyses.dominates(side, of.header()))
+            && own.any(|block| block.instructions().into_iter().filter_map(Value::callee).any(is_growth))
+    }
+
+    /// A test whether anything is left of a slice that is consumed in chunks is not affine. Something is assumed to be.
+    fn non_empty_side(&self, condition: &Condition) -> Option<bool> {
+        let test = condition.single()?;
+        let is_chunked = test.polynomial()?.by_varying_term().0.iter().any(|(_, step)| step.degree() > 0);
+        (is_chunked && !matches!(test, Test::NonNegative(_))).then_some(matches!(test, Test::NonZero(_)))
     }
 
     /// The depth of the deepest loop that only this side of a branch runs; nothing, if it cannot be modelled.

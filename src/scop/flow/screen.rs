@@ -1,6 +1,6 @@
 //! Sorts instructions into those that a statement can hold, and those that rule a nest out.
 
-use crate::llvm::{Analyses, IntPredicate, Opcode, Value};
+use crate::llvm::{Analyses, IntPredicate, Intrinsic, Opcode, Value};
 use crate::scop::{Binary, Cast, Comparison, Op, Reason, Rejection};
 
 #[derive(Clone, PartialEq, Eq, Debug)]
@@ -115,6 +115,17 @@ fn callee_name(call: Value) -> String {
     call.callee().map_or_else(|| "a function pointer".into(), |callee| callee.name())
 }
 
+/// LLVM does not know `lrint` and `lround` as library functions. Neither glibc's nor musl's set `errno`.
+fn rounding_intrinsic(analyses: &Analyses, call: Value) -> Option<Intrinsic> {
+    let name = call.callee().filter(|callee| callee.blocks().is_empty())?.name();
+    let stem = name.strip_suffix('f').unwrap_or(&name);
+    let is_library = ["lrint", "llrint", "lround", "llround"].contains(&stem)
+        && !["no-builtins", &format!("no-builtin-{name}")].iter().any(|it| analyses.function().has_attribute(it));
+    let is_typical =
+        call.ty().int_bits() == Some(64) && matches!(call.operands()[..], [x] if x.ty().float_bits().is_some());
+    (is_library && is_typical).then(|| Intrinsic::named(&format!("llvm.{stem}")))
+}
+
 fn call_kind(analyses: &Analyses, call: Value) -> Result<Kind, Reason> {
     if NOTES.iter().any(|note| call.calls(note)) {
         return Ok(Kind::Ignored);
@@ -122,6 +133,9 @@ fn call_kind(analyses: &Analyses, call: Value) -> Result<Kind, Reason> {
     if call.calls("llvm.memset") || call.calls("llvm.memcpy") || call.calls("llvm.memmove") {
         let kind = if call.calls("llvm.memset") { Kind::Fill } else { Kind::Copy };
         return if call.operand(3).as_int() == Some(0) { Ok(kind) } else { Err(Reason::VolatileOrAtomic) };
+    }
+    if let Some(rounding) = rounding_intrinsic(analyses, call) {
+        return Ok(Kind::Compute(Op::Intrinsic(rounding)));
     }
     let effects = call.call_effects();
     let sets_errno = effects.writes && effects.errno_only;

@@ -191,6 +191,7 @@ impl Reader<'_> {
         domain: &[Polyhedron],
     ) -> Result<Option<[Vec<Polyhedron>; 2]>, Rejection> {
         let Some(mut condition) = self.condition(flag) else { return Ok(None) };
+        self.pin_steps(&condition, domain)?;
         let is_half_space = matches!(condition, Piecewise::Just(crate::scop::symbolic::Test::NonNegative(_)));
         if condition.is_invariant() && !is_half_space {
             condition = self.flag(flag).unwrap_or(condition);

@@ -2,9 +2,9 @@
 
 use super::arrays::{Path, shape_array};
 use crate::llvm::{Block, IntPredicate, Opcode, Value};
-use crate::math::{Constraint, Polyhedron, Var};
+use crate::math::{Bound, Constraint, Polyhedron, Var};
 use crate::scop::flow::is_cold;
-use crate::scop::symbolic::{Algebraic, Condition, Point, Polynomial, Proviso, Reader, Symbolic, View};
+use crate::scop::symbolic::{Algebraic, Base, Condition, Point, Polynomial, Proviso, Reader, Symbolic, View};
 use crate::scop::{ArrayId, Hazard, Source, Stage};
 
 const LENGTH_BYTES: i64 = 8;
@@ -108,6 +108,32 @@ impl Reader<'_> {
             points.push(pointer.single().filter(|_| pointer.vars().into_iter().all(is_in_scope))?.clone());
             self.premises.commit(&pointer, domain).ok()?;
         }
+        let Base::Pair { turn, .. } = &points[0].path().last()?.base else {
+            return self.least(&loads, &points, domain, negated);
+        };
+        // Each of two swapped tables has its turn in one of the first two iterations.
+        let time = turn.vars().into_iter().find(|var| !var.is_param())?;
+        let Var::Iter(id) = time else { return None };
+        let first = self.counter(self.layout.loops[id.0]).first.single()?.offset.clone();
+        let is_steady = |bound: &Constraint| {
+            let bound = bound.expression();
+            bound.slope(time) == Some(0)
+                || bound.slope(time).is_some() && bound.substitute(time, &0.into()).is_invariant()
+        };
+        let starts_first = domain.lower_bounds(time) == [first.as_affine()?];
+        let is_moving = points[0].path().any(|at| at.offset.mentions(time));
+        if !starts_first || is_moving || !domain.constraints().iter().all(is_steady) {
+            return None;
+        }
+        let mut both = Vec::new();
+        for when in [first.clone(), first.plus(1)] {
+            let then = points.iter().map(|point| point.substitute(time, &when)).collect::<Option<Vec<_>>>()?;
+            both.push(self.least(&loads, &then, &domain.substitute(time, &when.as_affine()?), negated)?.as_affine()?);
+        }
+        Some(Polynomial::of(Var::Param(self.premises.derive(Source::Extremum(Bound::min(both))))))
+    }
+
+    fn least(&mut self, loads: &[Value], points: &[Point], domain: &Polyhedron, negated: bool) -> Option<Polynomial> {
         let paths = points.iter().map(|point| Path::new(domain, point, LENGTH_BYTES)).collect::<Option<Vec<_>>>()?;
         let is_one_table = points.iter().all(|point| point.base == points[0].base);
         let shaped =
@@ -128,7 +154,7 @@ impl Reader<'_> {
         self.length_arrays.extend(known.is_none().then_some(shaped.array));
         let param = self.premises.derive(Source::Least { array, rows, field: *field, minus, negated });
         self.premises.stage(Stage::Load(param));
-        self.length_loads.extend(loads.into_iter().map(|load| (load, param)));
+        self.length_loads.extend(loads.iter().map(|&load| (load, param)));
         Some(Polynomial::of(Var::Param(param)))
     }
 }

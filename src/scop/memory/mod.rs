@@ -12,6 +12,7 @@ mod transfers;
 use rustc_hash::FxHashSet;
 
 pub use aliasing::assume_independence;
+pub use shape::gcd;
 
 use super::symbolic::{Algebraic, Point, Polynomial, Reader};
 use super::{Access, Array, ArrayId, Rejection};

@@ -4,7 +4,7 @@
 //! which the guard checks.
 
 use super::rows::split_rows;
-use crate::math::{Affine, Constraint, Polyhedron, Var};
+use crate::math::{Affine, Constraint, Polyhedron, Term, Var};
 use crate::scop::premises::Premises;
 use crate::scop::symbolic::Polynomial;
 use crate::scop::{Rejection, Source};
@@ -46,9 +46,21 @@ fn reduce(value: &Polynomial, strides: &[Polynomial], degree: usize) -> Vec<Poly
     parts
 }
 
+/// `i % 2` is spelt `i - 2*floor(i/2)`, and that `i` says nothing about the length of a row.
+fn without_remainders(offset: &Polynomial) -> Polynomial {
+    offset.by_varying_term().0.iter().fold(offset.clone(), |offset, (term, factor)| {
+        match (term, factor.as_constant()) {
+            (Term::Floor(inner, divisor), Some(factor)) if factor < 0 && factor % i128::from(*divisor) == 0 => {
+                &offset + &Polynomial::of(&**inner).scaled(factor / i128::from(*divisor))
+            }
+            _ => offset,
+        }
+    })
+}
+
 /// Run-time strides of which every counter's coefficient is an integer combination, largest first.
 fn run_time_strides(offsets: &[Offset]) -> Vec<Polynomial> {
-    let parts: Vec<_> = offsets.iter().map(|offset| offset.bytes.by_varying_term()).collect();
+    let parts: Vec<_> = offsets.iter().map(|offset| without_remainders(offset.bytes).by_varying_term()).collect();
     let all = parts.iter().flat_map(|(varying, _)| varying).filter(|(_, factor)| factor.degree() > 0);
     let mut factors: Vec<_> = all.map(|(term, factor)| (factor.scaled(factor.sign()), term)).collect();
     factors.sort_by_key(|(factor, _)| (factor.degree(), factor.terms().count(), factor.constant_term().abs()));

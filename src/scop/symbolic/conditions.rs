@@ -23,6 +23,11 @@ fn is_size_against_constant(value: &Polynomial) -> bool {
     value.is_invariant() && value.vars().len() == 1 && value.constant_term().abs() <= SMALL_SIZE
 }
 
+fn is_merged(value: Value) -> bool {
+    let is_bitwise = value.is(Opcode::LLVMAnd) || value.is(Opcode::LLVMOr) && !value.integer_flags().disjoint;
+    is_bitwise && !value.operand(1).is_constant()
+}
+
 /// How deep in the nest a value varies. Later loops have greater numbers than those around them.
 fn variability(value: &Polynomial) -> Option<Var> {
     value.vars().pop()
@@ -115,6 +120,14 @@ impl Reader<'_> {
             let equal = self.equality(compare, bits)?;
             return Some(if predicate == LLVMIntEQ { equal } else { equal.negated() });
         }
+        // LLVM merges tests of signs, as `(x | y) >= 0`.
+        match (predicate, compare.operand(1).as_int()) {
+            (LLVMIntSLT, Some(0)) if is_merged(compare.operand(0)) => return self.is_negative(compare.operand(0)),
+            (LLVMIntSGT, Some(-1)) if is_merged(compare.operand(0)) => {
+                return Some(self.is_negative(compare.operand(0))?.negated());
+            }
+            _ => {}
+        }
         let is_signed = matches!(predicate, LLVMIntSLT | LLVMIntSLE | LLVMIntSGT | LLVMIntSGE);
         let view = match () {
             _ if is_pointer => View::Wrapping,
@@ -136,6 +149,19 @@ impl Reader<'_> {
         })?;
         let is_strict = matches!(predicate, LLVMIntSLT | LLVMIntULT | LLVMIntSGT | LLVMIntUGT);
         Some(if is_strict { less } else { less.negated() })
+    }
+
+    fn is_negative(&mut self, value: Value) -> Option<Condition> {
+        if !is_merged(value) {
+            let number = self.symbolic(value, View::Signed)?;
+            return number.and_then(&mut |at| Some(Condition::at_most(&at.offset.plus(1), &Polynomial::default())));
+        }
+        let mut side = |at| self.within_limits(|reader| reader.is_negative(value.operand(at)));
+        let (first, second) = (side(0)?, side(1)?);
+        Some(match value.is(Opcode::LLVMOr) {
+            true => Condition::choose(first, Condition::known(true), second),
+            false => first.and(second),
+        })
     }
 
     fn equality(&mut self, compare: Value, bits: u32) -> Option<Condition> {

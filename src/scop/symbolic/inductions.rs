@@ -1,6 +1,6 @@
 //! Phis: loop counters, other inductions, swapped pointers, and values that leave a loop or meet after a branch.
 
-use super::{Algebraic, Base, Condition, Piecewise, Point, Polynomial, Reader, Symbolic, View, is_manageable};
+use super::{Algebraic, Base, Condition, Piecewise, Point, Polynomial, Reader, Symbolic, Test, View, is_manageable};
 use crate::llvm::{Block, Loop, Opcode, Value};
 use crate::math::Var;
 use crate::scop::flow::Route;
@@ -24,6 +24,14 @@ pub fn start_and_next(phi: Value, of: Loop) -> Option<(Value, Value)> {
 
 fn step_of(phi: Value, next: Value) -> Option<Value> {
     (next.is(Opcode::LLVMAdd) && next.operand(0) == phi).then(|| next.operand(1))
+}
+
+/// Whether nothing uses a counter but its own step and comparisons.
+fn only_counts(phi: Value, of: Loop) -> bool {
+    start_and_next(phi, of).is_some_and(|(_, next)| {
+        let mut users = phi.users().into_iter().chain(next.users());
+        users.all(|user| user == phi || user == next || user.is(Opcode::LLVMICmp))
+    })
 }
 
 fn has_probe(base: &Base) -> Option<usize> {
@@ -52,7 +60,9 @@ impl Reader<'_> {
         let counter = candidates.into_iter().find_map(|(phi, start, step)| {
             let first = self.symbolic(start, View::Wrapping)?.map(|at| at.with_offset(at.offset.scaled(step.into())));
             let is_affine = first.pieces().iter().all(|point| point.offset.degree() <= 1);
-            is_affine.then_some(Counter { phi: Some(phi), counts_down: step < 0, first })
+            // A count of the iterations that are left would make every subscript depend on where it starts.
+            let is_countdown = step < 0 && !first.is_invariant() && only_counts(phi, of);
+            (is_affine && !is_countdown).then_some(Counter { phi: Some(phi), counts_down: step < 0, first })
         });
         let counter = counter.unwrap_or(Counter { phi: None, counts_down: false, first: Symbolic::constant(0) });
         self.known.counters.entry(of).or_insert(counter).clone()
@@ -178,6 +188,9 @@ impl Reader<'_> {
         if !is_settled(&step) {
             return toggled(&initial, &following, own, &elapsed).filter(is_settled);
         }
+        if counter.phi == Some(phi) && step.single()?.offset.as_constant() == Some(1) {
+            return step.and_then(&mut |_| Some(now.clone()));
+        }
         step.and_then(&mut |step| initial.advanced(&step.offset, &elapsed)).filter(is_manageable)
     }
 
@@ -192,8 +205,12 @@ impl Reader<'_> {
         if let Some(pieces) = following.as_ref().filter(|following| following.single().is_none())
             && let Some(stay) = self.stay_condition(of)
         {
-            let (facts, assumed) = (stay.bare().conjuncts(), stay.provisos());
-            following = Some(pieces.given(&facts).keeping_provisos(&|proviso| !assumed.contains(&proviso)));
+            let assumed = stay.provisos();
+            let pieces = pieces.keeping_provisos(&|proviso| !assumed.contains(&proviso));
+            let is_steady = |test: &Test| !test.vars().contains(&Var::Local(self.probes.len() - 1));
+            following = stay
+                .bare()
+                .by_cases(&is_steady, &mut |stay, case| Some(pieces.given(&[case, &stay.conjuncts()].concat())));
         }
         self.probes.pop();
         self.known = known;

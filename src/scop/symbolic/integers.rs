@@ -176,6 +176,10 @@ impl Reader<'_> {
                 match constant() {
                     Some(divisor) => (self.divided(value, Some(divisor).filter(|&by| by > 0)?, view)?, view),
                     None if matches!(opcode, LLVMSRem | LLVMURem) => (self.wrapped_around(value, view)?, view),
+                    None if opcode == LLVMUDiv => {
+                        let (rest, step) = self.operand_pair(value, view)?;
+                        (rest.combine(&step, |rest, step| self.rows_left(&rest.offset, &step.offset))?, view)
+                    }
                     None => return None,
                 }
             }

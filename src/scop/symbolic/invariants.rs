@@ -1,8 +1,8 @@
 //! Values that the region does not change, among them sizes and pointers that it loads from memory.
 
 use super::{Algebraic, Point, Reader, View, underlying_pointer};
-use crate::llvm::{Block, Opcode, Value};
-use crate::math::{ParamId, Polyhedron};
+use crate::llvm::{Block, Opcode, Type, Value};
+use crate::math::{ParamId, Polyhedron, Var};
 use crate::scop::flow::{Kind, classify};
 use crate::scop::{Assumption, Hazard, Source, Stage};
 
@@ -97,13 +97,27 @@ impl Reader<'_> {
     /// Whether the region stores such values into the very object, so that assuming otherwise would hardly ever hold.
     pub fn is_plainly_overwritten(&self, load: Value) -> bool {
         let object = underlying_pointer(load.operand(0));
-        self.layout.writes.iter().any(|&(write, pointer)| {
-            let start = underlying_pointer(pointer);
-            let starts = if start.is(Opcode::LLVMPHI) { self.layout.phi_sources(start) } else { Vec::new() };
-            (start == object || starts.into_iter().any(|source| underlying_pointer(source) == object))
-                && (!write.is(Opcode::LLVMStore) || write.operand(0).ty() == load.ty())
-                && self.analyses.may_alias((object, load), (object, write))
-        })
+        let function = self.analyses.function();
+        let field = |pointer: Value, ty: Type| {
+            let start = match pointer.address_terms(function).filter(|_| pointer.is_address_arithmetic()) {
+                Some((offset, indices)) if indices.is_empty() && pointer.operand(0) == object => offset,
+                _ => (pointer == object).then_some(0)?,
+            };
+            Some(start..start + i64::from(ty.bits()?.div_ceil(8)))
+        };
+        let is_other_field = |write: Value, pointer: Value| {
+            let fields = field(load.operand(0), load.ty()).zip(field(pointer, write.operand(0).ty()));
+            write.is(Opcode::LLVMStore) && fields.is_some_and(|(a, b)| a.end <= b.start || b.end <= a.start)
+        };
+        self.layout.writes.iter().filter(|&&(write, pointer)| !is_other_field(write, pointer)).any(
+            |&(write, pointer)| {
+                let start = underlying_pointer(pointer);
+                let starts = if start.is(Opcode::LLVMPHI) { self.layout.phi_sources(start) } else { Vec::new() };
+                (start == object || starts.into_iter().any(|source| underlying_pointer(source) == object))
+                    && (!write.is(Opcode::LLVMStore) || write.operand(0).ty() == load.ty())
+                    && self.analyses.may_alias((object, load), (object, write))
+            },
+        )
     }
 
     fn is_readable(&self, load: Value, place: &Point) -> bool {
@@ -152,33 +166,58 @@ impl Reader<'_> {
     fn assume_executed(&mut self, load: Value) -> Option<()> {
         let block = self.reached_ancestor(load.block()?)?;
         let reach = self.flow.reach(block).filter(|reach| !reach.is_conditional)?.clone();
-        let at_start = |domain: &Polyhedron| {
+        let at_start = |domain: &Polyhedron, is_chosen: &dyn Fn(&Polyhedron, Var) -> bool| {
             reach.loops.iter().rev().try_fold(domain.clone(), |domain, &id| {
+                if !is_chosen(&domain, Var::Iter(id)) {
+                    return Some(domain);
+                }
                 let first = self.known.counters.get(&self.layout.loops[id.0])?.first.single()?.offset.as_affine()?;
-                Some(domain.substitute(crate::math::Var::Iter(id), &first))
+                Some(domain.substitute(Var::Iter(id), &first))
             })
         };
-        let in_first_iteration = reach.domain.iter().filter_map(at_start).find(|when| !when.is_plainly_empty());
+        let is_scaled =
+            |domain: &Polyhedron, var| domain.constraints().iter().any(|it| it.expression().coefficient(var).abs() > 1);
         // Later iterations are reached only if nothing leaves early, and that is not all staged yet.
-        let eventually = || {
-            let shadows = reach.domain.iter().map(|domain| domain.project_exactly(&|var| var.is_param()));
-            shadows.flatten().next().filter(|_| !self.layout.has_side_exit(None))
+        let eventually = reach.domain.iter().filter(|_| !self.layout.has_side_exit(None)).find_map(|domain| {
+            let shadow = |domain: &Polyhedron| domain.project_exactly(&|var| var.is_param());
+            shadow(domain).or_else(|| shadow(&at_start(domain, &is_scaled)?))
+        });
+        let in_first_iteration = || {
+            reach.domain.iter().filter_map(|domain| at_start(domain, &|_, _| true)).find(|it| !it.is_plainly_empty())
         };
-        let horizon = if in_first_iteration.is_some() { self.layout.sequence(load) } else { usize::MAX };
-        let when = in_first_iteration.or_else(eventually)?;
         // A store that comes first could change a size or pointer on which reaching this load depends.
         let located = |access: Value, pointer: Value| (underlying_pointer(pointer), access);
-        let is_disturbed = self.layout.writes.iter().any(|&(write, pointer)| {
-            let disturbs = |earlier: &Hoisted| {
-                self.analyses.may_alias(located(earlier.load, earlier.load.operand(0)), located(write, pointer))
+        let is_disturbed = |horizon: usize| {
+            let mut writes = self.layout.writes.iter().filter(|&&(write, _)| {
+                self.layout.sequence(write) < horizon && !write.block().is_some_and(|at| self.is_bypassed(at))
+            });
+            let disturbs = |&(write, pointer): &(Value, Value)| {
+                // Bytes that were stored as a number point to no object.
+                let is_real = write.is(Opcode::LLVMStore) && write.operand(0).ty().float_bits().is_some();
+                let earlier = self.hoisted.iter().filter(|earlier| !(is_real && earlier.load.ty().is_pointer()));
+                let mut earlier = earlier.map(|earlier| located(earlier.load, earlier.load.operand(0)));
+                earlier.any(|earlier| self.analyses.may_alias(earlier, located(write, pointer)))
             };
-            self.layout.sequence(write) < horizon && self.hoisted.iter().any(disturbs)
-        });
-        if is_disturbed && !self.is_unconditional(load) {
-            return None;
-        }
+            !self.is_unconditional(load) && writes.any(disturbs)
+        };
+        let when = eventually
+            .filter(|_| !is_disturbed(usize::MAX))
+            .or_else(|| in_first_iteration().filter(|_| !is_disturbed(self.layout.sequence(load))))?;
         let failures = when.constraints().iter().map(|constraint| Polyhedron::from_iter([constraint.negated()]));
         failures.into_iter().try_for_each(|set| self.premises.never(&set, Hazard::OtherPath)).ok()
+    }
+
+    /// Whether a block lies behind a branch that the walk has assumed to go the other way.
+    fn is_bypassed(&self, block: Block) -> bool {
+        let dominators = std::iter::successors(Some(block), |&at| self.analyses.immediate_dominator(at));
+        dominators.take_while(|&at| self.flow.reach(at).is_none() && self.layout.position(at) != usize::MAX).any(|at| {
+            let [from] = at.sources()[..] else { return false };
+            let edges = self.flow.edges(from);
+            from.condition().is_some()
+                && !edges.is_empty()
+                && edges.iter().all(|edge| edge.to != at)
+                && self.layout.loop_around(from).is_none_or(|of| self.layout.exit_of(of).0 != from)
+        })
     }
 
     /// Whether a load from a fixed address runs whenever the region does, whatever its loops' bounds.

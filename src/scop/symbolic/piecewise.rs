@@ -6,6 +6,8 @@ use super::Polynomial;
 use crate::math::{ParamId, Var};
 use crate::scop::Hazard;
 
+const MOST_CASE_TESTS: usize = 3;
+
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub enum Piecewise<T> {
     Just(T),
@@ -121,6 +123,11 @@ impl Algebraic for Test {
 }
 
 impl Point {
+    /// This address, then that of each table entry that leads to it.
+    pub fn path(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |at| if let Base::Row(entry) = &at.base { Some(&**entry) } else { None })
+    }
+
     pub fn with_offset(&self, offset: Polynomial) -> Self {
         Self { base: self.base.clone(), offset }
     }
@@ -332,6 +339,39 @@ impl Condition {
             (Self::Just(test), _) => vec![test.clone()],
             _ => Vec::new(),
         }
+    }
+
+    /// Every test that it may make.
+    pub fn tests(&self) -> Vec<&Test> {
+        match self {
+            Self::Just(test) => vec![test],
+            Self::If(choice, then, otherwise) => [choice.tests(), then.tests(), otherwise.tests()].concat(),
+            Self::Provided(_, inner) => inner.tests(),
+        }
+    }
+
+    /// Decides the few tests that `is_steady` picks in each way, and joins what is made of the rest in each case.
+    pub fn by_cases<T: Clone + PartialEq>(
+        &self,
+        is_steady: &dyn Fn(&Test) -> bool,
+        make: &mut dyn FnMut(&Self, &[Test]) -> Option<Piecewise<T>>,
+    ) -> Option<Piecewise<T>> {
+        self.further_cases(&[], is_steady, make)
+    }
+
+    fn further_cases<T: Clone + PartialEq>(
+        &self,
+        case: &[Test],
+        is_steady: &dyn Fn(&Test) -> bool,
+        make: &mut dyn FnMut(&Self, &[Test]) -> Option<Piecewise<T>>,
+    ) -> Option<Piecewise<T>> {
+        let open = self.tests().into_iter().find(|test| test.polynomial().is_some() && is_steady(test));
+        let Some(test) = open.filter(|_| case.len() < MOST_CASE_TESTS) else { return make(self, case) };
+        let mut side = |test: Test| {
+            let case = [case, &[test]].concat();
+            self.settled(&case).further_cases(&case, is_steady, make)
+        };
+        Some(Piecewise::choose(Self::Just(test.clone()), side(test.clone())?, side(test.negated())?))
     }
 
     pub fn settled(&self, facts: &[Test]) -> Self {

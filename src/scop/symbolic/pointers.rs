@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{Algebraic, Base, Piecewise, Point, Polynomial, Reader, Symbolic, View, is_manageable};
-use crate::llvm::{Opcode, Value};
+use crate::llvm::{Block, Opcode, Value};
 use crate::math::{ParamId, Var};
 use crate::scop::{Reason, Rejection, Source};
 
@@ -82,8 +82,8 @@ impl Reader<'_> {
     fn row(&mut self, load: Value) -> Option<Symbolic> {
         let entry = self.symbolic(load.operand(0), View::Wrapping)?;
         let is_fixed = entry.is_invariant() && !self.is_table(underlying_pointer(load.operand(0)));
-        let is_sure = self.flow.reach(load.block()?).is_none_or(|reach| !reach.is_conditional);
-        if is_fixed || !is_sure || !load.is_plain_access() || self.is_plainly_overwritten(load) {
+        if is_fixed || !self.is_entry_always_read(load) || !load.is_plain_access() || self.is_plainly_overwritten(load)
+        {
             return None;
         }
         self.rows.push(load);
@@ -94,10 +94,25 @@ impl Reader<'_> {
     }
 
     /// Rows that were read ahead of the walk may turn out to be loaded under a condition.
-    pub fn check_row_loads(&self) -> Result<(), Rejection> {
-        let is_unsure =
-            |load: &&Value| load.block().and_then(|at| self.flow.reach(at)).is_some_and(|it| it.is_conditional);
-        self.rows.iter().find(is_unsure).map_or(Ok(()), |&load| Err(Reason::UnknownBase.at(load)))
+    pub fn check_row_loads(&mut self) -> Result<(), Rejection> {
+        let unsure = self.rows.clone().into_iter().find(|&load| !self.is_entry_always_read(load));
+        unsure.map_or(Ok(()), |load| Err(Reason::UnknownBase.at(load)))
+    }
+
+    /// Whether this load, or another of the same entry, runs whichever way branches on data go.
+    fn is_entry_always_read(&mut self, load: Value) -> bool {
+        let is_conditional = |block: &Block| self.flow.reach(*block).is_some_and(|reach| reach.is_conditional);
+        let mut dominators = std::iter::successors(load.block(), |&at| self.flow.reach(at)?.dominator);
+        let fork = dominators.find(|block| !is_conditional(block));
+        let Some(fork) = fork.filter(|&fork| Some(fork) != load.block()) else { return true };
+        let (layout, entry) = (self.layout, self.symbolic(load.operand(0), View::Wrapping));
+        let beside = layout.loads.iter().filter(|other| {
+            other.ty() == load.ty()
+                && other.block().is_some_and(|at| layout.loop_around(at) == layout.loop_around(fork))
+        });
+        let twins = beside.filter(|other| self.symbolic(other.operand(0), View::Wrapping) == entry);
+        let reading: Vec<_> = twins.filter_map(|twin| twin.block()).collect();
+        reading.iter().any(|&block| self.analyses.dominates(block, fork)) || layout.always_passes(fork, &reading)
     }
 
     /// Whether the region loads pointers from this object at an index that it computes.

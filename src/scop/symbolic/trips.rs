@@ -24,7 +24,10 @@ impl Reader<'_> {
         }
         let (first, var) = (self.counter(of).first.bare(), self.layout.counter(of));
         let stay = self.stay_condition(of)?.keeping_provisos(&|proviso| !proviso.value.mentions(var));
-        let failure = first.and_then(&mut |first| self.first_failure(&stay, var, &first.offset))?;
+        let failure = first.and_then(&mut |first| {
+            let is_steady = |test: &Test| !test.vars().contains(&var) && !test.is_invariant();
+            stay.by_cases(&is_steady, &mut |stay, _| self.first_failure(stay, var, &first.offset))
+        })?;
         let last = failure.and_then(&mut |at| at.clone().map(Symbolic::integer)).filter(is_manageable)?;
         self.known.lasts.insert(of, last.clone());
         Some(last)
@@ -62,6 +65,22 @@ impl Reader<'_> {
         }
     }
 
+    /// How many whole steps fit into a length less a column, as in `data[column..].iter().step_by(width)`. That is
+    /// assumed to be the same for each column.
+    pub(super) fn rows_left(&mut self, rest: &Polynomial, step: &Polynomial) -> Option<Symbolic> {
+        let common = rest.terms().chain(step.terms()).filter(|(by, _)| !by.factors().is_empty());
+        let common = common.fold(0, |common, (_, factor)| crate::scop::memory::gcd(common, factor));
+        let (columns, length) = rest.by_varying_term();
+        let is_column = |by: &Polynomial| by.as_constant() == Some(-common);
+        if !matches!(&columns[..], [(_, by)] if is_column(by)) || length.degree() == 0 || step.degree() == 0 {
+            return None;
+        }
+        let rows = self.premises.floor_quotient(&length, step)?;
+        let beyond = rest - &(&rows * step);
+        let within = [beyond.clone(), (step - &beyond).plus(-1)].map(|it| Proviso::non_negative(it, Hazard::OtherPath));
+        Some(within.into_iter().fold(Symbolic::integer(rows), Symbolic::provided))
+    }
+
     fn test_failure(&mut self, test: &Test, var: Var, first: &Polynomial) -> Option<Failure> {
         let at = |value: &Polynomial| Failure::Just(Some(value.clone()));
         let not_before_first = |end: &Polynomial| Proviso::non_negative(end - first, Hazard::OtherPath);
@@ -85,11 +104,14 @@ impl Reader<'_> {
                 Some(Failure::Just(None).provided(proviso))
             }
             Test::NonNegative(_) => {
-                let end = self.premises.floor_quotient(&rest, &-&slope)?.plus(1);
-                let count = &end - first;
-                Some(match count.is_invariant() && count.degree() > 0 {
-                    true => at(&end).provided(not_before_first(&end)),
-                    false => Failure::choose(Condition::at_most(first, &end), at(&end), at(first)),
+                let steps = self.premises.floor_quotient(&rest, &-&slope).map(Symbolic::integer);
+                steps.or_else(|| self.rows_left(&rest, &-&slope))?.and_then(&mut |steps| {
+                    let end = steps.offset.plus(1);
+                    let count = &end - first;
+                    Some(match count.is_invariant() && count.degree() > 0 {
+                        true => at(&end).provided(not_before_first(&end)),
+                        false => Failure::choose(Condition::at_most(first, &end), at(&end), at(first)),
+                    })
                 })
             }
             _ => None,
