@@ -6,6 +6,7 @@
 
 #define KERNEL __attribute__((noinline))
 #define HELPER static __attribute__((noinline, unused, annotate("no_polynest")))
+#define MAIN __attribute__((annotate("no_polynest"))) int main(void)
 
 // Only the optimized build defines it.
 extern volatile uint64_t polynest_runs __attribute__((weak));
