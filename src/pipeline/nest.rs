@@ -63,13 +63,16 @@ impl Stages<'_> {
                 "the function is optimized for size, so it gets no run-time checks and no second version".into();
             return Err(Refusal { reason, notes: Vec::new(), leaves_inner_loops: false });
         }
-        let schedule = schedule::choose(scop, self.target, self.options, solver).map_err(Refusal::of_whole)?;
+        let mut schedule = schedule::choose(scop, self.target, self.options, solver).map_err(Refusal::of_whole)?;
         let plan = vectorize::plan(&schedule.program, self.target, self.options, solver).map_err(Refusal::of_whole)?;
         let keeps_order = schedule.steps.is_empty();
         let gain = if keeps_order { plan.gain_over_llvm() } else { schedule.old_cycles / schedule.new_cycles };
         if keeps_order && gain < WORTHWHILE_VECTOR_GAIN && !is_forced {
             let reason = schedule.note.as_ref().map_or_else(|| schedule.why_unchanged.clone(), ToString::to_string);
             return Err(Refusal { reason, notes: plan.notes().to_vec(), leaves_inner_loops: schedule.note.is_some() });
+        }
+        if keeps_order && !is_forced {
+            schedule::demand_length(&mut schedule.program.scop, plan.least_length());
         }
         let guard = guard::plan(&schedule.program.scop, solver).map_err(Refusal::of_whole)?;
         Ok(Proposal { schedule, plan, guard, gain })

@@ -116,7 +116,7 @@ fn written_spans(statement: &Statement, counter: LoopId) -> Vec<Affine> {
     differences(&uppers, &lowers)
 }
 
-fn differences(uppers: &[Affine], lowers: &[Affine]) -> Vec<Affine> {
+pub fn differences(uppers: &[Affine], lowers: &[Affine]) -> Vec<Affine> {
     uppers.iter().flat_map(|upper| lowers.iter().map(move |lower| upper - lower)).collect()
 }
 

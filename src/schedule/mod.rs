@@ -26,6 +26,7 @@ use dependence::Dependence;
 use lower::Obstacle;
 use search::Search;
 use tree::Tree;
+pub use work::demand_length;
 
 /// The estimate is rough, so a new order must promise this much.
 const WORTHWHILE_GAIN: f64 = 1.15;

@@ -1,11 +1,11 @@
 //! Run-time tests for whether there is enough work to repay the new code, or to repay threads.
 
 use super::cost::Model;
-use super::guess::spans;
+use super::guess::{differences, spans};
 use super::shape::Shape;
 use super::tree::Tree;
-use crate::math::{Affine, Bound, Constraint, LoopId, Polyhedron};
-use crate::scop::{Assumption, Hazard, Scop, Stage, StmtId};
+use crate::math::{Affine, Bound, Constraint, LoopId, Polyhedron, Var};
+use crate::scop::{Assumption, Hazard, Scop, Stage, Statement, StmtId};
 
 const TRIAL_LENGTHS: [i64; 9] = [512, 256, 128, 64, 32, 16, 8, 4, 2];
 const THIN_LENGTHS: [i64; 5] = [16, 8, 4, 2, 1];
@@ -23,9 +23,15 @@ pub fn hottest(tree: &Tree) -> Option<(StmtId, &Shape)> {
     leaves.max_by(|a, b| a.1.count.total_cmp(&b.1.count))
 }
 
-/// The number of values that a counter takes, at most, as a bound over parameters.
+/// The number of values that a counter takes in one run of its loop, at most, as a bound over parameters.
 fn length(scop: &Scop, statement: StmtId, counter: LoopId) -> Option<Bound> {
-    let spans = spans(&scop[statement], counter);
+    let (Statement { domain, loops, .. }, var) = (&scop[statement], Var::Iter(counter));
+    let mut spans = spans(&scop[statement], counter);
+    // In a band matrix, both ends move with the outer counter, and each run is far shorter than the whole range.
+    if loops.last() == Some(&counter) {
+        let widths = differences(&domain.upper_bounds(var), &domain.lower_bounds(var));
+        spans.extend(widths.into_iter().filter(|width| width.is_invariant() && width.as_constant().is_none()));
+    }
     (!spans.is_empty()).then(|| Bound::min(spans.into_iter().map(|span| span + 1)))
 }
 
@@ -83,9 +89,24 @@ pub fn demand_work(scop: &mut Scop, old: (&Model, &Tree), new: (&Model, &Tree), 
         demands
             .extend(losing.map(|thin| enough(scop, statement, &[(counter, i64::MAX)], (thin + thin / 2 + 1) as f64)));
     }
-    let never = |demand: Constraint| Assumption::Never {
-        set: Polyhedron::from_iter([demand.negated()]),
-        what: Hazard::TooLittleWork,
-    };
-    scop.stages.extend(demands.into_iter().map(never).map(Stage::Assume));
+    scop.stages.extend(demands.into_iter().map(stage));
+}
+
+/// Makes the guard send nests whose deepest loops all have fewer than `least` iterations to the original loops.
+pub fn demand_length(scop: &mut Scop, least: i64) {
+    let depth = scop.statements.iter().map(|statement| statement.loops.len()).max().unwrap_or(0);
+    let deepest = scop.statement_ids().filter(|&statement| scop[statement].loops.len() == depth);
+    let lengths: Option<Vec<_>> = deepest.map(|own| length(scop, own, *scop[own].loops.last()?)).collect();
+    // A loop with a known limit was costed at that length.
+    let is_open =
+        |length: &Bound| length.parts().iter().all(|part| part.as_constant().is_none_or(|most| most >= least));
+    let is_variable = |length: &Bound| length.parts().iter().any(|part| part.as_constant().is_none());
+    if let Some(lengths) = lengths.filter(|all| all.iter().all(|length| is_open(length) && is_variable(length))) {
+        let longest = scop.extremum(Bound::max(lengths));
+        scop.stages.push(stage(Constraint::at_most(least, longest)));
+    }
+}
+
+fn stage(demand: Constraint) -> Stage {
+    Stage::Assume(Assumption::Never { set: Polyhedron::from_iter([demand.negated()]), what: Hazard::TooLittleWork })
 }

@@ -1,6 +1,6 @@
 //! A plan: loops and branches around blocks of recipes. It is plain data, and the emitter adds no decisions to it.
 
-use super::Block;
+use super::{Block, Kind};
 use crate::llvm::{Lanes, Location};
 use crate::math::{Affine, Bound, Constraint, Polyhedron, Var};
 use crate::scop::{Access, ArrayId};
@@ -146,6 +146,17 @@ impl Plan {
         let recipes = blocks(&self.steps).into_iter().flat_map(|block| &block.recipes);
         let fixed = recipes.filter(|recipe| recipe.is_vector() && !recipe.lanes.scalable);
         fixed.map(|recipe| recipe.ty.bits().unwrap_or(0) * recipe.lanes.count).max().unwrap_or(0)
+    }
+
+    /// The iterations that a loop needs for its vectors to repay setting them up, and combining their lanes afterwards.
+    pub fn least_length(&self) -> i64 {
+        const LEAST_VECTORS: u32 = 2;
+        /// Combining lanes is a chain of shuffles, as slow as this many scalar iterations.
+        const COMBINING_ITERATIONS: u32 = 64;
+        let recipes = || blocks(&self.steps).into_iter().flat_map(|block| &block.recipes);
+        let lanes = recipes().filter(|recipe| matches!(recipe.kind, Kind::Compute(_))).map(|recipe| recipe.lanes.count);
+        let combines = recipes().any(|recipe| matches!(recipe.role, Some("selection" | "reduction")));
+        (LEAST_VECTORS * lanes.max().unwrap_or(1) + if combines { COMBINING_ITERATIONS } else { 0 }).into()
     }
 
     /// How many times faster the innermost loops should run than what LLVM's vectorizer would make of them.
