@@ -12,13 +12,15 @@ fn in_memory<'s>(arrays: &[Array], statement: &'s Statement) -> impl Iterator<It
     accesses.filter(|(_, access)| !matches!(arrays[access.array.0].storage, Storage::Variable(_)))
 }
 
-/// A loop over the section `a(k+1:n)` counts from its start. It gets the counter that its subscripts have.
+/// Gives a loop over the section `a(k+1:n)` the counter that its subscripts have, and one over the window from
+/// `x - r` to `x + r` a counter that starts in the same place for every `x`.
 pub fn rebase_counters(arrays: &[Array], statements: &mut [Statement]) {
     let mut loops: Vec<LoopId> = statements.iter().flat_map(|statement| statement.loops.clone()).collect();
     loops.sort();
     loops.dedup();
     for id in loops {
-        let Some(start) = section_start(arrays, statements, id) else { continue };
+        let window = || Some(-window_centre(arrays, statements, id)?);
+        let Some(start) = section_start(arrays, statements, id).or_else(window) else { continue };
         let (var, old) = (Var::Iter(id), Affine::from(Var::Iter(id)) - start);
         for statement in statements.iter_mut().filter(|statement| statement.loops.contains(&id)) {
             statement.domain = statement.domain.substitute(var, &old);
@@ -32,6 +34,23 @@ pub fn rebase_counters(arrays: &[Array], statements: &mut [Statement]) {
             statement.body = body;
         }
     }
+}
+
+/// The outer counter that both ends of a loop follow, if the loop only reads along its own counter.
+fn window_centre(arrays: &[Array], statements: &[Statement], id: LoopId) -> Option<Affine> {
+    let var = Var::Iter(id);
+    let inside = || statements.iter().filter(|statement| statement.loops.contains(&id));
+    let mut accesses = inside().flat_map(|statement| in_memory(arrays, statement));
+    if accesses.any(|(is_store, access)| is_store && access.subscripts.iter().any(|it| it.mentions(var))) {
+        return None;
+    }
+    inside().find_map(|Statement { loops, domain, .. }| {
+        let mut outer = loops.iter().take_while(|&&other| other != id).map(|&other| Affine::from(Var::Iter(other)));
+        outer.find(|centre| {
+            let follows = |ends: Vec<Affine>| ends.iter().any(|end| (end - centre).is_invariant());
+            follows(domain.lower_bounds(var)) && follows(domain.upper_bounds(var))
+        })
+    })
 }
 
 /// What outer counters add to every subscript that a loop moves, if they also bound that loop.

@@ -45,6 +45,19 @@ fn likely(condition: &Condition) -> Option<bool> {
     }
 }
 
+fn depth(of: Loop) -> usize {
+    std::iter::successors(Some(of), |of| of.parent()).count()
+}
+
+/// Whether a flag is a comparison of reals or a boolean argument, which say nothing about sizes.
+fn is_option(flag: Value) -> bool {
+    match flag.opcode() {
+        Some(Opcode::LLVMFreeze) => is_option(flag.operand(0)),
+        Some(opcode) => matches!(opcode, Opcode::LLVMFCmp | Opcode::LLVMTrunc),
+        None => !flag.is_constant(),
+    }
+}
+
 /// Whether it asks about a remainder, which is as likely to be zero as not.
 fn tests_remainder(condition: &Condition) -> bool {
     let tests = condition.pieces().into_iter().filter_map(Test::polynomial);
@@ -106,7 +119,10 @@ impl Reader<'_> {
             if !condition.is_invariant() {
                 return self.non_empty_side(&condition).filter(|&side| then == otherwise || side == (then > otherwise));
             }
+            // Sizes are expected to be large, but a switch such as `beta == 0` may be set either way.
+            let is_minor = then.max(otherwise) < self.layout.loops.iter().map(|&of| depth(of)).max();
             match then == otherwise {
+                _ if is_option(flag) && then.min(otherwise).is_some() && (then == otherwise || is_minor) => None,
                 true => likely(&condition),
                 false if then.min(otherwise).is_some() && tests_remainder(&condition) => None,
                 false => Some(then > otherwise),
@@ -138,7 +154,6 @@ impl Reader<'_> {
         if side.sources().len() == 1 {
             self.layout.instructions(side).into_iter().try_for_each(|at| classify(self.analyses, at).map(drop)).ok()?;
         }
-        let depth = |of: Loop| std::iter::successors(Some(of), |of| of.parent()).count();
         let shared = self.layout.loops_after(other);
         Some(self.layout.loops_after(side).into_iter().filter(|of| !shared.contains(of)).map(depth).max().unwrap_or(0))
     }

@@ -7,6 +7,7 @@ mod conditions;
 mod inductions;
 mod integers;
 mod invariants;
+mod logic;
 mod piecewise;
 mod pointers;
 mod polynomial;

@@ -28,6 +28,17 @@ KERNEL void unswitched(int n, int is_transposed, const unsigned *a, unsigned *b)
       else b[i * n + j] ^= a[i * n + j];
 }
 
+KERNEL void scaled(int n, float beta, const unsigned *a, unsigned *b) {
+  // REMARK: transformed
+  for (int j = 0; j < n; j++) {
+    if (beta == 0) memset(b + j * n, 0, n * sizeof *b);
+    else if (beta != 1)
+      for (int i = 0; i < n; i++) b[j * n + i] *= 5;
+    for (int k = 0; k < n; k++)
+      for (int i = 0; i < n; i++) b[j * n + i] += a[j * n + k] * a[k * n + i];
+  }
+}
+
 KERNEL void unrolled(int n, const unsigned *a, unsigned *b) {
   // REMARK: reordered
   for (int j = 1; j < n - 1; j++)
@@ -44,6 +55,7 @@ MAIN {
   RUNS(1, carried_loads(N, a));
   RUNS(1, unswitched(N, 0, *a, b));
   RUNS(1, unswitched(N, 1, *a, b));
+  for (int beta = 0; beta < 3; beta++) RUNS(1, scaled(N, beta, *a, b));
   RUNS(1, unrolled(N, b, c));
   show("a", a, sizeof a), show("b", b, sizeof b), show("c", c, sizeof c);
 }
