@@ -7,6 +7,8 @@
 //! 3. `vectorize` turns the program into a plan of recipes.
 //! 4. `guard` reduces what the model assumes to run-time checks.
 //! 5. `codegen`, with `expander` and `outline`, builds the new code apart from the function, and last installs it.
+//!
+//! `jscop` can put a user's order in the place of step 2's search, and `report` tells what became of each nest.
 
 mod cli;
 mod codegen;
@@ -14,6 +16,7 @@ mod driver;
 mod expander;
 mod guard;
 mod isl;
+mod jscop;
 mod llvm;
 mod math;
 pub mod options;
@@ -28,38 +31,36 @@ mod report;
 mod schedule;
 mod scop;
 mod selection;
+mod session;
 mod target;
 mod vectorize;
 
 pub use cli::run_command_line;
 use llvm::Analyses;
-use options::Options;
-use report::Verdict;
+use pipeline::{Findings, Request};
 
 #[derive(Default)]
 pub(crate) struct Outcome {
     pub changed: bool,
-    #[allow(dead_code)]
-    pub verdicts: Vec<Verdict>,
+    pub findings: Findings,
 }
 
 /// Runs the whole pipeline on one function, which is in simple loop form and LCSSA.
-pub(crate) fn optimize(analyses: &Analyses, options: &Options) -> Outcome {
+pub(crate) fn optimize(analyses: &Analyses, request: &Request) -> Outcome {
     let function = analyses.function();
-    if function.is_generated() || function.pointer_bytes() != 8 || !selection::is_selected(function, options) {
+    if function.pointer_bytes() != 8 || !selection::is_selected(function, request.options) {
         return Outcome::default();
     }
     let outcome = pipeline::guarded(|| {
         let pairs = llvm::SplitPairs::new(function);
-        let pipeline::Regions { generated, verdicts } = pipeline::regions(analyses, options);
-        verdicts.iter().for_each(|verdict| verdict.emit(analyses));
+        let pipeline::Regions { generated, findings } = pipeline::regions(analyses, request);
         let changed = !generated.is_empty();
         if changed {
             pairs.keep();
         }
         codegen::install(function, generated);
-        Outcome { changed, verdicts }
+        Outcome { changed, findings }
     });
     // Each stage catches its own failures. After any other, the analyses cannot be trusted to hold.
-    outcome.unwrap_or(Outcome { changed: true, verdicts: Vec::new() })
+    outcome.unwrap_or(Outcome { changed: true, findings: Findings::default() })
 }

@@ -1,6 +1,6 @@
 //! The optimizer's options. The command line, `-mllvm -polynest-NAME` and `POLYNEST_OPTIONS` all parse into this.
 
-use clap::{Args, Command, FromArgMatches};
+use clap::{Args, Command, FromArgMatches, ValueEnum};
 
 /// The environment variable that holds options, written as on the command line.
 pub const OPTIONS_VARIABLE: &str = "POLYNEST_OPTIONS";
@@ -65,6 +65,39 @@ pub struct Options {
     /// Count the runs of new code in the 64-bit variable polynest_runs
     #[arg(long)]
     pub count_runs: bool,
+
+    /// Write a JSCoP file for each region into this folder
+    #[arg(long, value_name = "DIR", value_parser = folder)]
+    pub export_jscop: Option<String>,
+
+    /// The schedule that exported files hold
+    #[arg(long, value_name = "WHICH", default_value = "original")]
+    pub jscop_schedule: ExportedSchedule,
+
+    /// Take schedules from the JSCoP files in this folder
+    #[arg(long, value_name = "DIR", value_parser = folder, conflicts_with = "export_jscop")]
+    pub import_jscop: Option<String>,
+
+    /// Import or export the files whose names end in .jscop.POSTFIX
+    #[arg(long, value_name = "POSTFIX", value_parser = postfix)]
+    pub jscop_postfix: Option<String>,
+
+    /// Import changed accesses even if they may change the results
+    #[arg(long)]
+    pub unchecked_accesses: bool,
+}
+
+/// The order of instances in an exported file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum ExportedSchedule {
+    Original,
+    Chosen,
+}
+
+impl ExportedSchedule {
+    pub(crate) fn name(self) -> &'static str {
+        if self == Self::Original { "original" } else { "chosen" }
+    }
 }
 
 impl Default for Options {
@@ -102,6 +135,19 @@ impl Options {
 
 fn function_name(text: &str) -> Result<String, String> {
     if text.is_empty() { Err("expected a function's name".into()) } else { Ok(text.into()) }
+}
+
+fn folder(text: &str) -> Result<String, String> {
+    if text.is_empty() { Err("expected a folder".into()) } else { Ok(text.into()) }
+}
+
+fn postfix(text: &str) -> Result<String, String> {
+    let bare = text.strip_prefix('.').unwrap_or(text);
+    if bare.is_empty() || bare.contains('/') {
+        Err("expected the end of a file's name".into())
+    } else {
+        Ok(bare.into())
+    }
 }
 
 fn positive<T: TryFrom<u64>>(text: &str) -> Result<T, String> {

@@ -1,12 +1,16 @@
 //! The entry point through which clang, flang, opt and lld load the pass.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, OsString, c_char, c_void};
+use std::fs::OpenOptions;
+use std::io::Write;
 use std::sync::{Once, OnceLock};
 
 use crate::llvm::{self, Analyses, Function, Pass, PassBuilder};
 use crate::options::Options;
-use crate::selection;
+use crate::session::Session;
 
+/// Names the file through which `explain` gets the verdicts from its compiler, one line of JSON each.
+pub const REPORT_VARIABLE: &str = "POLYNEST_REPORT";
 const PLUGIN_API_VERSION: u32 = 2;
 const OPTION_PREFIX: &str = "polynest-";
 
@@ -20,18 +24,46 @@ struct PluginInfo {
     before_code_generation: *const c_void,
 }
 
-impl Pass for Options {
-    // Generated code is naive about constants, repeated address arithmetic and empty blocks.
-    const CLEAN_UP: &'static CStr = c"sroa<modify-cfg>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
+/// A compiler never says when it is done, so each function's findings go out at once.
+struct Plugin {
+    session: Session,
+    report: Option<OsString>,
+}
+
+impl Pass for Plugin {
+    const CLEAN_UP: &'static CStr = Session::CLEAN_UP;
 
     fn prepare(&self, function: Function) -> bool {
-        selection::keep_apart(function, self)
+        self.session.prepare(function)
     }
 
     fn run(&self, analyses: &Analyses) -> bool {
-        // An outlined loop is as naive as the code in its parent, and the pass manager reaches it later.
-        analyses.function().is_generated() || crate::optimize(analyses, self).changed
+        let changed = self.session.run(analyses);
+        self.deliver().unwrap_or_else(|cause| fail(&cause));
+        changed
     }
+}
+
+impl Plugin {
+    fn new() -> Result<Self, String> {
+        let report = std::env::var_os(REPORT_VARIABLE);
+        Ok(Self { session: Session::new(read_options()?, report.is_some())?, report })
+    }
+
+    fn deliver(&self) -> Result<(), String> {
+        let findings = self.session.take_findings()?;
+        self.session.write_exports(&findings)?;
+        let Some(path) = &self.report else { return Ok(()) };
+        let lines: String =
+            findings.verdicts.iter().map(|verdict| format!("{}\n", serde_json::json!(verdict))).collect();
+        let file = OpenOptions::new().create(true).append(true).open(path);
+        file.and_then(|mut file| file.write_all(lines.as_bytes()))
+            .map_err(|error| format!("cannot write {}: {error}", path.display()))
+    }
+}
+
+fn fail(cause: &str) -> ! {
+    llvm::usage_error(&format!("polynest: error: {cause}"))
 }
 
 // SAFETY: LLVM looks this name up in each plugin by itself, so it clashes with nothing.
@@ -66,9 +98,8 @@ fn declare_options() {
 
 /// Hosts have read their command line by the time they build a pipeline.
 extern "C" fn register(builder: PassBuilder) {
-    static OPTIONS: OnceLock<Options> = OnceLock::new();
-    let read = || read_options().unwrap_or_else(|cause| llvm::usage_error(&format!("polynest: error: {cause}")));
-    builder.register(OPTIONS.get_or_init(read));
+    static PLUGIN: OnceLock<Plugin> = OnceLock::new();
+    builder.register(PLUGIN.get_or_init(|| Plugin::new().unwrap_or_else(|cause| fail(&cause))));
 }
 
 fn read_options() -> Result<Options, String> {

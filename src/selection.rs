@@ -40,6 +40,23 @@ pub fn keep_apart(function: Function, options: &Options) -> bool {
     true
 }
 
+/// A function's name as the source has it, with its scopes and template arguments.
+pub fn source_name(function: Function) -> String {
+    let name = Name::of(function);
+    match function.demangled_name() {
+        Some(full) => {
+            full.rsplit_once("::").filter(|(_, last)| is_rust_hash(last)).map_or(&*full, |(path, _)| path).into()
+        }
+        None if name.symbol.starts_with("_Q") => name.path.join("::"),
+        None => name.symbol,
+    }
+}
+
+fn is_rust_hash(part: &str) -> bool {
+    let digits = part.strip_prefix('h').unwrap_or_default();
+    digits.len() == RUST_HASH_DIGITS && digits.bytes().all(|digit| digit.is_ascii_hexdigit())
+}
+
 fn is_excluded(function: Function, name: &Name, options: &Options) -> bool {
     is_marked(function, name, OPT_OUT) || options.skip_function.iter().any(|wanted| name.matches(wanted))
 }
@@ -101,12 +118,8 @@ fn scoped_path(demangled: &str) -> Vec<String> {
         }
         before == 0 && depth == 0
     };
-    let is_hash = |part: &str| {
-        let digits = part.strip_prefix('h').unwrap_or_default();
-        digits.len() == RUST_HASH_DIGITS && digits.bytes().all(|digit| digit.is_ascii_hexdigit())
-    };
     let bare: String = demangled.chars().filter(outside_brackets).collect();
-    bare.split("::").filter(|part| !part.is_empty() && !is_hash(part)).map(str::to_owned).collect()
+    bare.split("::").filter(|part| !part.is_empty() && !is_rust_hash(part)).map(str::to_owned).collect()
 }
 
 #[cfg(test)]

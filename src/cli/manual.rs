@@ -21,9 +21,13 @@ pub fn page(interface: &Command) -> io::Result<Vec<u8>> {
     writeln!(page, ".SH SYNOPSIS\n\\fBpolynest\\fR [\\fIOPTIONS\\fR] \\fICOMMAND\\fR [\\fIARGS\\fR]...")?;
     manual.render_options_section(&mut page)?;
     writeln!(page, ".SH COMMANDS")?;
-    for command in interface.get_subcommands() {
-        let help = command.clone().bin_name(format!("polynest {}", command.get_name())).render_help().to_string();
-        writeln!(page, ".SS {}\n.nf", command.get_name())?;
+    let leaves = interface.get_subcommands().flat_map(|command| match command.has_subcommands() {
+        true => command.get_subcommands().map(|inner| (format!("{command} {inner}"), inner)).collect(),
+        false => vec![(command.to_string(), command)],
+    });
+    for (name, command) in leaves {
+        let help = command.clone().bin_name(format!("polynest {name}")).render_help().to_string();
+        writeln!(page, ".SS {name}\n.nf")?;
         for line in help.lines() {
             writeln!(page, "\\&{}", line.replace('\\', "\\e").replace('-', "\\-").replace('\'', "\\(aq"))?;
         }

@@ -1,6 +1,8 @@
 //! The command line: options first, then a subcommand.
 
+mod explain;
 mod input;
+mod jscop;
 mod manual;
 mod opt;
 mod output;
@@ -11,6 +13,8 @@ use std::process::ExitCode;
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+pub use output::write as write_whole;
 
 use crate::driver::{self, Driver, Language};
 use crate::options::Options;
@@ -55,6 +59,14 @@ enum Action {
     /// Run the pass over LLVM IR
     #[command(after_help = example("polynest opt -O3 --cpu native solver.ll -o solver.o"))]
     Opt(opt::Opt),
+
+    /// Tell what becomes of each loop nest, and why
+    #[command(after_help = example("polynest explain --loops solver.c -- -march=native"))]
+    Explain(explain::Explain),
+
+    /// Export schedules for editing, in Polly's JSCoP format
+    #[command(subcommand, after_help = example("polynest jscop export solver.ll --dir schedules"))]
+    Jscop(jscop::Jscop),
 
     /// Print the path of the plugin that clang, flang, opt and lld load
     #[command(after_help = example("clang-22 -O3 -fpass-plugin=\"$(polynest plugin-path)\" solver.c"))]
@@ -114,8 +126,10 @@ fn run(args: &[OsString]) -> Result<(), String> {
         Action::Cxx(Forwarded { args }) => Driver::new(words)?.clang(Language::Cxx, &args),
         Action::Fc(Forwarded { args }) => Driver::new(words)?.clang(Language::Fortran, &args),
         Action::Rustc(Forwarded { args }) => Driver::new(words)?.rustc(&["rustc".into()], &args),
-        Action::Cargo(Forwarded { args }) => Driver::new(words)?.cargo(&args),
+        Action::Cargo(Forwarded { args }) => Driver::new(with_absolute_folders(words)?)?.cargo(&args),
         Action::Opt(opt) => return opt.run(words),
+        Action::Explain(explain) => return explain.run(words),
+        Action::Jscop(jscop) => return jscop.run(words),
         Action::PluginPath => return print(&[driver::plugin_path()?.as_os_str().as_encoded_bytes(), b"\n"].concat()),
         Action::Completions { shell } => return print(&completions(shell)),
         Action::Man => return print(&manual::page(&interface()).expect("writing to memory succeeds")),
@@ -156,6 +170,17 @@ fn option_words(matches: &ArgMatches) -> Vec<String> {
         }
     }
     words
+}
+
+/// Cargo runs the compiler of each crate in a folder of its own choice.
+fn with_absolute_folders(mut words: Vec<String>) -> Result<Vec<String>, String> {
+    let options = Options::parse(&words)?;
+    for (name, folder) in [("import", options.import_jscop), ("export", options.export_jscop)] {
+        let Some(folder) = folder else { continue };
+        let absolute = std::path::absolute(&folder).map_err(|error| format!("{folder}: {error}"))?;
+        words.push(format!("--{name}-jscop={}", absolute.display()));
+    }
+    Ok(words)
 }
 
 fn completions(shell: clap_complete::Shell) -> Vec<u8> {

@@ -9,13 +9,37 @@ use clap::{Args, ValueEnum};
 use super::input::Input;
 use super::output;
 use crate::options::Options;
+use crate::report::Verdict;
+use crate::session::Session;
 use crate::{driver, llvm};
+
+/// The IR and the passes around ours. An import needs those of its export, since they decide the blocks' names.
+#[derive(Args)]
+pub struct Passes {
+    /// LLVM IR as text or bitcode, or - for standard input
+    #[arg(value_name = "IN", index = 1)]
+    pub input: PathBuf,
+
+    /// Run LLVM's whole pipeline of this level, with the pass in its place
+    #[arg(short = 'O', value_name = "LEVEL")]
+    level: Option<Level>,
+
+    /// Generate code for this processor, such as native or znver4, whatever the IR says
+    #[arg(long, value_name = "NAME")]
+    pub cpu: Option<String>,
+}
+
+pub struct Optimized {
+    input: Input,
+    pub verdicts: Vec<Verdict>,
+    /// The files that were exported.
+    pub written: Vec<PathBuf>,
+}
 
 #[derive(Args)]
 pub struct Opt {
-    /// LLVM IR as text or bitcode, or - for standard input
-    #[arg(value_name = "IN")]
-    input: PathBuf,
+    #[command(flatten)]
+    passes: Passes,
 
     /// The file to write, or - for standard output
     #[arg(short, value_name = "OUT", default_value = "-")]
@@ -25,17 +49,21 @@ pub struct Opt {
     #[arg(long, value_name = "FORMAT")]
     emit: Option<Format>,
 
-    /// Run LLVM's whole pipeline of this level, with the pass in its place
-    #[arg(short = 'O', value_name = "LEVEL")]
-    level: Option<Level>,
-
-    /// Generate code for this processor, such as native or znver4, whatever the IR says
-    #[arg(long, value_name = "NAME")]
-    cpu: Option<String>,
-
     /// Print each loop nest's verdict on standard error
     #[arg(long)]
     remarks: bool,
+
+    /// Take schedules from the JSCoP files in this folder
+    #[arg(long, value_name = "DIR")]
+    import_jscop: Option<String>,
+
+    /// Import the files whose names end in .jscop.POSTFIX
+    #[arg(long, value_name = "POSTFIX", aliases = ["postfix", "import-jscop-postfix"])]
+    jscop_postfix: Option<String>,
+
+    /// Import changed accesses even if they may change the results
+    #[arg(long)]
+    unchecked_accesses: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -54,16 +82,47 @@ enum Level {
     O3,
 }
 
-impl Opt {
-    pub fn run(&self, option_words: Vec<String>) -> Result<(), String> {
-        let format = self.format()?;
+impl Passes {
+    pub fn run(&self, option_words: Vec<String>, explains: bool) -> Result<Optimized, String> {
         let host = if self.cpu.as_deref() == Some("native") { driver::cache_options() } else { Vec::new() };
         let options = Options::parse(&[host, option_words].concat())?;
-        let Input { mut module, machine } = Input::read(&self.input, self.cpu.as_deref())?;
+        let pipeline = match self.level {
+            None => c"function(mem2reg,polynest)",
+            Some(Level::O2) => c"default<O2>",
+            Some(Level::O3) => c"default<O3>",
+        };
+        run_pipeline(Input::read(&self.input, self.cpu.as_deref())?, pipeline, options, explains)
+    }
+
+    /// The level at which to compile a source file.
+    pub fn level_digit(&self) -> char {
+        if matches!(self.level, Some(Level::O2)) { '2' } else { '3' }
+    }
+}
+
+pub fn run_pipeline(
+    mut input: Input,
+    pipeline: &'static CStr,
+    options: Options,
+    explains: bool,
+) -> Result<Optimized, String> {
+    let session = Session::new(options, explains)?;
+    input.module.run_passes(&input.machine, pipeline, &session);
+    let findings = session.take_findings()?;
+    session.check_imports_met()?;
+    Ok(Optimized { input, written: session.write_exports(&findings)?, verdicts: findings.verdicts })
+}
+
+impl Opt {
+    pub fn run(&self, mut words: Vec<String>) -> Result<(), String> {
+        let format = self.format()?;
+        words.extend(self.import_jscop.as_ref().map(|folder| format!("--import-jscop={folder}")));
+        words.extend(self.jscop_postfix.as_ref().map(|postfix| format!("--jscop-postfix={postfix}")));
+        words.extend(self.unchecked_accesses.then(|| "--unchecked-accesses".into()));
         if self.remarks {
             llvm::show_remarks();
         }
-        module.run_passes(&machine, self.pipeline(), &options);
+        let Input { module, machine } = self.passes.run(words, false)?.input;
         module
             .verify()
             .map_err(|cause| format!("optimization made invalid IR, which is a bug in polynest: {cause}"))?;
@@ -74,14 +133,6 @@ impl Opt {
             Format::Obj => module.object(&machine)?,
         };
         output::write(&self.output, &bytes)
-    }
-
-    fn pipeline(&self) -> &'static CStr {
-        match self.level {
-            None => c"function(mem2reg,polynest)",
-            Some(Level::O2) => c"default<O2>",
-            Some(Level::O3) => c"default<O3>",
-        }
     }
 
     fn format(&self) -> Result<Format, String> {

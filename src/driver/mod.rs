@@ -14,7 +14,7 @@ use std::{env, fs};
 pub use cargo::is_under_cargo;
 pub use clang::Language;
 pub use host::cache_options;
-pub use tool::replace_process;
+pub use tool::{cannot_run, replace_process};
 
 use crate::options::{OPTIONS_VARIABLE, Options};
 

@@ -24,7 +24,7 @@ pub(super) fn version_after(label: &str, answer: &Output) -> Option<(String, u32
     Some((version.to_owned(), version.split('.').next()?.parse().ok()?))
 }
 
-fn cannot_run(command: &Command, error: &io::Error) -> String {
+pub fn cannot_run(command: &Command, error: &io::Error) -> String {
     let program = command.get_program().to_string_lossy();
     if error.kind() != ErrorKind::NotFound {
         return format!("cannot run {program}: {error}");

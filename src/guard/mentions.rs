@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::math::{Affine, ParamId, Polyhedron, Var};
+use crate::program::{Item, LoopKind};
 use crate::scop::{ArrayId, Assumption, Op, Scop, Source, Stage, Storage};
 
 #[derive(Default)]
@@ -20,8 +21,13 @@ impl Mentions {
     }
 
     /// Everything that the guard or the new code may need.
-    pub fn of_scop(scop: &Scop) -> Self {
+    pub fn of_program(scop: &Scop, items: &[Item]) -> Self {
         let mut mentions = Self::default();
+        for own in items.iter().flat_map(Item::loops) {
+            if let LoopKind::Parallel { only_if, .. } = &own.kind {
+                mentions.affine(only_if.expression());
+            }
+        }
         mentions.set(&scop.context);
         scop.stages.iter().for_each(|stage| match stage {
             Stage::Load(param) => mentions.all.extend([param]),

@@ -11,10 +11,11 @@ use super::mentions::Mentions;
 use super::{Guard, MOST_INSTRUCTIONS, Reason, Refusal, Step, text};
 use crate::isl::Solver;
 use crate::math::{Affine, Bound, Constraint, ParamId, Polyhedron, Var};
+use crate::program::Program;
 use crate::scop::{Assumption, Hazard, Scop, Source, Stage};
 
-pub fn plan(scop: &Scop, solver: &Solver) -> Result<Guard, Refusal> {
-    let mentions = Mentions::of_scop(scop);
+pub fn plan(Program { scop, items }: &Program, solver: &Solver) -> Result<Guard, Refusal> {
+    let mentions = Mentions::of_program(scop, items);
     let guard = Guard { ranges: vec![Interval::WORD; scop.params.len()], ..Guard::default() };
     let (computed, memory) = Default::default();
     let mut planner =

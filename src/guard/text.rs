@@ -11,6 +11,7 @@ pub fn purpose(reason: Reason, scop: &Scop) -> String {
         Reason::Hazard(Hazard::EarlyExit) => "no loop ends early".into(),
         Reason::Hazard(Hazard::OtherPath) => "the code takes the expected path".into(),
         Reason::Hazard(Hazard::TooLittleWork) => "there is enough work".into(),
+        Reason::Hazard(Hazard::OutsideArray) => "the added arrays are large enough".into(),
         Reason::Layout(array) => format!("distinct subscripts of {} name distinct elements", scop[array].name),
     }
 }

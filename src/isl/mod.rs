@@ -1,9 +1,13 @@
 //! A safe wrapper over isl, in which errors and exhausted budgets are values.
 
+mod flow;
 mod raw;
+mod read;
 mod scheduler;
 mod solver;
 
+pub use flow::{Difference, Event, Store};
+pub use read::{Piece, Relation, Tuple, Unreadable};
 pub use scheduler::{Instances, Precedence};
 pub use solver::{Failure, Solver};
 

@@ -85,6 +85,69 @@ unsafe extern "C" {
     pub fn isl_aff_free(affine: Object) -> Object;
     pub fn isl_space_get_tuple_name(space: Object, kind: c_int) -> *const c_char;
     pub fn isl_space_free(space: Object) -> Object;
+
+    pub fn isl_val_is_int(value: Object) -> c_int;
+    pub fn isl_val_cmp_si(value: Object, other: c_long) -> c_int;
+    pub fn isl_space_dim(space: Object, kind: c_int) -> c_int;
+    pub fn isl_space_get_dim_name(space: Object, kind: c_int, position: c_uint) -> *const c_char;
+    pub fn isl_space_has_tuple_name(space: Object, kind: c_int) -> c_int;
+    pub fn isl_space_is_params(space: Object) -> c_int;
+    pub fn isl_space_is_set(space: Object) -> c_int;
+    pub fn isl_set_read_from_str(ctx: Object, text: *const c_char) -> Object;
+    pub fn isl_set_get_space(set: Object) -> Object;
+    pub fn isl_set_copy(set: Object) -> Object;
+    pub fn isl_set_compute_divs(set: Object) -> Object;
+    pub fn isl_set_make_disjoint(set: Object) -> Object;
+    pub fn isl_set_get_basic_set_list(set: Object) -> Object;
+    pub fn isl_set_free(set: Object) -> Object;
+    pub fn isl_set_n_basic_set(set: Object) -> c_int;
+    pub fn isl_basic_set_list_size(list: Object) -> c_int;
+    pub fn isl_basic_set_list_get_at(list: Object, position: c_int) -> Object;
+    pub fn isl_basic_set_list_free(list: Object) -> Object;
+    pub fn isl_basic_set_get_constraint_list(set: Object) -> Object;
+    pub fn isl_constraint_list_size(list: Object) -> c_int;
+    pub fn isl_constraint_list_get_at(list: Object, position: c_int) -> Object;
+    pub fn isl_constraint_list_free(list: Object) -> Object;
+    pub fn isl_constraint_is_equality(constraint: Object) -> c_int;
+    pub fn isl_constraint_get_aff(constraint: Object) -> Object;
+    pub fn isl_constraint_free(constraint: Object) -> Object;
+    pub fn isl_map_read_from_str(ctx: Object, text: *const c_char) -> Object;
+    pub fn isl_map_get_space(map: Object) -> Object;
+    pub fn isl_map_copy(map: Object) -> Object;
+    pub fn isl_map_free(map: Object) -> Object;
+    pub fn isl_map_n_basic_map(map: Object) -> c_int;
+    pub fn isl_map_is_single_valued(map: Object) -> c_int;
+    pub fn isl_pw_multi_aff_from_map(map: Object) -> Object;
+    pub fn isl_pw_multi_aff_foreach_piece(
+        function: Object,
+        visit: extern "C" fn(Object, Object, *mut c_void) -> c_int,
+        state: *mut c_void,
+    ) -> c_int;
+    pub fn isl_pw_multi_aff_free(function: Object) -> Object;
+    pub fn isl_multi_aff_get_at(values: Object, position: c_int) -> Object;
+    pub fn isl_multi_aff_free(values: Object) -> Object;
+    pub fn isl_aff_copy(affine: Object) -> Object;
+    pub fn isl_aff_dim(affine: Object, kind: c_int) -> c_int;
+    pub fn isl_aff_get_denominator_val(affine: Object) -> Object;
+    pub fn isl_aff_get_div(affine: Object, position: c_int) -> Object;
+    pub fn isl_aff_scale_val(affine: Object, factor: Object) -> Object;
+
+    pub fn isl_union_map_reverse(map: Object) -> Object;
+    pub fn isl_union_map_range(map: Object) -> Object;
+    pub fn isl_union_map_free(map: Object) -> Object;
+    pub fn isl_union_map_union(left: Object, right: Object) -> Object;
+    pub fn isl_union_map_subtract(left: Object, right: Object) -> Object;
+    pub fn isl_union_map_intersect_domain(map: Object, set: Object) -> Object;
+    pub fn isl_union_map_intersect_range(map: Object, set: Object) -> Object;
+    pub fn isl_union_map_subtract_range(map: Object, set: Object) -> Object;
+    pub fn isl_union_map_is_empty(map: Object) -> c_int;
+    pub fn isl_union_access_info_from_sink(reads: Object) -> Object;
+    pub fn isl_union_access_info_set_must_source(problem: Object, map: Object) -> Object;
+    pub fn isl_union_access_info_set_schedule_map(problem: Object, map: Object) -> Object;
+    pub fn isl_union_access_info_compute_flow(problem: Object) -> Object;
+    pub fn isl_union_flow_get_must_dependence(flow: Object) -> Object;
+    pub fn isl_union_flow_get_must_no_source(flow: Object) -> Object;
+    pub fn isl_union_flow_free(flow: Object) -> Object;
 }
 
 /// The numerator of a value; 0 for null.

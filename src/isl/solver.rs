@@ -146,9 +146,22 @@ impl Solver {
         Ok(pieces)
     }
 
+    /// A point of a set that is not empty, with numbers as small as suit an example.
+    pub fn small_point(&self, mut set: Polyhedron) -> Result<Vec<(Var, i64)>, Failure> {
+        for var in set.vars() {
+            for size in [0, 1, 2, 3, 4, 16, 128, 4096] {
+                let small = set.with([Constraint::at_most(-size, var), Constraint::at_most(var, size)]);
+                if !self.is_empty(&small)? {
+                    set = small;
+                    break;
+                }
+            }
+        }
+        Ok(self.sample(&set)?.unwrap_or_default())
+    }
+
     /// One point of `set`, unless it is empty.
-    #[allow(dead_code)]
-    pub fn sample(&self, set: &Polyhedron) -> Result<Option<Vec<(Var, i64)>>, Failure> {
+    fn sample(&self, set: &Polyhedron) -> Result<Option<Vec<(Var, i64)>>, Failure> {
         let system = System::new(set);
         let (raw, columns) = (self.basic_set(&system), &system.columns);
         // SAFETY: sampling consumes `raw`; the point and each value are ours to free.

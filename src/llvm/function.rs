@@ -135,6 +135,10 @@ impl Block {
         Function(unsafe { LLVMGetBasicBlockParent(self.0) })
     }
 
+    pub fn name(self) -> String {
+        Value(unsafe { LLVMBasicBlockAsValue(self.0) }).name()
+    }
+
     pub fn instructions(self) -> Vec<Value> {
         let first = Value::new(unsafe { LLVMGetFirstInstruction(self.0) });
         std::iter::successors(first, |at| Value::new(unsafe { LLVMGetNextInstruction(at.0) })).collect()

@@ -22,7 +22,6 @@ impl Location {
         unsafe { LLVMDILocationGetLine(self.0) }
     }
 
-    #[allow(dead_code)]
     pub fn column(self) -> u32 {
         unsafe { LLVMDILocationGetColumn(self.0) }
     }

@@ -129,6 +129,11 @@ impl Value {
         fits.then(|| unsafe { LLVMConstIntGetSExtValue(self.0) })
     }
 
+    /// The nearest double to a floating-point constant.
+    pub fn as_real(self) -> Option<f64> {
+        unsafe { (!LLVMIsAConstantFP(self.0).is_null()).then(|| LLVMConstRealGetDouble(self.0, &mut 0)) }
+    }
+
     pub fn operand_count(self) -> usize {
         unsafe { if LLVMIsAUser(self.0).is_null() { 0 } else { LLVMGetNumOperands(self.0) as usize } }
     }

@@ -169,7 +169,7 @@ impl Polyhedron {
         vars
     }
 
-    #[allow(dead_code)]
+    #[cfg(test)]
     pub fn contains(&self, value: &impl Fn(Var) -> i64) -> bool {
         self.0.iter().all(|constraint| constraint.0.evaluate(value) >= 0)
     }

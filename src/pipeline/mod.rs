@@ -1,7 +1,9 @@
 //! Chooses the regions of a function: whole nests, neighbours that gain from fusing, or the loops inside a nest
 //! that cannot be taken whole.
 
+mod exchange;
 mod nest;
+mod verdict;
 
 use std::cell::RefCell;
 use std::panic::{self, AssertUnwindSafe};
@@ -10,11 +12,13 @@ use std::sync::Once;
 use crate::codegen::Generated;
 use crate::codegen::control::GENERATED_LOOP;
 use crate::isl::Solver;
+use crate::jscop::File;
 use crate::llvm::{Analyses, Loop};
-use crate::options::Options;
+use crate::options::{ExportedSchedule, Options};
 use crate::report::Verdict;
 use crate::scop::{Scop, Storage, USUAL_STEPS, lift_for_step};
 use crate::target::Target;
+use exchange::{Export, Import};
 use nest::{Proposal, Refusal, Stages};
 
 /// A whole function may take the budget of this many nests.
@@ -23,10 +27,36 @@ const BUDGETS_PER_FUNCTION: u64 = 2;
 const WORTHWHILE_FUSION_GAIN: f64 = 1.15;
 const MOST_FUSED_NESTS: usize = 4;
 
+pub struct Request<'a> {
+    pub options: &'a Options,
+    pub imports: &'a [File],
+    /// Whether verdicts need their graphs.
+    pub explains: bool,
+}
+
 #[derive(Default)]
 pub struct Regions {
     pub generated: Vec<Generated>,
+    pub findings: Findings,
+}
+
+/// What the pass has to say, apart from new code.
+#[derive(Default)]
+pub struct Findings {
     pub verdicts: Vec<Verdict>,
+    pub exports: Vec<Export>,
+    pub warnings: Vec<String>,
+    /// What is wrong with the first file that could not be imported. It ends the build.
+    pub refused_import: Option<String>,
+}
+
+impl Findings {
+    pub fn append(&mut self, later: Self) {
+        self.verdicts.extend(later.verdicts);
+        self.exports.extend(later.exports);
+        self.warnings.extend(later.warnings);
+        self.refused_import = self.refused_import.take().or(later.refused_import);
+    }
 }
 
 struct Attempt {
@@ -37,20 +67,32 @@ struct Attempt {
 
 struct Walk<'a> {
     stages: Stages<'a>,
+    imports: &'a [Import<'a>],
+    explains: bool,
     remaining_budget: u64,
     regions: Regions,
 }
 
 /// Plans and generates the new code for a function, without changing the function.
-pub fn regions(analyses: &Analyses, options: &Options) -> Regions {
-    let outermost = analyses.inner_loops(None);
-    if outermost.is_empty() {
-        return Regions::default();
+pub fn regions(analyses: &Analyses, &Request { options, imports, explains }: &Request) -> Regions {
+    let (outermost, mut regions) = (analyses.inner_loops(None), Regions::default());
+    if outermost.is_empty() && imports.is_empty() {
+        return regions;
     }
     let target = Target::of(analyses, options);
+    let stages = Stages { analyses, options, target: &target };
+    if options.export_jscop.is_some() && options.jscop_schedule == ExportedSchedule::Original {
+        stages.export_largest(outermost.clone(), &mut regions.findings.exports);
+    }
+    let imports = match stages.imports(imports) {
+        Ok(imports) => imports,
+        Err(cause) => {
+            regions.findings.refused_import = Some(cause);
+            return regions;
+        }
+    };
     let remaining_budget = options.budget.saturating_mul(BUDGETS_PER_FUNCTION);
-    let mut walk =
-        Walk { stages: Stages { analyses, options, target: &target }, remaining_budget, regions: Regions::default() };
+    let mut walk = Walk { stages, imports: &imports, explains, remaining_budget, regions };
     walk.siblings(outermost);
     walk.regions
 }
@@ -60,6 +102,13 @@ impl Walk<'_> {
         nests.retain(|nest| nest.hint(GENERATED_LOOP).is_none());
         let mut attempts: Vec<Attempt> = Vec::new();
         for nest in nests {
+            if let Some(import) =
+                self.imports.iter().find(|import| import.nests.contains(&nest) || import.is_inside(nest))
+            {
+                attempts.drain(..).for_each(|attempt| self.conclude(attempt));
+                self.follow(import, nest);
+                continue;
+            }
             let next = self.attempt(vec![nest]);
             match attempts.last().and_then(|last| self.fused(last, &next)) {
                 Some(both) => *attempts.last_mut().expect("there was a last attempt") = both,
@@ -109,23 +158,51 @@ impl Walk<'_> {
         (schedule.new_cycles * WORTHWHILE_FUSION_GAIN < apart).then_some(both)
     }
 
-    fn conclude(&mut self, Attempt { nests, outcome, .. }: Attempt) {
+    /// Takes a nest that has an imported schedule, for itself or for loops inside it.
+    fn follow(&mut self, import: &Import, nest: Loop) {
+        if !import.nests.contains(&nest) {
+            let outcome = Err(Refusal::of_whole("loops inside it have an imported schedule"));
+            return self.conclude(Attempt { nests: vec![nest], scop: None, outcome });
+        }
+        if nest != import.nests[0] || self.regions.findings.refused_import.is_some() {
+            return;
+        }
+        let imported = self.stages.import(import).and_then(|proposal| {
+            let generated = self.stages.generate(&proposal, &self.regions.generated);
+            self.regions.generated.push(generated.map_err(|refusal| refusal.cause.reason)?);
+            self.report(&import.nests, None, Ok(&proposal));
+            Ok(())
+        });
+        self.regions.findings.refused_import = imported.err().map(|cause| import.refusal(&cause));
+    }
+
+    fn report(&mut self, nests: &[Loop], scop: Option<&Scop>, result: Result<&Proposal, &Refusal>) {
+        let (stages, findings) = (&self.stages, &mut self.regions.findings);
+        let chosen = result.ok().map(|proposal| &proposal.schedule);
+        let model = chosen.map(|chosen| &chosen.model).or(scop).filter(|_| self.explains);
+        let graph = model.map(|model| stages.graph(model, chosen.map(|chosen| &chosen.tree)));
+        findings.verdicts.extend(stages.verdicts(nests, result, graph.unwrap_or_default()));
+
+        let is_final = !result.is_err_and(|refusal| refusal.leaves_inner_loops);
+        let is_exported =
+            stages.options.export_jscop.is_some() && stages.options.jscop_schedule == ExportedSchedule::Chosen;
+        let Some(scop) = scop.filter(|_| is_final && is_exported) else { return };
+        match stages.export_chosen(nests, scop, chosen) {
+            Ok(export) => findings.exports.push(export),
+            Err(cause) if result.is_ok() => {
+                let function = stages.analyses.function().name();
+                findings
+                    .warnings
+                    .push(format!("a schedule in {function} is left out, as it would not import: {cause}"));
+            }
+            Err(_) => {}
+        }
+    }
+
+    fn conclude(&mut self, Attempt { nests, scop, outcome }: Attempt) {
         let result =
             outcome.and_then(|proposal| Ok((self.stages.generate(&proposal, &self.regions.generated)?, proposal)));
-        let (is_transformed, summary, details) = match &result {
-            Ok((_, proposal)) => (true, summary(proposal), details(proposal)),
-            Err(refusal) => (false, format!("left alone: {}", refusal.reason), refusal.notes.clone()),
-        };
-        for (at, nest) in nests.iter().enumerate() {
-            let (summary, details) = (summary.clone(), if at == 0 { details.clone() } else { Vec::new() });
-            self.regions.verdicts.push(Verdict {
-                location: nest.location(),
-                header: nest.header(),
-                is_transformed,
-                summary,
-                details,
-            });
-        }
+        self.report(&nests, scop.as_ref(), result.as_ref().map(|(_, proposal)| proposal));
         let tries_inner_loops = match result {
             Ok((generated, proposal)) => {
                 self.regions.generated.push(generated);
@@ -150,24 +227,6 @@ fn streamed_arrays(scop: &Scop) -> Vec<&crate::scop::Source> {
     streamed
         .filter_map(|array| if let Storage::Memory(base) = array.storage { Some(&scop[base].source) } else { None })
         .collect()
-}
-
-fn summary(proposal: &Proposal) -> String {
-    let plan = Some(proposal.plan.summary()).filter(|summary| !summary.is_empty());
-    let steps: Vec<_> = proposal.schedule.steps.iter().cloned().chain(plan).collect();
-    format!("transformed: {} (estimated gain {:.1}x)", steps.join(", "), proposal.gain)
-}
-
-fn details(Proposal { schedule, plan, guard, .. }: &Proposal) -> Vec<String> {
-    let checks =
-        (!guard.describe().is_empty()).then(|| format!("the guard checks that {}", guard.describe().join("; ")));
-    let listings = [
-        format!("model:\n{}", schedule.program.scop),
-        format!("loops:\n{}", schedule.program),
-        format!("vector plan:\n{plan}"),
-    ];
-    let setback = schedule.note.iter().map(|setback| format!("a better order may exist, but {setback}"));
-    plan.notes().iter().cloned().chain(setback).chain(checks).chain(listings).collect()
 }
 
 thread_local! {

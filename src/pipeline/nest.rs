@@ -6,6 +6,7 @@ use crate::guard::{self, Guard};
 use crate::isl::Solver;
 use crate::llvm::{Analyses, Loop};
 use crate::options::Options;
+use crate::schedule::describe::{Cause, line_of};
 use crate::schedule::{self, Schedule};
 use crate::scop::{self, Hints, Scop};
 use crate::target::Target;
@@ -19,20 +20,22 @@ pub struct Proposal {
     pub schedule: Schedule,
     pub plan: Plan,
     pub guard: Guard,
-    pub gain: f64,
+    pub gain: Option<f64>,
+    /// The file that the schedule was imported from.
+    pub origin: Option<String>,
 }
 
 /// Why a region stays as it is.
 pub struct Refusal {
-    pub reason: String,
+    pub cause: Cause,
     pub notes: Vec<String>,
     /// Whether the loops inside it might still be improved one by one.
     pub leaves_inner_loops: bool,
 }
 
 impl Refusal {
-    fn of_whole(reason: impl ToString) -> Self {
-        Self { reason: reason.to_string(), notes: Vec::new(), leaves_inner_loops: true }
+    pub fn of_whole(reason: impl ToString) -> Self {
+        Self { cause: Cause::new(reason), notes: Vec::new(), leaves_inner_loops: true }
     }
 }
 
@@ -45,9 +48,14 @@ pub struct Stages<'a> {
 impl Stages<'_> {
     pub fn model(&self, nests: &[Loop], solver: &Solver) -> Result<Scop, Refusal> {
         let lifted = guarded(|| scop::lift(self.analyses, nests, solver)).map_err(Refusal::of_whole)?;
-        lifted.map_err(|rejection| match rejection.advice() {
-            Some(advice) => Refusal::of_whole(format!("{rejection}; {advice}")),
-            None => Refusal::of_whole(rejection),
+        lifted.map_err(|rejection| Refusal {
+            cause: Cause {
+                reason: rejection.to_string(),
+                line: line_of(rejection.location),
+                advice: rejection.advice(),
+            },
+            notes: Vec::new(),
+            leaves_inner_loops: true,
         })
     }
 
@@ -59,23 +67,23 @@ impl Stages<'_> {
         let is_asked_for = |hints: Hints| hints.vectorize == Some(true) || hints.width.is_some_and(|width| width > 1);
         let is_forced = self.options.force || scop.loops.iter().any(|source| is_asked_for(source.hints));
         if self.target.optimizes_size && !is_forced {
-            let reason =
-                "the function is optimized for size, so it gets no run-time checks and no second version".into();
-            return Err(Refusal { reason, notes: Vec::new(), leaves_inner_loops: false });
+            let reason = "the function is optimized for size, so it gets no run-time checks and no second version";
+            let cause = Cause { advice: Some("compile it with -O2 or -O3".into()), ..Cause::new(reason) };
+            return Err(Refusal { cause, notes: Vec::new(), leaves_inner_loops: false });
         }
         let mut schedule = schedule::choose(scop, self.target, self.options, solver).map_err(Refusal::of_whole)?;
         let plan = vectorize::plan(&schedule.program, self.target, self.options, solver).map_err(Refusal::of_whole)?;
         let keeps_order = schedule.steps.is_empty();
         let gain = if keeps_order { plan.gain_over_llvm() } else { schedule.old_cycles / schedule.new_cycles };
         if keeps_order && gain < WORTHWHILE_VECTOR_GAIN && !is_forced {
-            let reason = schedule.note.as_ref().map_or_else(|| schedule.why_unchanged.clone(), ToString::to_string);
-            return Err(Refusal { reason, notes: plan.notes().to_vec(), leaves_inner_loops: schedule.note.is_some() });
+            let cause = schedule.note.as_ref().map_or_else(|| schedule.why_unchanged.clone(), Cause::new);
+            return Err(Refusal { cause, notes: plan.notes().to_vec(), leaves_inner_loops: schedule.note.is_some() });
         }
         if keeps_order && !is_forced {
             schedule::demand_length(&mut schedule.program.scop, plan.least_length());
         }
-        let guard = guard::plan(&schedule.program.scop, solver).map_err(Refusal::of_whole)?;
-        Ok(Proposal { schedule, plan, guard, gain })
+        let guard = guard::plan(&schedule.program, solver).map_err(Refusal::of_whole)?;
+        Ok(Proposal { schedule, plan, guard, gain: Some(gain), origin: None })
     }
 
     pub fn generate(

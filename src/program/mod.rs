@@ -7,7 +7,7 @@ mod text;
 mod walk;
 
 use crate::llvm::{Lanes, Location};
-use crate::math::{Bound, Constraint, Coord, Polyhedron};
+use crate::math::{Affine, Bound, Constraint, Coord, LoopId, Polyhedron};
 use crate::scop::{ArrayId, Body, Hints, NodeId, Scop, StmtId};
 
 #[derive(Clone, Debug)]
@@ -42,6 +42,9 @@ pub struct Loop {
     pub kind: LoopKind,
     pub body: Vec<Item>,
     pub location: Option<Location>,
+    /// For reports: the source's loop that it stands for, and what it counts in terms of the source's counters.
+    pub counter: Option<LoopId>,
+    pub position: Affine,
 }
 
 #[derive(Clone, Debug)]

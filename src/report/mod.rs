@@ -1,26 +1,77 @@
-//! Verdicts, and the remarks that tell them.
+//! What became of each loop nest, as plain data, and the forms in which that is told.
 
-use crate::llvm::{Analyses, Block, Location, RemarkKind};
+pub mod code;
+mod dot;
+mod graph;
+mod steps;
+mod text;
 
-/// What became of one loop nest.
-#[derive(Clone, Debug)]
+use serde::{Deserialize, Serialize};
+
+pub use dot::dot;
+pub use graph::Graph;
+pub use steps::Account;
+pub use text::text;
+
+/// Goes up when a key of the JSON form is removed or changes its meaning.
+const FORMAT_VERSION: u32 = 1;
+
+/// What became of one loop nest. Its keys are those of `explain --format json`.
+#[derive(Clone, Default, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
-    pub location: Option<Location>,
-    pub header: Block,
-    pub is_transformed: bool,
+    pub function: String,
+    pub symbol: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub column: Option<u32>,
+    /// The number of loops around the nest.
+    pub depth: usize,
+    pub verdict: Fate,
     /// One sentence: what was done, or why nothing was.
     pub summary: String,
-    /// The new loops and their vector plans, and any notes on them.
-    pub details: Vec<String>,
+    pub reason: Option<String>,
+    pub cause_line: Option<u32>,
+    pub advice: Option<String>,
+    #[serde(flatten)]
+    pub account: Account,
+    pub notes: Vec<String>,
+    #[serde(flatten)]
+    pub graph: Graph,
+}
+
+#[derive(Clone, Copy, Default, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fate {
+    Transformed,
+    #[default]
+    LeftAlone,
 }
 
 impl Verdict {
-    pub fn emit(&self, analyses: &Analyses) {
-        let (kind, name) =
-            if self.is_transformed { (RemarkKind::Passed, c"Transformed") } else { (RemarkKind::Missed, c"LeftAlone") };
-        analyses.remark(kind, name, self.location, self.header, &self.summary);
-        for detail in &self.details {
-            analyses.remark(RemarkKind::Analysis, c"Plan", self.location, self.header, detail);
+    /// Such as `solver.c:12 in sweep`.
+    fn place(&self) -> String {
+        match self.file.as_ref().zip(self.line) {
+            Some((file, line)) => format!("{file}:{line} in {}", self.function),
+            None => format!("a nest in {}", self.function),
         }
     }
+}
+
+pub fn json(nests: &[Verdict]) -> String {
+    let report = serde_json::json!({ "version": FORMAT_VERSION, "nests": nests });
+    format!("{report:#}\n")
+}
+
+/// Such as `a, b and c`.
+fn listed(items: &[String]) -> String {
+    match items {
+        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    items.into_iter().for_each(|item| kept.extend((!kept.contains(&item)).then_some(item)));
+    kept
 }

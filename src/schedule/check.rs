@@ -8,8 +8,8 @@ use crate::scop::{NodeId, Scop, StmtId};
 
 #[derive(Clone, Debug)]
 pub enum Fault {
-    /// The dependence with this index runs backwards, or at once, for these pairs of instances.
-    Broken(usize, #[allow(dead_code)] Polyhedron),
+    /// The dependence with this index runs backwards, or at once.
+    Broken(usize),
     /// Some instances of the statement do not run exactly once.
     Uncovered(StmtId),
     Undecided(Failure),
@@ -73,7 +73,7 @@ struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     fn forbid(&self, pairs: Polyhedron) -> Result<(), Fault> {
-        if self.solver.is_empty(&pairs)? { Ok(()) } else { Err(Fault::Broken(self.index, pairs)) }
+        if self.solver.is_empty(&pairs)? { Ok(()) } else { Err(Fault::Broken(self.index)) }
     }
 
     /// Forbids pairs that run in the other order, unless they may.

@@ -1,74 +1,205 @@
-//! Says what a tree changes, in terms of the source's loops and arrays.
+//! Says what a tree changes, or why nothing can change, in terms of the source's loops and arrays.
 
 use super::dependence::Dependence;
 use super::tree::{Band, BandKind, Tree};
-use crate::math::{Constraint, LoopId, Var};
-use crate::scop::{Binary, Op, Scop};
+use crate::llvm::Location;
+use crate::math::{Constraint, LoopId, Term, Var};
+use crate::scop::{Binary, NodeId, Op, Scop, Statement};
 
-/// One phrase for each transformation; none if the tree keeps the source's order on one thread.
-pub fn steps(scop: &Scop, source: &Tree, tree: &Tree) -> Vec<String> {
-    let mut steps = Vec::new();
-    let name = |counter: LoopId| scop[counter].name.clone();
-    let counters = |band: &Band| band.axis.0.iter().filter_map(|place| place.counter).collect::<Vec<_>>();
-    let loop_name = |band: &Band| counters(band).first().map_or_else(|| "a wavefront".into(), |&counter| name(counter));
-    let points =
-        |tree: &Tree| tree.bands().into_iter().filter(|band| band.fixes_position()).map(counters).collect::<Vec<_>>();
+/// One transformation.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Step {
+    pub verb: Verb,
+    /// The loop or the array that it is about.
+    pub subject: String,
+    pub sentence: String,
+}
 
-    let (before, after) = (points(source), points(tree));
-    for (counter, size) in before.iter().filter_map(|counters| Some((*counters.first()?, counters.len()))) {
-        if !after.iter().any(|counters| counters.iter().filter(|&&own| own == counter).count() == size) {
-            steps.push(format!("distributed {}", name(counter)));
-        }
+/// In the order in which a verdict tells them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Verb {
+    Distributed,
+    Fused,
+    Reordered,
+    Skewed,
+    Tiled,
+    Split,
+    Packed,
+    Jammed,
+    Vectorized,
+    Threaded,
+}
+
+/// Why loops stay as they are.
+#[derive(Clone, Default, Debug)]
+pub struct Cause {
+    pub reason: String,
+    pub line: Option<u32>,
+    /// What the user could change.
+    pub advice: Option<String>,
+}
+
+impl Cause {
+    pub fn new(reason: impl ToString) -> Self {
+        Self { reason: reason.to_string(), line: None, advice: None }
     }
-    for counters in &after {
-        if let Some(&other) = counters.iter().find(|&&other| other != counters[0]) {
-            steps.push(format!("fused {} with {}", name(counters[0]), name(other)));
+}
+
+/// The line of the user's own code that a location stands for.
+pub fn line_of(location: Option<Location>) -> Option<u32> {
+    location.and_then(Location::in_users_code).map(Location::line)
+}
+
+fn at_line(location: Option<Location>) -> String {
+    line_of(location).map(|line| format!(" at line {line}")).unwrap_or_default()
+}
+
+pub fn loop_text(scop: &Scop, counter: LoopId) -> String {
+    format!("loop {}{}", scop[counter].name, at_line(scop[counter].location))
+}
+
+fn counters(band: &Band) -> Vec<LoopId> {
+    band.axis.0.iter().filter_map(|place| place.counter).collect()
+}
+
+/// The source's loop that a band mostly follows: that of its deepest statement.
+fn main_counter(scop: &Scop, band: &Band) -> Option<LoopId> {
+    let places = band.axis.0.iter().rev().filter_map(|place| {
+        let divided = match place.position.terms() {
+            [(Term::Floor(inner, _), _)] => inner.vars().pop(),
+            _ => None,
+        };
+        let divided = divided.and_then(|var| if let Var::Iter(counter) = var { Some(counter) } else { None });
+        Some((scop[place.statement].loops.len(), place.counter.or(divided)?))
+    });
+    places.max_by_key(|&(depth, _)| depth).map(|(_, counter)| counter)
+}
+
+/// What a band runs over, such as `i` or `tiles of i`.
+pub fn band_name(scop: &Scop, band: &Band) -> String {
+    match main_counter(scop, band) {
+        Some(counter) if band.kind == BandKind::Tile || counters(band).is_empty() => {
+            format!("tiles of {}", scop[counter].name)
         }
+        Some(counter) => scop[counter].name.clone(),
+        None => "wavefronts".into(),
     }
-    for statement in scop.statement_ids() {
-        let path = tree.path_to(statement).into_iter().filter(|band| band.fixes_position());
-        let order: Vec<_> = path.filter_map(|band| band.axis.of(statement).counter).collect();
-        if order != scop[statement].loops && order.len() == scop[statement].loops.len() {
-            steps.push(format!("reordered the loops to {}", order.into_iter().map(name).collect::<Vec<_>>().join(" ")));
-        }
-    }
+}
+
+/// One step for each transformation; none if the tree keeps the source's order on one thread.
+pub fn steps(scop: &Scop, source: &Tree, tree: &Tree) -> Vec<Step> {
+    let mut steps = regroupings(scop, source, tree);
     for node in tree.nodes() {
         match node {
-            Tree::Band(band, _) => {
-                if band.axis.0.iter().any(|place| place.counter.is_some() && place.position.terms().len() > 1) {
-                    steps.push(format!("skewed {}", loop_name(band)));
-                }
-                steps.extend(match band.kind {
-                    _ if band.is_parallel => Some(format!("ran {} in parallel", loop_name(band))),
-                    BandKind::Tile => Some(format!("tiled {} by {}", loop_name(band), band.step)),
-                    BandKind::Jam => Some(format!("jammed {} iterations of {}", band.step, loop_name(band))),
-                    BandKind::Vector { .. } => {
-                        Some(format!("vectorized {} iterations of {}", band.step, loop_name(band)))
-                    }
-                    BandKind::Serial | BandKind::Innermost { .. } => None,
-                });
+            Tree::Band(band, _) => steps.extend(of_band(scop, band)),
+            Tree::Split(conditions, _) => {
+                let deepest = conditions.iter().max_by_key(|(statement, _)| scop[*statement].loops.len());
+                let vars = deepest.map(|(_, condition)| condition.expression().vars()).unwrap_or_default();
+                let cut =
+                    vars.into_iter().rev().find_map(|var| if let Var::Iter(cut) = var { Some(cut) } else { None });
+                steps.extend(cut.map(|cut| Step {
+                    verb: Verb::Split,
+                    subject: scop[cut].name.clone(),
+                    sentence: format!(
+                        "split {} around a pivot, beyond which its iterations are independent",
+                        loop_text(scop, cut)
+                    ),
+                }));
             }
-            Tree::Split(..) => steps.push("split the iterations around a pivot".into()),
             Tree::Pack(operands, _) => {
                 for &(statement, operand) in operands {
-                    let slice = scop[statement].body.slice([operand]);
-                    steps.extend(slice.loads().map(|(_, access)| format!("packed {}", scop[access.array].name)));
+                    steps.extend(scop[statement].body.slice([operand]).loads().map(|(_, access)| {
+                        let subject = scop[access.array].name.clone();
+                        let sentence = format!("packed {subject} into a buffer, in the order in which it is read");
+                        Step { verb: Verb::Packed, subject, sentence }
+                    }));
                 }
             }
             _ => {}
         }
     }
+    steps.extend(threads(scop, tree));
+    steps.sort_by_key(|step| step.verb);
     let mut distinct = Vec::new();
     steps.into_iter().for_each(|step| distinct.extend((!distinct.contains(&step)).then_some(step)));
     distinct
 }
 
+/// One step for each parallel loop.
+pub fn threads(scop: &Scop, tree: &Tree) -> Vec<Step> {
+    let step = |band: &Band| {
+        let subject =
+            main_counter(scop, band).map_or_else(|| "wavefronts".into(), |counter| scop[counter].name.clone());
+        let what = main_counter(scop, band).map_or_else(|| subject.clone(), |counter| loop_text(scop, counter));
+        let what = if counters(band).is_empty() { format!("independent tiles of {what}") } else { what };
+        Step { verb: Verb::Threaded, subject, sentence: format!("ran {what} in parallel") }
+    };
+    tree.bands().into_iter().filter(|band| band.is_parallel).map(step).collect()
+}
+
+/// Which statements share which loops, and in what order those nest.
+fn regroupings(scop: &Scop, source: &Tree, tree: &Tree) -> Vec<Step> {
+    let mut steps = Vec::new();
+    let points =
+        |tree: &Tree| tree.bands().into_iter().filter(|band| band.fixes_position()).map(counters).collect::<Vec<_>>();
+    let (before, after) = (points(source), points(tree));
+    for (counter, size) in before.iter().filter_map(|counters| Some((*counters.first()?, counters.len()))) {
+        if !after.iter().any(|counters| counters.iter().filter(|&&own| own == counter).count() == size) {
+            let sentence = format!("distributed {} over its statements", loop_text(scop, counter));
+            steps.push(Step { verb: Verb::Distributed, subject: scop[counter].name.clone(), sentence });
+        }
+    }
+    for counters in &after {
+        if let Some(&other) = counters.iter().find(|&&other| other != counters[0]) {
+            let sentence = format!("fused {} with {}", loop_text(scop, counters[0]), loop_text(scop, other));
+            steps.push(Step { verb: Verb::Fused, subject: scop[counters[0]].name.clone(), sentence });
+        }
+    }
+    let mut deepest_first: Vec<_> = scop.statement_ids().collect();
+    deepest_first.sort_by_key(|&statement| std::cmp::Reverse(scop[statement].loops.len()));
+    for statement in deepest_first {
+        let path = tree.path_to(statement).into_iter().filter(|band| band.fixes_position());
+        let (old, new): (_, Vec<_>) =
+            (&scop[statement].loops, path.filter_map(|band| band.axis.of(statement).counter).collect());
+        if new != *old && new.len() == old.len() {
+            let names = |loops: &[LoopId]| loops.iter().map(|&own| &*scop[own].name).collect::<Vec<_>>().join(" ");
+            let sentence = format!("reordered the loops from {} to {}", names(old), names(&new));
+            steps.push(Step { verb: Verb::Reordered, subject: names(&new), sentence });
+        }
+    }
+    steps
+}
+
+fn of_band(scop: &Scop, band: &Band) -> Vec<Step> {
+    let Some(counter) = main_counter(scop, band).filter(|_| !counters(band).is_empty()) else { return Vec::new() };
+    let (own, size) = (loop_text(scop, counter), band.step);
+    let skewed = band.axis.0.iter().find(|place| place.counter.is_some() && place.position.terms().len() > 1);
+    let skew = skewed.map(|place| {
+        let others = place.position.vars().into_iter().filter_map(|var| match var {
+            Var::Iter(other) if Some(other) != place.counter => Some(&*scop[other].name),
+            _ => None,
+        });
+        match others.collect::<Vec<_>>().join(" and ") {
+            others if others.is_empty() => (Verb::Skewed, format!("shifted {own}")),
+            others => (Verb::Skewed, format!("skewed {own} by {others}")),
+        }
+    });
+    let cut = match band.kind {
+        BandKind::Tile if !band.is_parallel => Some((Verb::Tiled, format!("tiled {own} by {size}"))),
+        BandKind::Jam => Some((Verb::Jammed, format!("unrolled and jammed {size} iterations of {own}"))),
+        BandKind::Vector { .. } => Some((Verb::Vectorized, format!("vectorized {size} iterations of {own}"))),
+        _ => None,
+    };
+    let step = |(verb, sentence)| Step { verb, subject: scop[counter].name.clone(), sentence };
+    skew.into_iter().chain(cut).map(step).collect()
+}
+
 /// What keeps the hottest loop from going faster, where no new order pays.
-pub fn why_unchanged(scop: &Scop, source: &Tree, dependences: &[Dependence]) -> String {
-    const FINE: &str = "no other order or vector plan is estimated to be faster than LLVM's own code";
-    let Some((hottest, _)) = super::work::hottest(source) else { return FINE.into() };
+pub fn why_unchanged(scop: &Scop, source: &Tree, dependences: &[Dependence]) -> Cause {
+    let fine = || Cause::new("no other order or vector plan is estimated to beat LLVM's own code");
+    let Some((hottest, _)) = super::work::hottest(source) else { return fine() };
     let innermost = source.path_to(hottest).pop().filter(|band| band.kind == BandKind::Innermost { can_widen: false });
-    let Some(counter) = innermost.and_then(|band| band.axis.of(hottest).counter) else { return FINE.into() };
+    let Some(counter) = innermost.and_then(|band| band.axis.of(hottest).counter) else { return fine() };
     let is_carried =
         |found: &&Dependence| found.pairs.plainly_implies(&Constraint::less(Var::Iter(counter), Var::Sink(counter)));
     let flows_back = |found: &&Dependence| {
@@ -77,26 +208,32 @@ pub fn why_unchanged(scop: &Scop, source: &Tree, dependences: &[Dependence]) -> 
                 scop[found.source].body[early].is_store() && !scop[found.sink].body[late].is_store()
             })
     };
-    let Some(chain) = dependences.iter().filter(is_carried).find(flows_back) else { return FINE.into() };
+    let Some(chain) = dependences.iter().filter(is_carried).find(flows_back) else { return fine() };
     let statement = &scop[chain.source];
-    let line = statement.location.map(|location| location.line()).filter(|&line| line != 0);
-    let at = line.map(|line| format!(" at line {line}")).unwrap_or_default();
-    let is_real_sum = statement.body.stores().any(|(store, cell)| {
+    let stored = statement.body.stores().next().map(|(store, _)| &statement.body[statement.body[store].operands[0]]);
+    let location =
+        stored.and_then(|value| value.location).filter(|&at| line_of(Some(at)).is_some()).or(statement.location);
+    let (at, line) = (at_line(location), line_of(location));
+    if is_real_sum(statement, counter) {
+        let advice = "compile with -fassociative-math -fno-signed-zeros, if the sum may round differently";
+        let reason = format!("the floating-point sum{at} may not be reordered");
+        return Cause { reason, line, advice: Some(advice.into()) };
+    }
+    let (name, counter) = (&scop[chain.array].name, &scop[counter].name);
+    let reason = format!("each iteration of {counter} needs the {name} that an earlier one computes{at}");
+    Cause { reason, line, advice: None }
+}
+
+/// Whether a statement adds floating-point values to a cell that a loop does not move.
+fn is_real_sum(statement: &Statement, counter: LoopId) -> bool {
+    statement.body.stores().any(|(store, cell)| {
         let value = &statement.body[statement.body[store].operands[0]];
         let adds = matches!(value.op, Op::Binary(Binary::FAdd | Binary::FSub))
             || matches!(value.op, Op::Intrinsic(called) if called.is("llvm.fmuladd"));
-        let is_total =
+        let totals =
             value.operands.last().into_iter().chain(value.operands.first().filter(|_| value.operands.len() == 2));
-        let is_cell = |id: &crate::scop::NodeId| statement.body[*id].access() == Some(cell);
-        adds && is_total.into_iter().any(is_cell)
+        let is_cell = |id: &NodeId| statement.body[*id].access() == Some(cell);
+        adds && totals.into_iter().any(is_cell)
             && !cell.subscripts.iter().any(|subscript| subscript.mentions(Var::Iter(counter)))
-    });
-    if is_real_sum {
-        format!("the sum{at} may not be reordered without -fassociative-math, and no other loop can run beside it")
-    } else {
-        let (name, counter) = (&scop[chain.array].name, &scop[counter].name);
-        format!(
-            "each iteration of {counter} needs the value of {name}{at} from an earlier one, and no other loop can run beside it"
-        )
-    }
+    })
 }

@@ -3,14 +3,16 @@
 mod check;
 mod cost;
 mod dependence;
-mod describe;
+pub mod describe;
 mod guess;
+pub mod imported;
 mod loosen;
 mod lower;
 mod operands;
 mod parallel;
 mod search;
 mod shape;
+mod times;
 mod tree;
 mod work;
 
@@ -22,10 +24,11 @@ use crate::program::Program;
 use crate::scop::{Assumption, Hazard, Scop, Stage};
 use crate::target::Target;
 use cost::Model;
-use dependence::Dependence;
+pub use dependence::{Dependence, dependences};
 use lower::Obstacle;
 use search::Search;
-use tree::Tree;
+pub use times::source_times;
+pub use tree::{BandKind, Tree};
 pub use work::demand_length;
 
 /// The estimate is rough, so a new order must promise this much.
@@ -36,15 +39,18 @@ const CYCLES_PER_CHECK: f64 = 6.0;
 
 pub struct Schedule {
     pub program: Program,
+    /// The order that was checked, and the statements that it speaks of.
+    pub tree: Tree,
+    pub model: Scop,
     /// What was changed; empty where the source's order is the best that was found.
-    pub steps: Vec<String>,
+    pub steps: Vec<describe::Step>,
     /// Estimated cycles of the original loops as LLVM would compile them, and of the new ones.
     pub old_cycles: f64,
     pub new_cycles: f64,
     /// Why a better order may have been missed.
     pub note: Option<Setback>,
     /// What holds the loops back, for when they stay as they are.
-    pub why_unchanged: String,
+    pub why_unchanged: describe::Cause,
 }
 
 #[derive(Clone, Debug)]
@@ -59,6 +65,28 @@ pub enum Setback {
 impl From<Failure> for Setback {
     fn from(failure: Failure) -> Self {
         Self::Solver(failure)
+    }
+}
+
+impl From<Obstacle> for Setback {
+    fn from(obstacle: Obstacle) -> Self {
+        match obstacle {
+            Obstacle::Solver(failure) => Self::Solver(failure),
+            Obstacle::Shapeless => Self::Shapeless,
+            Obstacle::TooMuchScratch => Self::TooMuchScratch,
+        }
+    }
+}
+
+impl check::Fault {
+    fn setback(self, scop: &Scop, dependences: &[Dependence]) -> Setback {
+        match self {
+            Self::Undecided(failure) => Setback::Solver(failure),
+            Self::Broken(at) => {
+                Setback::Refused(format!("it breaks a dependence on {}", scop[dependences[at].array].name))
+            }
+            Self::Uncovered(statement) => Setback::Refused(format!("it misses instances of statement {}", statement.0)),
+        }
     }
 }
 
@@ -145,15 +173,8 @@ impl Chooser<'_> {
         let has_threads = self.options.parallel && threading.apply(&mut tree, &mut Vec::new());
         let conditions = threading.conditions;
 
-        check::check(original, self.dependences, &tree, self.solver).map_err(|fault| match fault {
-            check::Fault::Undecided(failure) => Setback::Solver(failure),
-            check::Fault::Broken(at, _) => {
-                Setback::Refused(format!("it breaks a dependence on {}", original[self.dependences[at].array].name))
-            }
-            check::Fault::Uncovered(statement) => {
-                Setback::Refused(format!("it misses instances of statement {}", statement.0))
-            }
-        })?;
+        check::check(original, self.dependences, &tree, self.solver)
+            .map_err(|fault| fault.setback(original, self.dependences))?;
         let steps = describe::steps(original, self.source, &tree);
         let serial = Model { has_threads: false, ..*model }.cycles(&tree, &[]);
         if has_threads && !self.options.force && self.plain.cycles(self.source, &[]) < WORTHWHILE_GAIN * serial {
@@ -163,15 +184,19 @@ impl Chooser<'_> {
         } else if !self.options.force && !steps.is_empty() {
             work::demand_work(&mut scop, (&self.plain, self.source), (model, &tree), self.overhead(&tree));
         }
-        let program =
-            lower::lower(scop, &tree, &conditions, model, self.solver).map_err(|obstacle| match obstacle {
-                Obstacle::Solver(failure) => Setback::Solver(failure),
-                Obstacle::Shapeless => Setback::Shapeless,
-                Obstacle::TooMuchScratch => Setback::TooMuchScratch,
-            })?;
+        let program = lower::lower(scop, &tree, &conditions, model, self.solver)?;
         let (old_cycles, new_cycles) =
             (self.plain.cycles(self.source, &[]), Model { has_threads, ..*model }.cycles(&tree, &[]));
         let why_unchanged = describe::why_unchanged(original, self.source, self.dependences);
-        Ok(Schedule { program, steps, old_cycles, new_cycles, note: None, why_unchanged })
+        Ok(Schedule {
+            program,
+            model: original.clone(),
+            tree,
+            steps,
+            old_cycles,
+            new_cycles,
+            note: None,
+            why_unchanged,
+        })
     }
 }

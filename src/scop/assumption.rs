@@ -97,4 +97,6 @@ pub enum Hazard {
     /// A loop that does not run, a branch that goes the other way, or a load that would not have happened.
     OtherPath,
     TooLittleWork,
+    /// A subscript past the sizes of an array that an import adds.
+    OutsideArray,
 }

@@ -23,6 +23,8 @@ pub struct Node {
     /// The result is then arbitrary.
     pub when: Option<NodeId>,
     pub location: Option<Location>,
+    /// For a load of the source, its place among the region's instructions.
+    pub sequence: usize,
 }
 
 /// Integer operations wrap: none has `nsw`, `nuw` or `exact`.
@@ -142,7 +144,7 @@ impl Access {
 
 impl Node {
     pub fn new(op: Op, operands: Vec<NodeId>, ty: Type, location: Option<Location>) -> Self {
-        Self { op, operands, ty, fast_math: 0, when: None, location }
+        Self { op, operands, ty, fast_math: 0, when: None, location, sequence: 0 }
     }
 
     pub fn access(&self) -> Option<&Access> {

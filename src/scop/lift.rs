@@ -89,14 +89,16 @@ fn source_loops(reader: &mut Reader, memory: &Memory) -> Vec<SourceLoop> {
         let around = reach.map_or_else(Vec::new, |reach| reach.loops);
         let outer: Vec<_> = around.iter().filter_map(|id| loops.get(id.0)).map(|outer| outer.name.as_str()).collect();
         let name = reader.premises.names.of_counter(counter.as_ref().and_then(|it| it.phi), outer.len(), &outer);
+        let first = counter.as_ref().and_then(|counter| counter.first.single()?.offset.as_affine());
         let counts_down = counter.is_some_and(|counter| counter.counts_down);
-        loops.push(SourceLoop { name, counts_down, location: of.location(), hints: hints(of) });
+        loops.push(SourceLoop { name, counts_down, first, location: of.location(), hints: hints(of) });
     }
     for extra in &memory.extra_loops {
         let name = reader.premises.names.numbered("e");
         loops.push(SourceLoop {
             name,
             counts_down: extra.counts_down,
+            first: None,
             location: extra.location,
             hints: Hints::default(),
         });

@@ -44,8 +44,9 @@ pub struct Region {
 #[derive(Clone, Debug)]
 pub struct SourceLoop {
     pub name: String,
-    #[allow(dead_code)]
     pub counts_down: bool,
+    /// The variable's value in the first iteration, where that is one affine expression.
+    pub first: Option<Affine>,
     pub location: Option<Location>,
     pub hints: Hints,
 }

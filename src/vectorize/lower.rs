@@ -1,6 +1,6 @@
 //! Turns scheduled loops into steps: unrolls the lanes of strips, and gives each loop its fast and its guarded phases.
 
-use super::plan::Kernel;
+use super::plan::{Kernel, Side};
 use super::scope::{Piece, Scope, Shape, between, in_order, is_conjunction, live_runs, loops};
 use super::split::{entry_and_limit, start_late};
 use super::widen::{Span, Widener};
@@ -255,16 +255,11 @@ impl Planner<'_> {
         if has_strips || !scope.pieces.iter().all(|piece| piece.is_whole_strip) {
             return;
         }
-        let mut shapes: Vec<_> = scope.pieces.iter().map(|piece| piece.shape).collect();
-        shapes.sort_by_key(|shape| shape.lanes.count);
-        let widths = shapes.iter().map(|shape| shape.width.to_string()).collect::<Vec<_>>().join(" by ");
-        let description = match shapes[..] {
-            [Shape { lanes: Lanes::ONE, .. }] => format!("jammed by {widths}"),
-            [_] => format!("vectorized by {widths}"),
-            _ => format!("{widths} register tile"),
-        };
+        let side = |piece: &Piece| Side { coord: piece.coord, width: piece.shape.width, lanes: piece.shape.lanes };
+        let mut sides: Vec<_> = scope.pieces.iter().map(side).collect();
+        sides.sort_by_key(|side| side.lanes.count);
         let depth = scope.depth + live_runs(&strip.body).iter().map(|&(_, depth)| depth).max().unwrap_or(0);
-        self.kernels.push(Kernel { description: Some(description), depth, cost: 0.0, llvm_cost: 0.0 });
+        self.kernels.push(Kernel { sides, depth, cost: 0.0, llvm_cost: 0.0 });
     }
 
     /// A phase for each range in which pieces of this shape need no guards, with that range.

@@ -19,7 +19,7 @@ mod text;
 mod transform;
 mod widen;
 
-pub use plan::{BOUNDARY, Parallel, Phase, Plan, Step, Sweep, VSCALE, blocks, lane_count};
+pub use plan::{BOUNDARY, Parallel, Phase, Plan, Side, Step, Sweep, VSCALE, blocks, lane_count};
 pub use recipe::{Block, Kind, Memory, Pattern, Recipe, Slot, ValueId};
 
 use crate::isl::{Failure, Solver};

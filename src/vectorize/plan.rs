@@ -2,7 +2,7 @@
 
 use super::{Block, Kind};
 use crate::llvm::{Lanes, Location};
-use crate::math::{Affine, Bound, Constraint, Polyhedron, Var};
+use crate::math::{Affine, Bound, Constraint, Coord, Polyhedron, Var};
 use crate::scop::{Access, ArrayId};
 
 /// The processor's `vscale`, in affine expressions.
@@ -21,13 +21,22 @@ pub struct Plan {
 /// What became of one innermost loop or register tile.
 #[derive(Clone, Debug)]
 pub(super) struct Kernel {
-    /// Nothing for a scalar loop.
-    pub description: Option<String>,
+    /// The jammed loops and then the vector loop; none for a scalar loop.
+    pub sides: Vec<Side>,
     /// The number of loops around its body.
     pub depth: usize,
     /// The cycles of one source iteration, here and as LLVM would compile it.
     pub cost: f64,
     pub llvm_cost: f64,
+}
+
+/// The iterations of one loop that a kernel runs at once.
+#[derive(Clone, Copy, Debug)]
+pub struct Side {
+    pub coord: Coord,
+    pub width: i64,
+    /// The lanes of each register; one for jammed iterations.
+    pub lanes: Lanes,
 }
 
 #[derive(Clone, Debug)]
@@ -128,18 +137,11 @@ impl Plan {
         &self.notes
     }
 
-    /// The shapes of the deepest vector loops and register tiles; empty if all loops are scalar.
-    pub fn summary(&self) -> String {
-        let deepest =
-            self.kernels.iter().filter(|kernel| kernel.description.is_some()).map(|kernel| kernel.depth).max();
-        let kernels = self.kernels.iter().filter(|kernel| Some(kernel.depth) == deepest);
-        let mut descriptions: Vec<&str> = Vec::new();
-        for description in kernels.filter_map(|kernel| kernel.description.as_deref()) {
-            if !descriptions.contains(&description) {
-                descriptions.push(description);
-            }
-        }
-        descriptions.join(", ")
+    /// The sides of the deepest vector loops and register tiles; none if all loops are scalar.
+    pub fn deepest_kernels(&self) -> Vec<&[Side]> {
+        let wide = || self.kernels.iter().filter(|kernel| !kernel.sides.is_empty());
+        let deepest = wide().map(|kernel| kernel.depth).max();
+        wide().filter(|kernel| Some(kernel.depth) == deepest).map(|kernel| &kernel.sides[..]).collect()
     }
 
     pub fn widest_vector_bits(&self) -> u32 {

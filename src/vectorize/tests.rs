@@ -116,7 +116,7 @@ impl Pass for Cloning {
         let (target, solver) = (Target::of(analyses, &options), Solver::new(options.budget));
         let model = scop::lift(analyses, &analyses.inner_loops(None), &solver).ok().unwrap();
         let program = schedule::choose(&model, &target, &options, &solver).ok().unwrap().program;
-        let guard = guard::plan(&program.scop, &solver).ok().unwrap();
+        let guard = guard::plan(&program, &solver).ok().unwrap();
         let record = |plan: &Plan| {
             let last = analyses.function().last_in_module();
             let setting = codegen::Setting { analyses, target: &target, earlier: &[], budget: options.budget };

@@ -21,7 +21,7 @@ fn any_budget_gives_the_right_result_and_a_verdict() {
         verdict
     });
     assert_has(&verdicts[0], "more operations than the budget allows");
-    assert_has(&verdicts[verdicts.len() - 1], "register tile");
+    assert_has(&verdicts[verdicts.len() - 1], "jammed by");
 }
 
 #[test]

@@ -5,8 +5,13 @@ mod build_systems;
 mod drivers;
 mod install;
 mod instrumented;
+mod jscop;
+mod mutations;
 mod opt;
 mod plugin;
+#[path = "../fuzz/random.rs"]
+#[allow(dead_code, reason = "the fuzzer uses the rest")]
+mod random;
 mod rust;
 mod selection;
 #[path = "../support/mod.rs"]

@@ -186,7 +186,10 @@ impl Lowering<'_> {
         if let Some(start) = self.anchors.get(&band.coord).and_then(|&tile| self.rename(Var::First(tile))) {
             lower = lower.map(&|bound| (bound - &start).floor(band.step) * band.step + &start);
         }
-        let source = jobs.iter().find_map(|job| band.axis.of(job.statement).counter).map(|counter| &self.scop[counter]);
+        let places = jobs.iter().map(|job| band.axis.of(job.statement));
+        let place = places.min_by_key(|place| (place.counter.is_none(), place.position.is_invariant()));
+        let (counter, position) = place.map(|place| (place.counter, place.position.clone())).unwrap_or_default();
+        let source = counter.map(|counter| &self.scop[counter]);
         let kind = match band.kind {
             _ if band.is_parallel => {
                 let condition =
@@ -202,7 +205,8 @@ impl Lowering<'_> {
             BandKind::Vector { lanes } => LoopKind::Strip { vector: Some(Lanes::fixed(lanes as u32)) },
         };
         let location = source.and_then(|source| source.location).or(self.scop.region.location);
-        let mut new = Loop { coord, lower, upper, step: band.step, kind, body: Vec::new(), location };
+        let mut new =
+            Loop { coord, lower, upper, step: band.step, kind, body: Vec::new(), location, counter, position };
         self.open.push(Open { band: band.clone(), coord });
         let mut jobs = self.narrow(jobs, body, |own| band.holds(band.axis.position(own)));
         for job in jobs.iter_mut().filter(|_| band.step == 1 && band.kind == BandKind::Serial) {
@@ -221,9 +225,11 @@ impl Lowering<'_> {
         let (mut instances, mut body) =
             (job.instances.clone(), job.body.without_dead_nodes().map(&|var| self.rename(var)));
         let mut placed: Polyhedron = self.open.iter().flat_map(|open| open.placement(job.statement)).collect();
-        while let Some(counter) = instances.vars().into_iter().find(|var| matches!(var, Var::Iter(_))) {
+        while instances.vars().iter().any(|var| matches!(var, Var::Iter(_))) {
+            let counters: Vec<_> = instances.vars().into_iter().filter(|var| matches!(var, Var::Iter(_))).collect();
+            let pinned = |by: &Polyhedron| counters.iter().find_map(|&counter| Some((counter, by.solve(counter)?)));
             // The domain may pin a counter as well, but the loops' own coordinates keep the subscripts regular.
-            let value = placed.solve(counter).or_else(|| instances.solve(counter)).ok_or(Obstacle::Shapeless)?;
+            let (counter, value) = pinned(&placed).or_else(|| pinned(&instances)).ok_or(Obstacle::Shapeless)?;
             body = body.map(&|var| (var == counter).then(|| value.clone()));
             (instances, placed) = (instances.substitute(counter, &value), placed.substitute(counter, &value));
         }

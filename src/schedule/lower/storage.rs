@@ -2,7 +2,7 @@
 
 use super::{Lowering, Obstacle};
 use crate::llvm::Type;
-use crate::math::{Affine, Bound, LoopId, Var};
+use crate::math::{Affine, Bound, LoopId, Term, Var};
 use crate::schedule::tree::Band;
 use crate::scop::{Access, Array, ArrayId, Dim, StmtId, Storage};
 
@@ -31,6 +31,17 @@ impl Lowering<'_> {
                 index: band.axis.position(users[0]) - Var::First(band.coord),
                 length: band.step.into(),
             });
+        }
+        // A loop over tile numbers confines a counter as well.
+        let within_tile = |band: &&Band| {
+            let position = band.axis.position(users[0]);
+            let [(Term::Floor(inner, size), 1)] = position.terms() else { return None };
+            let number = Affine::from(Var::Coord(band.coord)) - position.constant;
+            (band.step == 1 && inner.slope(var) == Some(1) && (&**inner - var).is_invariant())
+                .then(|| Extent { index: &**inner - number * *size, length: (*size).into() })
+        };
+        if let Some(extent) = above.iter().filter_map(within_tile).min_by_key(|extent| extent.length.constant) {
+            return Ok(extent);
         }
         let (first, length) = self.span(&users.iter().map(|&user| (user, var.into())).collect::<Vec<_>>())?;
         Ok(Extent { index: Affine::from(var) - first, length })

@@ -288,6 +288,7 @@ impl Expression<'_, '_, '_> {
         };
         Ok(self.push(Node {
             when,
+            sequence: self.scalars.reader.layout.sequence(value),
             ..Node::new(Op::Load(access), Vec::new(), value.ty(), value.location().or(self.location))
         }))
     }

@@ -53,7 +53,7 @@ impl Planner<'_> {
             if length.exact.is_some() && aligns(&choice).is_some() {
                 choice = self.choose(&kernel, hints, Length { exact: None, ..length }, scalar_cost);
             }
-            self.record(&choice, &scope);
+            self.record(of, &choice, &scope);
 
             let is_scalar = choice.phases.is_empty();
             let aligning = aligns(&choice);
@@ -101,10 +101,11 @@ impl Planner<'_> {
         })
     }
 
-    fn record(&mut self, choice: &Choice, scope: &Scope) {
-        let description = choice.phases.first().map(|main| format!("vectorized by {}", main.width.lanes));
+    fn record(&mut self, of: &Loop, choice: &Choice, scope: &Scope) {
+        let lanes = choice.phases.first().map(|main| main.width.lanes);
+        let sides = Vec::from_iter(lanes.map(|lanes| plan::Side { coord: of.coord, width: lanes.count.into(), lanes }));
         // A scalar loop goes on to LLVM's vectorizer, so it is never worse than that.
-        let cost = if description.is_some() { choice.cost } else { choice.llvm_cost };
-        self.kernels.push(plan::Kernel { description, depth: scope.depth, cost, llvm_cost: choice.llvm_cost });
+        let cost = if lanes.is_some() { choice.cost } else { choice.llvm_cost };
+        self.kernels.push(plan::Kernel { sides, depth: scope.depth, cost, llvm_cost: choice.llvm_cost });
     }
 }

@@ -44,7 +44,7 @@ KERNEL void cheapest_split(int n, int *cost) {
 }
 
 KERNEL void align(int m, int n, const int *a, const int *b, int *cost) {
-  // REMARK: register tile
+  // REMARK: vectorized
   for (int y = 1; y < m; y++)
     for (int x = 1; x < n; x++) {
       int swap = cost[(y - 1) * n + x - 1] + (a[y] != b[x]), up = cost[(y - 1) * n + x], left = cost[y * n + x - 1];
@@ -54,7 +54,7 @@ KERNEL void align(int m, int n, const int *a, const int *b, int *cost) {
 }
 
 KERNEL void count_paths(int m, int n, unsigned **paths) {
-  // REMARK: register tile
+  // REMARK: vectorized
   for (int y = 1; y < m; y++)
     for (int x = 1; x < n; x++)
       paths[y][x] = paths[y - 1][x] * 3 + paths[y][x - 1] * 5;

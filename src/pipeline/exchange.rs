@@ -1,0 +1,120 @@
+//! The regions that JSCoP files are imported into, and those that they are exported from.
+
+use std::path::Path;
+
+use super::guarded;
+use super::nest::{Proposal, Stages};
+use crate::codegen::control::GENERATED_LOOP;
+use crate::isl::Solver;
+use crate::jscop::{self, Bounds, File};
+use crate::llvm::Loop;
+use crate::schedule::{self, Schedule, Tree};
+use crate::scop::Scop;
+use crate::{guard, vectorize};
+
+/// An import was asked for, and has no search to cut short, so it may take the budget of this many nests.
+const BUDGETS_PER_IMPORT: u64 = 10;
+const MOST_NESTS_IN_A_FILE: usize = 12;
+
+/// A file, and where its name puts it.
+pub struct Import<'a> {
+    pub file: &'a File,
+    pub bounds: Bounds,
+    pub nests: Vec<Loop>,
+}
+
+pub struct Export {
+    /// The file's name without its extension.
+    pub stem: String,
+    pub text: String,
+}
+
+impl Import<'_> {
+    pub fn refusal(&self, cause: &str) -> String {
+        format!("{}: {cause}", self.file.path.display())
+    }
+
+    pub fn is_inside(&self, outer: Loop) -> bool {
+        outer.contains(self.nests[0].header())
+    }
+}
+
+impl Stages<'_> {
+    /// The files for this function, no two of which share a loop.
+    pub fn imports<'f>(&self, files: &'f [File]) -> Result<Vec<Import<'f>>, String> {
+        let mut imports: Vec<Import> = Vec::new();
+        for file in files.iter().filter(|file| file.is_for(self.analyses.function())) {
+            let (bounds, nests) =
+                file.locate(self.analyses).map_err(|cause| format!("{}: {cause}", file.path.display()))?;
+            let new = Import { file, bounds, nests };
+            let holds = |outer: &Import, inner: &Import| outer.nests.iter().any(|&nest| inner.is_inside(nest));
+            if let Some(other) = imports.iter().find(|other| holds(other, &new) || holds(&new, other)) {
+                return Err(
+                    new.refusal(&format!("its region shares a loop with that of {}", other.file.path.display()))
+                );
+            }
+            imports.push(new);
+        }
+        Ok(imports)
+    }
+
+    fn import_solver(&self) -> Solver {
+        Solver::new(self.options.budget.saturating_mul(BUDGETS_PER_IMPORT))
+    }
+
+    /// The checked plan for a file's schedule.
+    pub fn import(&self, Import { file, bounds, nests }: &Import) -> Result<Proposal, String> {
+        let solver = &self.import_solver();
+        let scop = self
+            .model(nests, solver)
+            .map_err(|refusal| format!("its region has no model: {}", refusal.cause.reason))?;
+        guarded(|| {
+            let schedule = jscop::import((file, *bounds), &scop, self.analyses, self.target, self.options, solver)?;
+            let plan = vectorize::plan(&schedule.program, self.target, self.options, solver);
+            let plan = plan.map_err(|failure| format!("the new loops get no vector plan: {failure}"))?;
+            let guard = guard::plan(&schedule.program, solver);
+            let guard = guard.map_err(|refusal| format!("the new loops get no guard: {refusal}"))?;
+            Ok(Proposal { schedule, plan, guard, gain: None, origin: Some(file.path.display().to_string()) })
+        })?
+    }
+
+    /// The file for the order that was chosen, or for the source's if none was.
+    pub fn export_chosen(&self, nests: &[Loop], scop: &Scop, chosen: Option<&Schedule>) -> Result<Export, String> {
+        // A file has the source's statements and arrays, so it cannot hold an order that needs private copies.
+        if chosen.is_some_and(|chosen| chosen.model.arrays.len() != scop.arrays.len()) {
+            let plain =
+                guarded(|| schedule::reorder(scop, self.target, self.options, &Solver::new(self.options.budget)))?;
+            return self.export(nests, scop, plain.ok().as_ref().map(|plain| &plain.tree));
+        }
+        self.export(nests, scop, chosen.map(|chosen| &chosen.tree))
+    }
+
+    /// A region's file, once that is known to import again.
+    fn export(&self, nests: &[Loop], scop: &Scop, tree: Option<&Tree>) -> Result<Export, String> {
+        let (stem, text) = guarded(|| jscop::export(scop, Bounds::of(self.analyses, nests, &scop.region), tree))?;
+        let files = [File::parse(Path::new(&stem), &stem, text.as_bytes())?];
+        match &self.imports(&files)?[..] {
+            [import] if import.nests == nests => self.import(import).map(|_| Export { stem, text }),
+            _ => Err("no pair of blocks names its region".into()),
+        }
+    }
+
+    /// The source's order for each longest run of neighbours that has one model, so that an edit can fuse them.
+    pub fn export_largest(&self, mut nests: Vec<Loop>, exports: &mut Vec<Export>) {
+        nests.retain(|nest| nest.hint(GENERATED_LOOP).is_none());
+        let mut rest = &nests[..];
+        while let Some(&first) = rest.first() {
+            let lengths = 1..=rest.len().min(MOST_NESTS_IN_A_FILE);
+            let models: Vec<_> =
+                lengths.map_while(|length| self.model(&rest[..length], &self.import_solver()).ok()).collect();
+            let mut longest_first = models.iter().enumerate().rev();
+            let found =
+                longest_first.find_map(|(last, scop)| Some((last, self.export(&rest[..=last], scop, None).ok()?)));
+            rest = &rest[found.as_ref().map_or(0, |(last, _)| *last) + 1..];
+            match found {
+                Some((_, export)) => exports.push(export),
+                None => self.export_largest(self.analyses.inner_loops(Some(first)), exports),
+            }
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Verdicts as `explain` prints them.
+
+use super::{Fate, Verdict, listed};
+
+const LABEL_WIDTH: usize = 10;
+
+pub fn text(nests: &[Verdict], shows_loops: bool) -> String {
+    if nests.is_empty() {
+        return "no loop nests\n".into();
+    }
+    // LLVM's copies of one loop mostly share their verdict.
+    let texts = super::distinct(nests.iter().map(|nest| paragraph(nest, shows_loops)));
+    // Names come from the input, and must not drive the terminal.
+    texts.join("\n").replace(|letter: char| letter.is_control() && letter != '\n', " ")
+}
+
+fn paragraph(nest: &Verdict, shows_loops: bool) -> String {
+    let (account, verdict) =
+        (&nest.account, if nest.verdict == Fate::Transformed { "transformed" } else { "left alone" });
+    let mut text = format!("{}: {verdict}\n", nest.place());
+    let mut section = |mut label: &str, lines: Vec<String>| {
+        for line in lines {
+            text += &format!("  {:LABEL_WIDTH$}{line}\n", std::mem::take(&mut label));
+        }
+    };
+    section("why", Vec::from_iter(nest.reason.clone()));
+    section("try", Vec::from_iter(nest.advice.clone()));
+    section("steps", account.steps.clone());
+    let lanes =
+        account.vector_width.map(|width| format!("{}{width} lanes", if account.scalable { "vscale x " } else { "" }));
+    section("vectors", Vec::from_iter(lanes));
+    let sides: Vec<_> =
+        account.register_tile.iter().map(|side| format!("{} of {}", side.iterations, side.name)).collect();
+    section("tile", Vec::from_iter((!sides.is_empty()).then(|| format!("{} at once, in registers", listed(&sides)))));
+    section("guard", account.guard.clone());
+    section("gain", Vec::from_iter(account.estimated_gain.map(|gain| format!("about {gain:.1}x, by estimate"))));
+    section("note", nest.notes.clone());
+    section(
+        "loops",
+        account.loops.iter().filter(|_| shows_loops).flat_map(|loops| loops.lines()).map(str::to_owned).collect(),
+    );
+    text
+}
