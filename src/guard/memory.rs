@@ -46,6 +46,10 @@ impl Planner<'_> {
                 Assumption::Untouched { written, loaded } => {
                     apart(&elements(&self.levels(written)?), &self.spans_of_load(loaded)?)
                 }
+                Assumption::Missed { pointer, bytes, loaded } => {
+                    self.compute_all([pointer].into())?;
+                    apart(&[self.span_at(pointer, bytes)], &self.spans_of_load(loaded)?)
+                }
                 _ => unreachable!("only assumptions about memory have spans"),
             });
         }
@@ -109,13 +113,17 @@ impl Planner<'_> {
         }))
     }
 
+    fn span_at(&mut self, pointer: ParamId, bytes: i64) -> SpansId {
+        let (origin, start, end) = (Origin::Pointer(pointer), 0.into(), bytes.into());
+        self.intern(Spans { origin, rows: Vec::new(), when: true.into(), start, end })
+    }
+
     fn spans_of_load(&mut self, param: ParamId) -> Result<Vec<SpansId>, Refusal> {
         self.compute_all([param].into())?;
         match &self.scop[param].source {
             Source::Loaded { address, .. } => {
                 let bytes = self.scop[param].ty.bits().map_or(POINTER_BYTES, |bits| bits.div_ceil(8).into());
-                let (origin, start, end) = (Origin::Pointer(*address), 0.into(), bytes.into());
-                Ok(vec![self.intern(Spans { origin, rows: Vec::new(), when: true.into(), start, end })])
+                Ok(vec![self.span_at(*address, bytes)])
             }
             Source::Least { array, rows, field, minus, .. } => {
                 // The first locals will name the rows of tables.

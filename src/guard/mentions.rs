@@ -83,7 +83,10 @@ impl Mentions {
                 products.iter().flat_map(|(left, right)| [left, right]).for_each(|factor| self.affine(factor));
             }
             Assumption::Same(left, right) => self.all.extend([left, right]),
-            Assumption::Injective(_) | Assumption::Apart { .. } | Assumption::Untouched { .. } => {}
+            Assumption::Injective(_)
+            | Assumption::Apart { .. }
+            | Assumption::Untouched { .. }
+            | Assumption::Missed { .. } => {}
         }
     }
 

@@ -84,7 +84,13 @@ impl Planner<'_> {
         let (work, context): (Vec<_>, Vec<_>) = ready.iter().partition(|assumption| is_about_work(assumption));
         let staged = assumptions(stages).filter(|assumption| !is_about_work(assumption));
         let (about_memory, about_integers): (Vec<_>, Vec<_>) = staged.partition(|assumption| {
-            matches!(assumption, Assumption::Injective(_) | Assumption::Apart { .. } | Assumption::Untouched { .. })
+            matches!(
+                assumption,
+                Assumption::Injective(_)
+                    | Assumption::Apart { .. }
+                    | Assumption::Untouched { .. }
+                    | Assumption::Missed { .. }
+            )
         });
         // Small sizes leave first. Addresses come last, when the domains are known to be what the region runs.
         self.assume_together(work)?;

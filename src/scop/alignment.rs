@@ -47,8 +47,9 @@ fn window_centre(arrays: &[Array], statements: &[Statement], id: LoopId) -> Opti
     inside().find_map(|Statement { loops, domain, .. }| {
         let mut outer = loops.iter().take_while(|&&other| other != id).map(|&other| Affine::from(Var::Iter(other)));
         outer.find(|centre| {
-            let follows = |ends: Vec<Affine>| ends.iter().any(|end| (end - centre).is_invariant());
-            follows(domain.lower_bounds(var)) && follows(domain.upper_bounds(var))
+            let following = |ends: Vec<Affine>| ends.into_iter().find(|end| (end - centre).is_invariant());
+            let ends = following(domain.lower_bounds(var)).zip(following(domain.upper_bounds(var)));
+            ends.is_some_and(|(first, last)| first != last)
         })
     })
 }

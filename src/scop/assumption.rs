@@ -87,6 +87,8 @@ pub enum Assumption {
     Apart { written: ArrayId, other: ArrayId },
     /// What the statements touch of a written array shares no byte with where a parameter was read.
     Untouched { written: ArrayId, loaded: ParamId },
+    /// The same of the bytes at one pointer, which the region stores to before it comes to a later `Stage::Load`.
+    Missed { pointer: ParamId, bytes: i64, loaded: ParamId },
 }
 
 /// What an assumption rules out, for reports.

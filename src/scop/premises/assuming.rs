@@ -123,7 +123,10 @@ impl Premises<'_> {
                 parts.push((domain, test == Test::Known(true)));
                 continue;
             };
-            let value = self.affine(value).ok_or(Reason::NotAffine)?;
+            let value = match self.affine(value) {
+                Some(value) => value,
+                None => self.in_rows(value, matches!(test, Test::NonNegative(_)))?,
+            };
             let (below, if_zero) = (vec![Constraint::less(&value, 0)], !matches!(test, Test::NonZero(_)));
             let cases = match test {
                 Test::NonNegative(_) => vec![(vec![Constraint::at_most(0, value)], true), (below, false)],
@@ -142,6 +145,17 @@ impl Premises<'_> {
             }
         }
         Ok(parts)
+    }
+
+    /// A comparison of whole rows, such as `i*n < m*n`, without their length, which is assumed to be positive.
+    fn in_rows(&mut self, value: &Polynomial, is_inequality: bool) -> Result<Affine, Rejection> {
+        let length =
+            value.by_varying_term().0.pop().map(|(_, factor)| factor.scaled(factor.sign())).unwrap_or_default();
+        let strictness = -i128::from(is_inequality && value.constant_term() == -1);
+        let rows = value.plus(-strictness).exactly_over(&length).and_then(|rows| rows.plus(strictness).as_affine());
+        let rows = rows.ok_or(Reason::NotAffine)?;
+        self.require(&Polyhedron::default(), &length.plus(-1), Hazard::OtherPath)?;
+        Ok(rows)
     }
 
     pub fn parts_where(&mut self, condition: &Condition, domain: &[Polyhedron]) -> Result<Vec<Polyhedron>, Rejection> {

@@ -295,6 +295,12 @@ impl Reader<'_> {
     fn wrapped_around(&mut self, value: Value, view: View) -> Option<Symbolic> {
         let (index, size) = self.operand_pair(value, view)?;
         index.combine(&size, |Point { offset: index, .. }, Point { offset: size, .. }| {
+            // Whole rows that are taken off a length leave its remainder as it was.
+            let (rows, length) = index.divide(size, |_| true);
+            if view == View::Unsigned && !rows.is_invariant() && length.is_invariant() && size.degree() > 0 {
+                let whole = self.premises.floor_quotient(&length, size)?;
+                return Some(Symbolic::integer(&length - &(&whole * size)));
+            }
             let steps = index.as_affine()?.terms().iter().map(|(_, by)| by.abs()).max()?;
             if index.is_invariant() || !size.is_invariant() || steps > 1 {
                 return None;

@@ -1,10 +1,10 @@
 //! Values that the region does not change, among them sizes and pointers that it loads from memory.
 
 use super::{Algebraic, Point, Reader, View, underlying_pointer};
-use crate::llvm::{Block, Opcode, Type, Value};
-use crate::math::{ParamId, Polyhedron, Var};
+use crate::llvm::{Opcode, Type, Value};
+use crate::math::{ParamId, Polyhedron};
 use crate::scop::flow::{Kind, classify};
-use crate::scop::{Assumption, Hazard, Source, Stage};
+use crate::scop::{Assumption, Source, Stage};
 
 /// How many blocks before the region are searched for an earlier load of the same address.
 const MOST_EARLIER_BLOCKS: usize = 24;
@@ -160,79 +160,5 @@ impl Reader<'_> {
         let phis = onward.filter(|&user| user.is(Opcode::LLVMPHI) && self.layout.defines(user));
         let mut sources = phis.flat_map(|phi| self.layout.phi_sources(phi));
         sources.find(|&source| !self.layout.defines(source) && source.is(Opcode::LLVMPHI))
-    }
-
-    /// Stages what it takes for the original loops to perform this load, given the stages so far.
-    fn assume_executed(&mut self, load: Value) -> Option<()> {
-        let block = self.reached_ancestor(load.block()?)?;
-        let reach = self.flow.reach(block).filter(|reach| !reach.is_conditional)?.clone();
-        let at_start = |domain: &Polyhedron, is_chosen: &dyn Fn(&Polyhedron, Var) -> bool| {
-            reach.loops.iter().rev().try_fold(domain.clone(), |domain, &id| {
-                if !is_chosen(&domain, Var::Iter(id)) {
-                    return Some(domain);
-                }
-                let first = self.known.counters.get(&self.layout.loops[id.0])?.first.single()?.offset.as_affine()?;
-                Some(domain.substitute(Var::Iter(id), &first))
-            })
-        };
-        let is_scaled =
-            |domain: &Polyhedron, var| domain.constraints().iter().any(|it| it.expression().coefficient(var).abs() > 1);
-        // Later iterations are reached only if nothing leaves early, and that is not all staged yet.
-        let eventually = reach.domain.iter().filter(|_| !self.layout.has_side_exit(None)).find_map(|domain| {
-            let shadow = |domain: &Polyhedron| domain.project_exactly(&|var| var.is_param());
-            shadow(domain).or_else(|| shadow(&at_start(domain, &is_scaled)?))
-        });
-        let in_first_iteration = || {
-            reach.domain.iter().filter_map(|domain| at_start(domain, &|_, _| true)).find(|it| !it.is_plainly_empty())
-        };
-        // A store that comes first could change a size or pointer on which reaching this load depends.
-        let located = |access: Value, pointer: Value| (underlying_pointer(pointer), access);
-        let is_disturbed = |horizon: usize| {
-            let mut writes = self.layout.writes.iter().filter(|&&(write, _)| {
-                self.layout.sequence(write) < horizon && !write.block().is_some_and(|at| self.is_bypassed(at))
-            });
-            let disturbs = |&(write, pointer): &(Value, Value)| {
-                // Bytes that were stored as a number point to no object.
-                let is_real = write.is(Opcode::LLVMStore) && write.operand(0).ty().float_bits().is_some();
-                let earlier = self.hoisted.iter().filter(|earlier| !(is_real && earlier.load.ty().is_pointer()));
-                let mut earlier = earlier.map(|earlier| located(earlier.load, earlier.load.operand(0)));
-                earlier.any(|earlier| self.analyses.may_alias(earlier, located(write, pointer)))
-            };
-            !self.is_unconditional(load) && writes.any(disturbs)
-        };
-        let when = eventually
-            .filter(|_| !is_disturbed(usize::MAX))
-            .or_else(|| in_first_iteration().filter(|_| !is_disturbed(self.layout.sequence(load))))?;
-        let failures = when.constraints().iter().map(|constraint| Polyhedron::from_iter([constraint.negated()]));
-        failures.into_iter().try_for_each(|set| self.premises.never(&set, Hazard::OtherPath)).ok()
-    }
-
-    /// Whether a block lies behind a branch that the walk has assumed to go the other way.
-    fn is_bypassed(&self, block: Block) -> bool {
-        let dominators = std::iter::successors(Some(block), |&at| self.analyses.immediate_dominator(at));
-        dominators.take_while(|&at| self.flow.reach(at).is_none() && self.layout.position(at) != usize::MAX).any(|at| {
-            let [from] = at.sources()[..] else { return false };
-            let edges = self.flow.edges(from);
-            from.condition().is_some()
-                && !edges.is_empty()
-                && edges.iter().all(|edge| edge.to != at)
-                && self.layout.loop_around(from).is_none_or(|of| self.layout.exit_of(of).0 != from)
-        })
-    }
-
-    /// Whether a load from a fixed address runs whenever the region does, whatever its loops' bounds.
-    fn is_unconditional(&self, load: Value) -> bool {
-        let runs = load.block().is_some_and(|block| self.analyses.dominates(block, self.layout.region.exit));
-        runs && !self.layout.defines(underlying_pointer(load.operand(0))) && !self.layout.has_side_exit(None)
-    }
-
-    /// The nearest block that the walk has reached, and after which this one is sure to run.
-    pub fn reached_ancestor(&self, mut block: Block) -> Option<Block> {
-        while self.flow.reach(block).is_none() {
-            let around = self.layout.loop_around(block)?;
-            let is_sure = self.analyses.dominates(block, self.layout.exit_of(around).0);
-            block = around.preheader().filter(|_| is_sure && !self.layout.has_side_exit(Some(around)))?;
-        }
-        Some(block)
     }
 }

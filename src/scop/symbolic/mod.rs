@@ -11,6 +11,7 @@ mod logic;
 mod piecewise;
 mod pointers;
 mod polynomial;
+mod reaching;
 mod swaps;
 mod trips;
 

@@ -20,6 +20,15 @@ KERNEL void shift(int n, int by, unsigned *to, const struct matrix *from) {
       if (i >= by) to[i * n + j] += from->cells[(i - by) * n + j];
 }
 
+// The first store comes before the size is read, and only a positive size leads to the other matrix.
+KERNEL void row_sums(int n, int *sums, const int *columns, const struct matrix *from) {
+  // REMARK: transformed
+  for (int i = 0; i < n; i++) {
+    sums[i] = 0;
+    for (int j = 0; j < *columns; j++) sums[i] ^= from->cells[i + j];
+  }
+}
+
 static struct {
   int before[40];
   struct matrix matrix;
@@ -27,7 +36,7 @@ static struct {
 } pool;
 static int input[400];
 
-int main(void) {
+MAIN {
   struct matrix from = {13, 19, input};
   fill(input, sizeof input);
   pool.matrix = (struct matrix){13, 17, pool.after};
@@ -42,4 +51,9 @@ int main(void) {
   RUNS(1, shift(17, 3, (unsigned *)pool.after, &from));
   RUNS(0, shift(17, 17, (unsigned *)pool.after, NULL));
   show("conditional", pool.after, sizeof pool.after);
+
+  pool.before[0] = 9;
+  RUNS(1, row_sums(23, pool.after, pool.before, &from));
+  RUNS(0, row_sums(23, pool.before, pool.before, NULL));
+  show("sums", pool.after, sizeof pool.after), show("size cleared", pool.before, sizeof pool.before);
 }
