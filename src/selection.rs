@@ -9,6 +9,23 @@ const OPT_IN: &CStr = c"polynest";
 const OPT_OUT: &CStr = c"no_polynest";
 /// Rust ends a symbol with `h` and this many hexadecimal digits.
 const RUST_HASH_DIGITS: usize = 16;
+/// How its older symbols spell what is no letter.
+const RUST_ESCAPES: [(&str, &str); 14] = [
+    ("_$LT$", "<"),
+    ("$LT$", "<"),
+    ("$GT$", ">"),
+    ("$RF$", "&"),
+    ("$BP$", "*"),
+    ("$LP$", "("),
+    ("$RP$", ")"),
+    ("$C$", ","),
+    ("$u20$", " "),
+    ("$u5b$", "["),
+    ("$u5d$", "]"),
+    ("_$u7b$$u7b$", "{{"),
+    ("$u7d$", "}"),
+    ("..", "::"),
+];
 
 /// A function's symbol, and the scopes and the name that it has in the source.
 struct Name {
@@ -44,9 +61,10 @@ pub fn keep_apart(function: Function, options: &Options) -> bool {
 pub fn source_name(function: Function) -> String {
     let name = Name::of(function);
     match function.demangled_name() {
-        Some(full) => {
-            full.rsplit_once("::").filter(|(_, last)| is_rust_hash(last)).map_or(&*full, |(path, _)| path).into()
-        }
+        Some(full) => match full.rsplit_once("::").filter(|(_, last)| is_rust_hash(last)) {
+            Some((path, _)) => RUST_ESCAPES.iter().fold(path.to_owned(), |path, (from, to)| path.replace(from, to)),
+            None => full,
+        },
         None if name.symbol.starts_with("_Q") => name.path.join("::"),
         None => name.symbol,
     }

@@ -57,10 +57,17 @@ impl Explain {
                 ));
             }
         };
+        // What is left without a place comes from a standard library.
+        if nests.iter().any(|nest| nest.file.is_some()) {
+            nests.retain(|nest| {
+                nest.file.is_some()
+                    || !["std::", "core::", "alloc::", "<"].iter().any(|start| nest.function.starts_with(start))
+            });
+        }
         // Functions come in the compiler's order, and those from other files matter least.
         let is_foreign =
             |nest: &Verdict| nest.file.as_ref().is_none_or(|file| Path::new(file).file_name() != input.file_name());
-        nests.sort_by_cached_key(|nest| (is_foreign(nest), nest.file.clone(), nest.line));
+        nests.sort_by_cached_key(|nest| (is_foreign(nest), nest.file.clone(), nest.line, nest.partial_copy));
         let text = match self.format {
             Format::Text => report::text(&nests, self.loops),
             Format::Json => report::json(&nests),

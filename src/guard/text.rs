@@ -2,13 +2,13 @@
 
 use super::{Guard, Origin, Reason, SpansId, Step};
 use crate::math::Var;
-use crate::scop::{Hazard, Scop};
+use crate::scop::{Hazard, Param, Scop, Source};
 
 /// Completes "a check that".
 pub fn purpose(reason: Reason, scop: &Scop) -> String {
     match reason {
         Reason::Hazard(Hazard::Wrap) => "no integer wraps".into(),
-        Reason::Hazard(Hazard::EarlyExit) => "no loop ends early".into(),
+        Reason::Hazard(Hazard::EarlyExit) => "no loop ends early, as it would on a failed check".into(),
         Reason::Hazard(Hazard::OtherPath) => "the code takes the expected path".into(),
         Reason::Hazard(Hazard::TooLittleWork) => "there is enough work".into(),
         Reason::Hazard(Hazard::OutsideArray) => "the added arrays are large enough".into(),
@@ -16,26 +16,65 @@ pub fn purpose(reason: Reason, scop: &Scop) -> String {
     }
 }
 
+/// Conditions on sizes are shown while they are this few and this short.
+const MOST_SHOWN_CONDITIONS: usize = 6;
+const LONGEST_SHOWN_CONDITION: usize = 40;
+
+fn add(list: &mut Vec<String>, item: String) {
+    list.extend((!list.contains(&item)).then_some(item));
+}
+
 pub fn notes(guard: &Guard, scop: &Scop) -> Vec<String> {
     let name = |var| if let Var::Param(param) = var { scop[param].name.clone() } else { var.to_string() };
     let place = |id: SpansId| match guard.spans[id.0].origin {
         Origin::Array { array, .. } => scop[array].name.clone(),
-        Origin::Pointer(pointer) => format!("*{}", scop[pointer].name),
+        Origin::Pointer(pointer) => {
+            let is_loaded =
+                |param: &&Param| matches!(param.source, Source::Loaded { address, .. } if address == pointer);
+            format!("the variable {}", scop.params.iter().find(is_loaded).unwrap_or(&scop[pointer]).name)
+        }
     };
-    let mut notes = Vec::new();
+    let is_written =
+        |id: SpansId| matches!(guard.spans[id.0].origin, Origin::Array { array, .. } if scop.is_written(array));
+    let (mut notes, mut conditions, mut shaped) = (Vec::new(), Vec::new(), Vec::new());
+    let mut neighbours: Vec<(String, Vec<String>)> = Vec::new();
     for step in &guard.steps {
-        let note = match *step {
-            Step::Check(_, reason @ Reason::Layout(_)) => purpose(reason, scop),
-            Step::Check(ref condition, reason) => format!("{} ({})", purpose(reason, scop), condition.text(&name)),
-            Step::Apart(first, second) if place(first) != place(second) => {
-                format!("{} and {} do not overlap", place(first), place(second))
+        match *step {
+            Step::Check(_, Reason::Layout(array)) => add(&mut shaped, scop[array].name.clone()),
+            Step::Check(ref condition, Reason::Hazard(Hazard::OtherPath)) => {
+                add(&mut conditions, condition.text(&name))
             }
-            Step::Apart(id, _) | Step::Distinct(id) => format!("the parts of {} do not overlap", place(id)),
-            Step::Compute(_) | Step::Least(..) | Step::Limit(_) | Step::Locate(_) => continue,
-        };
-        if !notes.contains(&note) {
-            notes.push(note);
+            Step::Check(_, reason) => add(&mut notes, purpose(reason, scop)),
+            Step::Apart(first, second) if place(first) != place(second) => {
+                let [written, other] = if is_written(first) { [first, second] } else { [second, first] }.map(place);
+                match neighbours.iter_mut().find(|(own, _)| *own == written) {
+                    Some((_, others)) => add(others, other),
+                    None => neighbours.push((written, vec![other])),
+                }
+            }
+            Step::Apart(id, _) | Step::Distinct(id) => {
+                let parts = if matches!(guard.spans[id.0].origin, Origin::Array { buffer: Some(_), .. }) {
+                    "buffers"
+                } else {
+                    "rows"
+                };
+                add(&mut notes, format!("the {parts} of {} do not overlap", place(id)));
+            }
+            Step::Compute(_) | Step::Least(..) | Step::Limit(_) | Step::Locate(_) => {}
         }
     }
+    let count = conditions.len();
+    conditions.retain(|condition| condition.len() <= LONGEST_SHOWN_CONDITION);
+    conditions.truncate(MOST_SHOWN_CONDITIONS);
+    conditions.extend(
+        (conditions.len() < count).then(|| "sizes and strides have the values that the new code expects".into()),
+    );
+    notes.extend((count > 0).then(|| conditions.join(", ")));
+    notes.extend(
+        (!shaped.is_empty()).then(|| format!("distinct subscripts of {} name distinct elements", shaped.join(" and "))),
+    );
+    notes.extend(
+        neighbours.iter().map(|(written, others)| format!("{written} does not overlap {}", others.join(" or "))),
+    );
     notes
 }

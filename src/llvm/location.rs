@@ -8,6 +8,13 @@ use super::borrowed_text;
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Location(pub(super) LLVMMetadataRef);
 
+/// Whether a file belongs to the standard library of C++ or Rust.
+pub(super) fn is_library(file: &str) -> bool {
+    ["library/core/src/", "library/alloc/src/", "library/std/src/", "/include/c++/"]
+        .iter()
+        .any(|part| file.contains(part))
+}
+
 // SAFETY, for each block: the handle is a live `DILocation`.
 impl Location {
     pub(super) fn new(raw: LLVMMetadataRef) -> Option<Self> {
@@ -31,11 +38,28 @@ impl Location {
         Self::new(unsafe { LLVMDILocationGetInlinedAt(self.0) })
     }
 
-    /// This location, or else the innermost call that it was inlined into, that is a line outside Rust's own library.
+    /// This location, or else the innermost call that it was inlined into, that is a line outside a standard library.
     pub fn in_users_code(self) -> Option<Self> {
-        let is_library =
-            |file: &str| ["library/core/src/", "library/alloc/src/"].iter().any(|part| file.contains(part));
-        std::iter::successors(Some(self), |at| at.inlined_at()).find(|at| at.line() != 0 && !is_library(&at.file()))
+        self.with_callers().find(|at| at.line() != 0 && !is_library(&at.file()))
+    }
+
+    fn with_callers(self) -> impl Iterator<Item = Self> {
+        std::iter::successors(Some(self), |at| at.inlined_at())
+    }
+
+    /// ` at line 12`, or ` at grid.h:12` in another file than the function's own; nothing without a user's line.
+    pub fn phrase(location: Option<Self>) -> String {
+        let Some(at) = location.and_then(Self::in_users_code) else { return String::new() };
+        let file = at.file();
+        match at
+            .with_callers()
+            .filter(|caller| !is_library(&caller.file()))
+            .last()
+            .is_none_or(|outer| outer.file() == file)
+        {
+            true => format!(" at line {}", at.line()),
+            false => format!(" at {}:{}", file.rsplit('/').next().unwrap_or_default(), at.line()),
+        }
     }
 
     pub fn file(self) -> String {

@@ -1,6 +1,6 @@
 //! Values and instructions.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::fmt;
 
 use inkwell::llvm_sys::LLVMAtomicOrdering;
@@ -107,6 +107,10 @@ impl Value {
 
     pub fn location(self) -> Option<Location> {
         self.opcode().and_then(|_| Location::new(unsafe { LLVMInstructionGetDebugLoc(self.0) }))
+    }
+
+    pub fn is_inline_assembly(self) -> bool {
+        unsafe { !LLVMIsAInlineAsm(self.0).is_null() }
     }
 
     pub fn is_constant(self) -> bool {
@@ -271,17 +275,6 @@ impl Value {
     /// Whether this instruction may run where it did not, with other values for its variable operands.
     pub fn can_speculate(self) -> bool {
         self.opcode().is_some() && unsafe { polynest_can_speculate(self.0) }
-    }
-
-    /// Copies one kind of metadata, such as `tbaa`, between instructions.
-    #[allow(dead_code)]
-    pub fn copy_metadata(self, from: Self, kind: &CStr) {
-        if self.opcode().is_some() && from.opcode().is_some() {
-            unsafe {
-                let kind = LLVMGetMDKindIDInContext(self.ty().context().0, kind.as_ptr(), kind.count_bytes() as u32);
-                LLVMSetMetadata(self.0, kind, LLVMGetMetadata(from.0, kind));
-            }
-        }
     }
 
     pub fn replace_uses(self, with: Self) {

@@ -6,7 +6,7 @@ use crate::guard::{self, Guard};
 use crate::isl::Solver;
 use crate::llvm::{Analyses, Loop};
 use crate::options::Options;
-use crate::schedule::describe::{Cause, line_of};
+use crate::schedule::describe::Cause;
 use crate::schedule::{self, Schedule};
 use crate::scop::{self, Hints, Scop};
 use crate::target::Target;
@@ -49,11 +49,7 @@ impl Stages<'_> {
     pub fn model(&self, nests: &[Loop], solver: &Solver) -> Result<Scop, Refusal> {
         let lifted = guarded(|| scop::lift(self.analyses, nests, solver)).map_err(Refusal::of_whole)?;
         lifted.map_err(|rejection| Refusal {
-            cause: Cause {
-                reason: rejection.to_string(),
-                line: line_of(rejection.location),
-                advice: rejection.advice(),
-            },
+            cause: Cause { reason: rejection.to_string(), location: rejection.location, advice: rejection.advice() },
             notes: Vec::new(),
             leaves_inner_loops: true,
         })

@@ -1,8 +1,9 @@
 //! Gives each nest of a region its verdict, and tells that in remarks.
 
 use super::nest::{Proposal, Refusal, Stages};
+use crate::codegen::control::GENERATED_LOOP;
 use crate::isl::Solver;
-use crate::llvm::{Loop, RemarkKind};
+use crate::llvm::{Location, Loop, RemarkKind};
 use crate::report::{Account, Fate, Graph, Verdict};
 use crate::schedule::describe::{Cause, line_of};
 use crate::schedule::{self, Tree};
@@ -13,6 +14,14 @@ impl Stages<'_> {
     pub fn verdicts(&self, nests: &[Loop], result: Result<&Proposal, &Refusal>, graph: Graph) -> Vec<Verdict> {
         let (mut own, listings) = result.map_or_else(|refusal| (left_alone(refusal), Vec::new()), transformed);
         own.graph = graph;
+        let copies = self.copies(nests[0]);
+        let partial_copy = copies.iter().any(|&copy| self.loop_count(copy) > self.loop_count(nests[0]));
+        let versions = copies.iter().filter(|&&copy| self.loop_count(copy) == self.loop_count(nests[0])).count();
+        if partial_copy {
+            own.summary = own.summary.replacen(": ", ", in LLVM's copy with fewer inner loops: ", 1);
+        } else if versions > 1 {
+            own.notes.push(format!("the compiler has made {versions} copies of this nest, and each has its verdict"));
+        }
         let function = self.analyses.function();
         let (kind, name) =
             if result.is_ok() { (RemarkKind::Passed, c"Transformed") } else { (RemarkKind::Missed, c"LeftAlone") };
@@ -33,9 +42,10 @@ impl Stages<'_> {
             let notes = vec![format!("it is part of one region with the nest {first}")];
             let next = Verdict { verdict: own.verdict, summary: own.summary.clone(), notes, ..Verdict::default() };
             verdicts.push(Verdict {
+                partial_copy,
                 function: selection::source_name(function),
                 symbol: function.name(),
-                file: location.map(|at| at.file()),
+                file: location.map(file_of),
                 line: location.map(|at| at.line()),
                 column: location.map(|at| at.column()).filter(|&column| column != 0),
                 depth: std::iter::successors(nest.parent(), |outer| outer.parent()).count(),
@@ -45,6 +55,19 @@ impl Stages<'_> {
         verdicts
     }
 
+    /// The nest, and its neighbours that come from the same loop of the source.
+    fn copies(&self, nest: Loop) -> Vec<Loop> {
+        let mut neighbours = self.analyses.inner_loops(nest.parent());
+        let location = nest.location();
+        neighbours
+            .retain(|other| location.is_some() && other.hint(GENERATED_LOOP).is_none() && other.location() == location);
+        neighbours
+    }
+
+    fn loop_count(&self, nest: Loop) -> usize {
+        1 + self.analyses.inner_loops(Some(nest)).into_iter().map(|inner| self.loop_count(inner)).sum::<usize>()
+    }
+
     /// The graph of a model in a tree's order, or else in the source's.
     pub fn graph(&self, scop: &Scop, tree: Option<&Tree>) -> Graph {
         let dependences = schedule::dependences(scop, &Solver::new(self.options.budget)).unwrap_or_default();
@@ -52,7 +75,11 @@ impl Stages<'_> {
     }
 }
 
-fn left_alone(Refusal { cause: Cause { reason, line, advice }, notes, .. }: &Refusal) -> Verdict {
+fn file_of(location: Location) -> String {
+    location.file().trim_start_matches("./").to_owned()
+}
+
+fn left_alone(Refusal { cause: Cause { reason, location, advice }, notes, .. }: &Refusal) -> Verdict {
     Verdict {
         verdict: Fate::LeftAlone,
         summary: format!(
@@ -60,9 +87,11 @@ fn left_alone(Refusal { cause: Cause { reason, line, advice }, notes, .. }: &Ref
             advice.as_ref().map(|advice| format!("; {advice}")).unwrap_or_default()
         ),
         reason: Some(reason.clone()),
-        cause_line: *line,
+        cause_file: location.and_then(Location::in_users_code).map(file_of),
+        cause_line: line_of(*location),
         advice: advice.clone(),
-        notes: notes.clone(),
+        // Where a line is to blame, that a loop stays scalar is no news.
+        notes: notes.iter().filter(|note| location.is_none() || !note.contains("stays scalar")).cloned().collect(),
         ..Verdict::default()
     }
 }

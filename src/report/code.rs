@@ -101,7 +101,9 @@ impl<'a> Printer<'a> {
 
     fn cell(&self, access: &Access, values: &[Expression]) -> String {
         let array = &self.scop[access.array];
-        let mut text = array.name.replace('.', "_");
+        let mut text = [".packed", ".held", ".part"]
+            .iter()
+            .fold(array.name.clone(), |name, end| name.replace(end, &end.replace('.', "_")));
         if !matches!(array.storage, Storage::Variable(_)) {
             text.extend(access.subscripts.iter().map(|subscript| format!("[{}]", self.affine(subscript).0)));
         }

@@ -26,10 +26,13 @@ pub struct Verdict {
     pub column: Option<u32>,
     /// The number of loops around the nest.
     pub depth: usize,
+    /// It is LLVM's copy of a fuller nest, for when some of the inner loops do not run.
+    pub partial_copy: bool,
     pub verdict: Fate,
     /// One sentence: what was done, or why nothing was.
     pub summary: String,
     pub reason: Option<String>,
+    pub cause_file: Option<String>,
     pub cause_line: Option<u32>,
     pub advice: Option<String>,
     #[serde(flatten)]

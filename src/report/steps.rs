@@ -55,7 +55,8 @@ impl Account {
             let subject =
                 source_loop(program, side).map_or_else(|| "a loop".into(), |own| loop_text(&program.scop, own));
             let sentence = format!("vectorized {} iterations of {subject}", width(side));
-            steps.extend((side.lanes != Lanes::ONE).then_some(sentence));
+            let is_told = steps.iter().any(|step| step.starts_with("vectorized") && step.ends_with(&subject));
+            steps.extend((side.lanes != Lanes::ONE && !is_told).then_some(sentence));
         }
         let main = kernels.iter().rev().max_by_key(|sides| sides.iter().map(|side| side.width).product::<i64>());
         let main = main.copied().unwrap_or_default();
@@ -91,6 +92,7 @@ impl Account {
             (Verb::Skewed, "skewed"),
             (Verb::Tiled, "tiled"),
             (Verb::Split, "split around a pivot"),
+            (Verb::Peeled, "split at the border"),
             (Verb::Packed, "packed"),
         ];
         phrases.extend(others.into_iter().filter_map(|(verb, words)| phrase(verb, words)));

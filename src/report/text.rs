@@ -8,8 +8,9 @@ pub fn text(nests: &[Verdict], shows_loops: bool) -> String {
     if nests.is_empty() {
         return "no loop nests\n".into();
     }
-    // LLVM's copies of one loop mostly share their verdict.
-    let texts = super::distinct(nests.iter().map(|nest| paragraph(nest, shows_loops)));
+    // LLVM's copies of one loop mostly share their verdict, and its partial ones only serve degenerate sizes.
+    let texts =
+        super::distinct(nests.iter().filter(|nest| !nest.partial_copy).map(|nest| paragraph(nest, shows_loops)));
     // Names come from the input, and must not drive the terminal.
     texts.join("\n").replace(|letter: char| letter.is_control() && letter != '\n', " ")
 }

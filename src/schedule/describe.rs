@@ -1,10 +1,12 @@
 //! Says what a tree changes, or why nothing can change, in terms of the source's loops and arrays.
 
+use std::mem::discriminant;
+
 use super::dependence::Dependence;
 use super::tree::{Band, BandKind, Tree};
 use crate::llvm::Location;
 use crate::math::{Constraint, LoopId, Term, Var};
-use crate::scop::{Binary, NodeId, Op, Scop, Statement};
+use crate::scop::{Binary, NodeId, Op, Scop, Statement, StmtId};
 
 /// One transformation.
 #[derive(Clone, PartialEq, Eq, Debug)]
@@ -24,6 +26,7 @@ pub enum Verb {
     Skewed,
     Tiled,
     Split,
+    Peeled,
     Packed,
     Jammed,
     Vectorized,
@@ -34,14 +37,14 @@ pub enum Verb {
 #[derive(Clone, Default, Debug)]
 pub struct Cause {
     pub reason: String,
-    pub line: Option<u32>,
+    pub location: Option<Location>,
     /// What the user could change.
     pub advice: Option<String>,
 }
 
 impl Cause {
     pub fn new(reason: impl ToString) -> Self {
-        Self { reason: reason.to_string(), line: None, advice: None }
+        Self { reason: reason.to_string(), location: None, advice: None }
     }
 }
 
@@ -50,12 +53,8 @@ pub fn line_of(location: Option<Location>) -> Option<u32> {
     location.and_then(Location::in_users_code).map(Location::line)
 }
 
-fn at_line(location: Option<Location>) -> String {
-    line_of(location).map(|line| format!(" at line {line}")).unwrap_or_default()
-}
-
 pub fn loop_text(scop: &Scop, counter: LoopId) -> String {
-    format!("loop {}{}", scop[counter].name, at_line(scop[counter].location))
+    format!("loop {}{}", scop[counter].name, Location::phrase(scop[counter].location))
 }
 
 fn counters(band: &Band) -> Vec<LoopId> {
@@ -89,23 +88,18 @@ pub fn band_name(scop: &Scop, band: &Band) -> String {
 /// One step for each transformation; none if the tree keeps the source's order on one thread.
 pub fn steps(scop: &Scop, source: &Tree, tree: &Tree) -> Vec<Step> {
     let mut steps = regroupings(scop, source, tree);
+    // The narrower strips of a loop serve its less important statements.
+    let is_outdone = |band: &Band| {
+        let is_alike = |other: &&Band| {
+            discriminant(&other.kind) == discriminant(&band.kind)
+                && main_counter(scop, other) == main_counter(scop, band)
+        };
+        band.is_strip() && tree.bands().into_iter().filter(is_alike).any(|other| other.step > band.step)
+    };
     for node in tree.nodes() {
         match node {
-            Tree::Band(band, _) => steps.extend(of_band(scop, band)),
-            Tree::Split(conditions, _) => {
-                let deepest = conditions.iter().max_by_key(|(statement, _)| scop[*statement].loops.len());
-                let vars = deepest.map(|(_, condition)| condition.expression().vars()).unwrap_or_default();
-                let cut =
-                    vars.into_iter().rev().find_map(|var| if let Var::Iter(cut) = var { Some(cut) } else { None });
-                steps.extend(cut.map(|cut| Step {
-                    verb: Verb::Split,
-                    subject: scop[cut].name.clone(),
-                    sentence: format!(
-                        "split {} around a pivot, beyond which its iterations are independent",
-                        loop_text(scop, cut)
-                    ),
-                }));
-            }
+            Tree::Band(band, _) if !is_outdone(band) => steps.extend(of_band(scop, band)),
+            Tree::Split(conditions, _) => steps.extend(of_split(scop, conditions)),
             Tree::Pack(operands, _) => {
                 for &(statement, operand) in operands {
                     steps.extend(scop[statement].body.slice([operand]).loads().map(|(_, access)| {
@@ -164,10 +158,24 @@ fn regroupings(scop: &Scop, source: &Tree, tree: &Tree) -> Vec<Step> {
         if new != *old && new.len() == old.len() {
             let names = |loops: &[LoopId]| loops.iter().map(|&own| &*scop[own].name).collect::<Vec<_>>().join(" ");
             let sentence = format!("reordered the loops from {} to {}", names(old), names(&new));
-            steps.push(Step { verb: Verb::Reordered, subject: names(&new), sentence });
+            // The statements further out mostly follow the deepest.
+            let is_told = steps.iter().any(|step| step.verb == Verb::Reordered);
+            steps.extend((!is_told).then(|| Step { verb: Verb::Reordered, subject: names(&new), sentence }));
         }
     }
     steps
+}
+
+fn of_split(scop: &Scop, conditions: &[(StmtId, Constraint)]) -> Option<Step> {
+    let (_, condition) = conditions.iter().max_by_key(|(statement, _)| scop[*statement].loops.len())?;
+    let vars = condition.expression().vars();
+    let cut = vars.iter().rev().find_map(|var| if let Var::Iter(cut) = var { Some(*cut) } else { None })?;
+    let own = loop_text(scop, cut);
+    let (verb, sentence) = match vars.iter().any(|var| !var.is_param() && *var != Var::Iter(cut)) {
+        true => (Verb::Split, format!("split {own} around a pivot, beyond which its iterations are independent")),
+        false => (Verb::Peeled, format!("split the border off {own}")),
+    };
+    Some(Step { verb, subject: scop[cut].name.clone(), sentence })
 }
 
 fn of_band(scop: &Scop, band: &Band) -> Vec<Step> {
@@ -213,15 +221,15 @@ pub fn why_unchanged(scop: &Scop, source: &Tree, dependences: &[Dependence]) -> 
     let stored = statement.body.stores().next().map(|(store, _)| &statement.body[statement.body[store].operands[0]]);
     let location =
         stored.and_then(|value| value.location).filter(|&at| line_of(Some(at)).is_some()).or(statement.location);
-    let (at, line) = (at_line(location), line_of(location));
+    let at = Location::phrase(location);
     if is_real_sum(statement, counter) {
         let advice = "compile with -fassociative-math -fno-signed-zeros, if the sum may round differently";
         let reason = format!("the floating-point sum{at} may not be reordered");
-        return Cause { reason, line, advice: Some(advice.into()) };
+        return Cause { reason, location, advice: Some(advice.into()) };
     }
     let (name, counter) = (&scop[chain.array].name, &scop[counter].name);
-    let reason = format!("each iteration of {counter} needs the {name} that an earlier one computes{at}");
-    Cause { reason, line, advice: None }
+    let reason = format!("each iteration of loop {counter} needs a value of {name} that an earlier one computes{at}");
+    Cause { reason, location, advice: None }
 }
 
 /// Whether a statement adds floating-point values to a cell that a loop does not move.

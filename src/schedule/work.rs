@@ -7,10 +7,12 @@ use super::tree::Tree;
 use crate::math::{Affine, Bound, Constraint, LoopId, Polyhedron, Var};
 use crate::scop::{Assumption, Hazard, Scop, Stage, Statement, StmtId};
 
-const TRIAL_LENGTHS: [i64; 9] = [512, 256, 128, 64, 32, 16, 8, 4, 2];
+const TRIAL_LENGTHS: [i64; 11] = [512, 256, 128, 96, 64, 48, 32, 24, 16, 8, 4];
 const THIN_LENGTHS: [i64; 5] = [16, 8, 4, 2, 1];
 /// The estimates are roughest for small sizes, so those must show this much gain.
 const SMALL_SIZE_GAIN: f64 = 1.2;
+/// The partial tiles and skewed corners of a small nest cost as much as this many more iterations of each loop.
+const RAGGED_EDGE: i64 = 4;
 /// Keeps every partial product far inside the range of a parameter.
 const MOST_WORK: f64 = (1 << 21) as f64;
 
@@ -60,11 +62,14 @@ pub fn demand_work(scop: &mut Scop, old: (&Model, &Tree), new: (&Model, &Tree), 
     };
     let varying: Vec<_> = (0..scop.loops.len()).map(LoopId).filter(|&counter| !is_fixed(counter)).collect();
     let own: Vec<_> = scop[statement].loops.iter().copied().filter(|counter| varying.contains(counter)).collect();
-    let gain = |capped: &[LoopId], length: i64| {
+    let cycles = |(model, tree): (&Model, &Tree), capped: &[LoopId], length: i64| {
         let cap = |counter| if capped.contains(&counter) { length as f64 } else { f64::INFINITY };
-        let cycles =
-            |(model, tree): (&Model, &Tree)| Model { cap: Some(&cap), has_threads: false, ..*model }.cycles(tree, &[]);
-        cycles(old) / (cycles(new) + Model { cap: Some(&cap), ..*new.0 }.row_checks() + overhead)
+        let model = Model { cap: Some(&cap), has_threads: false, ..*model };
+        (model.cycles(tree, &[]), model.row_checks())
+    };
+    let gain = |capped: &[LoopId], length: i64| {
+        let (loops, rows) = cycles(new, capped, length + if capped.len() > 1 { RAGGED_EDGE } else { 0 });
+        cycles(old, capped, length).0 / (loops + rows + overhead)
     };
     let mut demands = Vec::new();
     if !own.is_empty() {

@@ -88,13 +88,17 @@ fn source_loops(reader: &mut Reader, memory: &Memory) -> Vec<SourceLoop> {
         let counter = reach.as_ref().map(|_| reader.counter(of));
         let around = reach.map_or_else(Vec::new, |reach| reach.loops);
         let outer: Vec<_> = around.iter().filter_map(|id| loops.get(id.0)).map(|outer| outer.name.as_str()).collect();
-        let name = reader.premises.names.of_counter(counter.as_ref().and_then(|it| it.phi), outer.len(), &outer);
+        let name = reader.premises.names.of_counter(
+            counter.as_ref().and_then(|it| it.phi),
+            of.location().map(|at| at.line()),
+            &outer,
+        );
         let first = counter.as_ref().and_then(|counter| counter.first.single()?.offset.as_affine());
         let counts_down = counter.is_some_and(|counter| counter.counts_down);
         loops.push(SourceLoop { name, counts_down, first, location: of.location(), hints: hints(of) });
     }
     for extra in &memory.extra_loops {
-        let name = reader.premises.names.numbered("e");
+        let name = reader.premises.names.numbered("element");
         loops.push(SourceLoop {
             name,
             counts_down: extra.counts_down,

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Param, Source};
-use crate::llvm::Value;
+use crate::llvm::{Opcode, Value};
 use crate::math::{Affine, Var};
 
 #[derive(Default)]
@@ -46,12 +46,30 @@ impl Names {
         }
     }
 
-    /// Sibling loops may share a name, as they do in the source.
-    pub fn of_counter(&mut self, counter: Option<Value>, depth: usize, outer: &[&str]) -> String {
+    /// All that hold one variable of the source share its name.
+    pub fn of_variable(&mut self, value: Value) -> String {
+        source_name(value).unwrap_or_else(|| self.numbered("t"))
+    }
+
+    /// Sibling loops may share a name, as they do in the source. One without a name is called after its line.
+    pub fn of_counter(&mut self, counter: Option<Value>, line: Option<u32>, outer: &[&str]) -> String {
         const BY_DEPTH: [&str; 4] = ["i", "j", "k", "l"];
-        let usual = BY_DEPTH.get(depth).map(|&name| name.to_owned()).filter(|name| !self.taken.contains(name));
-        let name = counter.and_then(source_name).into_iter().chain(usual).find(|name| !outer.contains(&name.as_str()));
-        name.unwrap_or_else(|| self.numbered("i"))
+        // The source's variable may be a narrower copy of the counter, or its next value.
+        let casts = counter
+            .into_iter()
+            .flat_map(Value::users)
+            .filter(|user| user.is(Opcode::LLVMTrunc) || user.is(Opcode::LLVMSExt));
+        let steps = counter
+            .into_iter()
+            .flat_map(Value::operands)
+            .filter(|next| counter.is_some_and(|own| own.users().contains(next)));
+        let declared = casts.chain(steps).map(Value::variable_name).filter(|name| !name.is_empty());
+        let usual = BY_DEPTH.get(outer.len()).map(|&name| name.to_owned()).filter(|name| !self.taken.contains(name));
+        let made_up = line.map(|line| format!("L{line}")).or(usual);
+        let mut names = counter.and_then(source_name).into_iter().chain(declared).chain(made_up);
+        names
+            .find(|name| !outer.contains(&name.as_str()))
+            .unwrap_or_else(|| self.numbered(&line.map_or("i".into(), |line| format!("L{line}_"))))
     }
 
     /// A derived parameter is named by its formula.

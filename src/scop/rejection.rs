@@ -4,7 +4,8 @@ use std::fmt;
 
 use super::Hazard;
 use crate::isl::Failure;
-use crate::llvm::{Location, Value};
+use crate::llvm::{Analyses, Location, Value};
+use crate::selection::source_name;
 
 #[derive(Clone, Debug)]
 pub struct Rejection {
@@ -25,9 +26,9 @@ pub enum Reason {
     /// An instruction, by its opcode.
     Instruction(String),
     Type(String),
-    CallWrites(String),
-    CallReads(String),
-    CallMayNotReturn(String),
+    CallWrites(Callee),
+    CallReads(Callee),
+    CallMayNotReturn(Callee),
     /// Math calls that could leave different values in `errno`.
     ErrnoOrder,
     UnknownTripCount,
@@ -44,6 +45,46 @@ pub enum Reason {
     /// What the model would have to rule out happens whenever the nest runs.
     Inevitable(Hazard),
     NoEffect,
+}
+
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub enum Callee {
+    Own(String),
+    Library(String),
+    Allocator,
+    Pointer,
+    Assembly,
+}
+
+impl Callee {
+    pub(super) fn of(analyses: &Analyses, call: Value) -> Self {
+        let Some(function) = call.callee() else {
+            let is_assembly = call.operands().last().is_some_and(|target| target.is_inline_assembly());
+            return if is_assembly { Self::Assembly } else { Self::Pointer };
+        };
+        match source_name(function) {
+            name if name.contains("__rust_") && name.contains("alloc") => Self::Allocator,
+            name if analyses.is_library_call(call) || call.intrinsic().is_some() => Self::Library(name),
+            name if ["std::", "core::", "alloc::", "_Fortran", "__cxa_"]
+                .iter()
+                .any(|start| name.starts_with(start)) =>
+            {
+                Self::Library(name)
+            }
+            name => Self::Own(name),
+        }
+    }
+}
+
+impl fmt::Display for Callee {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Own(name) | Self::Library(name) => write!(f, "the call to {name}"),
+            Self::Allocator => f.write_str("the call to the allocator"),
+            Self::Pointer => f.write_str("the call through a pointer"),
+            Self::Assembly => f.write_str("the inline assembly"),
+        }
+    }
 }
 
 impl Reason {
@@ -74,8 +115,20 @@ impl Rejection {
         Some(match &self.reason {
             Reason::AlreadyVectorized => "give polynest IR from before LLVM's vectorizers have run".into(),
             Reason::StrictFloatingPoint => "compile without -frounding-math, -ftrapping-math and FENV_ACCESS".into(),
-            Reason::CallWrites(name) | Reason::CallReads(name) | Reason::CallMayNotReturn(name) => {
-                format!("move the call out of the nest, let {name} be inlined, or declare it __attribute__((const))")
+            Reason::CallWrites(callee) | Reason::CallReads(callee) | Reason::CallMayNotReturn(callee) => match callee {
+                Callee::Own(name) => format!("move the call out of the nest, or let {name} be inlined"),
+                Callee::Pointer => "move the call out of the nest, or call the function by its name".into(),
+                Callee::Library(_) | Callee::Allocator | Callee::Assembly => "move it out of the nest".into(),
+            },
+            Reason::VolatileOrAtomic => {
+                "use a plain local variable inside the nest, if nothing else watches the value".into()
+            }
+            Reason::IrreducibleFlow => "do not jump into the middle of a loop".into(),
+            Reason::DataDependentExit => "test the condition after the nest, or after its inner loops".into(),
+            Reason::TooLarge => "move parts of the nest into functions that are not inlined".into(),
+            Reason::Solver(Failure::OverBudget) => "raise --budget".into(),
+            Reason::Subscripts(name) => {
+                format!("index {name} by sums of counters, each times a size that the nest does not change")
             }
             Reason::ErrnoOrder => "compile with -fno-math-errno if the program does not read errno".into(),
             Reason::UnknownTripCount => "count by a fixed step to a bound that the loop does not change".into(),
@@ -87,24 +140,23 @@ impl Rejection {
 
 impl fmt::Display for Rejection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line = self.location.map(Location::line).filter(|&line| line != 0);
-        let at = line.map(|line| format!(" at line {line}")).unwrap_or_default();
+        let at = Location::phrase(self.location);
         match &self.reason {
             Reason::AlreadyVectorized => write!(f, "the code{at} is already vectorized"),
             Reason::StrictFloatingPoint => f.write_str("the function observes the floating-point environment"),
-            Reason::IrreducibleFlow => write!(f, "a cycle{at} can be entered in more than one place"),
+            Reason::IrreducibleFlow => write!(f, "a jump enters a loop in its middle{at}"),
             Reason::Scattered => write!(f, "the control flow{at} does not have one way in and one way out"),
             Reason::TooLarge => f.write_str("the nest is too large to analyse"),
             Reason::Solver(failure) => failure.fmt(f),
             Reason::VolatileOrAtomic => write!(f, "the access{at} is volatile or atomic"),
             Reason::Instruction(name) => write!(f, "the {name} operation{at} cannot be reordered"),
             Reason::Type(name) => write!(f, "the value{at} has the type {name}, which is not a plain scalar"),
-            Reason::CallWrites(name) => write!(f, "the call to {name}{at} may write memory"),
-            Reason::CallReads(name) => write!(f, "the call to {name}{at} may read memory"),
-            Reason::CallMayNotReturn(name) => write!(f, "the call to {name}{at} may not return, or may not be moved"),
+            Reason::CallWrites(name) => write!(f, "{name}{at} may write memory"),
+            Reason::CallReads(name) => write!(f, "{name}{at} may read memory"),
+            Reason::CallMayNotReturn(name) => write!(f, "{name}{at} may not return, or may not be moved"),
             Reason::ErrnoOrder => write!(f, "the value of errno after the math call{at} depends on the order of calls"),
             Reason::UnknownTripCount => write!(f, "the number of iterations of the loop{at} is not known at its start"),
-            Reason::DataDependentExit => write!(f, "the exit{at} depends on data"),
+            Reason::DataDependentExit => write!(f, "whether the loop ends early{at} depends on data"),
             Reason::DataDependentLoop => write!(f, "whether the loop{at} runs depends on data"),
             Reason::UnknownBase => write!(f, "the access{at} goes through a pointer that the nest computes from data"),
             Reason::Subscripts(name) => write!(f, "the subscripts of {name}{at} do not fit one array shape"),
@@ -115,7 +167,7 @@ impl fmt::Display for Rejection {
             Reason::Inevitable(Hazard::Wrap) => write!(f, "an integer{at} wraps around"),
             Reason::Inevitable(Hazard::EarlyExit) => write!(f, "the exit{at} always ends the nest early"),
             Reason::Inevitable(_) => write!(f, "the code{at} runs only for degenerate sizes"),
-            Reason::NoEffect => f.write_str("the nest computes nothing that is used"),
+            Reason::NoEffect => f.write_str("the nest stores nothing, except in calls or on its way out"),
         }
     }
 }

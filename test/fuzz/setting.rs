@@ -4,6 +4,10 @@ use std::fmt;
 
 use crate::random::Random;
 
+/// These halve a build's time, and affect only the passes that come after polynest.
+const QUICK_BACK_END: [&str; 6] =
+    ["disable-lsr", "disable-cgp", "unroll-runtime=false", "fast-isel", "optimize-regalloc=false", "regalloc=fast"];
+
 #[derive(Clone)]
 pub struct Setting {
     pub options: Vec<String>,
@@ -34,7 +38,7 @@ impl Setting {
         };
         let mut options = vec!["--count-runs".to_owned()];
         let choices = [
-            (88, "--force".into()),
+            (84, "--force".into()),
             (if machine.emulates.is_none() { 25 } else { 0 }, "--parallel".into()),
             (35, format!("--tile-size={}", random.pick(&[2, 3, 4, 5, 8, 16, 32]))),
             (20, format!("--vector-width={}", random.pick(&[1, 2, 4, 8, 16, 32]))),
@@ -58,10 +62,12 @@ impl Setting {
             // On AArch64, LLVM's ordered reductions split fused multiply-adds. Elsewhere this only saves time.
             (if machine.emulates.is_some() { 100 } else { 85 }, "-fno-vectorize"),
             (if machine.emulates.is_some() { 100 } else { 85 }, "-fno-slp-vectorize"),
-            (85, "-mllvm=-disable-lsr"),
         ];
-        let flags =
+        let mut flags: Vec<String> =
             choices.into_iter().filter(|(percent, _)| random.chance(*percent)).map(|(_, flag)| flag.into()).collect();
+        if machine.emulates.is_none() && random.chance(80) {
+            flags.extend(QUICK_BACK_END.map(|option| format!("-mllvm=-{option}")));
+        }
         Self { options, flags, machine, threads: random.pick(&[1, 2, 3, 3, 5]) }
     }
 }

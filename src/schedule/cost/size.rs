@@ -12,7 +12,7 @@ const PACK_INSTRUCTIONS: f64 = 150.0;
 /// Fetching an instruction for the first time.
 const COLD_INSTRUCTION_CYCLES: f64 = 5.0;
 /// Allocating a buffer, and the faults on its first pages.
-const SCRATCH_CYCLES: f64 = 12_000.0;
+const SCRATCH_CYCLES: f64 = 60_000.0;
 
 /// What a run costs once, however short it is. `price` is what each instruction costs besides its first fetch.
 pub fn fixed_cycles(scop: &Scop, tree: &Tree, enclosing: &[Band], price: f64) -> f64 {

@@ -1,6 +1,7 @@
 //! Sorts instructions into those that a statement can hold, and those that rule a nest out.
 
 use crate::llvm::{Analyses, IntPredicate, Intrinsic, Opcode, Value};
+use crate::scop::rejection::Callee;
 use crate::scop::{Binary, Cast, Comparison, Op, Reason, Rejection};
 
 #[derive(Clone, PartialEq, Eq, Debug)]
@@ -91,7 +92,7 @@ fn kind_of(analyses: &Analyses, instruction: Value) -> Result<Kind, Reason> {
         LLVMLoad | LLVMStore | LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence => return Err(Reason::VolatileOrAtomic),
         LLVMGetElementPtr => Kind::Address,
         LLVMCall => call_kind(analyses, instruction)?,
-        LLVMInvoke => return Err(Reason::CallMayNotReturn(callee_name(instruction))),
+        LLVMInvoke => return Err(Reason::CallMayNotReturn(Callee::of(analyses, instruction))),
         LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector => return Err(Reason::AlreadyVectorized),
         _ => match operation(instruction, opcode) {
             Some(op) => Kind::Compute(op),
@@ -109,10 +110,6 @@ fn is_complex_arithmetic(call: Value) -> bool {
 /// Clang passes small structs of floats as vectors.
 fn is_short_load(load: Value) -> bool {
     load.is(Opcode::LLVMLoad) && load.is_plain_access() && load.ty().is_short_float_vector()
-}
-
-fn callee_name(call: Value) -> String {
-    call.callee().map_or_else(|| "a function pointer".into(), |callee| callee.name())
 }
 
 /// LLVM does not know `lrint` and `lround` as library functions. Neither glibc's nor musl's set `errno`.
@@ -140,12 +137,12 @@ fn call_kind(analyses: &Analyses, call: Value) -> Result<Kind, Reason> {
     let effects = call.call_effects();
     let sets_errno = effects.writes && effects.errno_only;
     match call.intrinsic() {
-        _ if effects.writes && !sets_errno => Err(Reason::CallWrites(callee_name(call))),
+        _ if effects.writes && !sets_errno => Err(Reason::CallWrites(Callee::of(analyses, call))),
         _ if effects.reads && !(sets_errno && analyses.is_library_call(call)) => {
-            Err(Reason::CallReads(callee_name(call)))
+            Err(Reason::CallReads(Callee::of(analyses, call)))
         }
         _ if effects.may_not_return || effects.pinned || call.callee().is_none() => {
-            Err(Reason::CallMayNotReturn(callee_name(call)))
+            Err(Reason::CallMayNotReturn(Callee::of(analyses, call)))
         }
         Some(intrinsic) if !sets_errno => Ok(Kind::Compute(Op::Intrinsic(intrinsic))),
         _ => Ok(Kind::Compute(Op::Call { original: call, sets_errno, part: None })),

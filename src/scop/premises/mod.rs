@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::names::Names;
 use super::symbolic::{Base, Point, Polynomial};
-use super::{PARAM_LIMIT, Param, Reason, Rejection, Source, Stage};
+use super::{Hazard, PARAM_LIMIT, Param, Reason, Rejection, Source, Stage};
 use crate::isl::Solver;
 use crate::llvm::{Context, Value};
 use crate::math::{Affine, Bound, Constraint, ParamId, Polyhedron, Var};
@@ -186,6 +186,10 @@ impl<'a> Premises<'a> {
         let (whole, rest) = value.divide(divisor, |_| true);
         let Some(divisor) = divisor.as_constant() else {
             let is_step = rest.is_invariant() && divisor.is_invariant() && divisor.sign() > 0;
+            if let Some(rest @ -1..=0) = rest.as_constant().filter(|_| is_step) {
+                self.require(&Polyhedron::default(), &divisor.plus(-1), Hazard::OtherPath).ok()?;
+                return Some(whole.plus(rest));
+            }
             let source = Source::Floor(self.affine(&rest).filter(|_| is_step)?, self.affine(divisor)?);
             return Some(&whole + &Polynomial::of(Var::Param(self.derive(source))));
         };

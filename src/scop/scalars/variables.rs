@@ -11,7 +11,7 @@ impl Scalars<'_, '_> {
     /// A variable with a copy for each iteration of `loops`.
     pub(super) fn new_variable(&mut self, value: Value, loops: &[LoopId]) -> Cell {
         let bytes = value.ty().bits().map_or(1, |bits| bits.div_ceil(8).next_power_of_two().into());
-        let name = self.reader.premises.names.of_value(value, "t");
+        let name = self.reader.premises.names.of_variable(value);
         let array = ArrayId(self.memory.arrays.len());
         self.memory.arrays.push(Array {
             name,

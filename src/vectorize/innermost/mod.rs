@@ -20,6 +20,7 @@ use super::{Phase, Planner, Step, blocks, plan};
 use crate::isl::Failure;
 use crate::math::{Bound, Polyhedron, Var};
 use crate::program::{Carried, Item, Loop, Run};
+use crate::schedule::describe::loop_text;
 use crate::scop::Hints;
 
 impl Planner<'_> {
@@ -102,6 +103,10 @@ impl Planner<'_> {
     }
 
     fn record(&mut self, of: &Loop, choice: &Choice, scope: &Scope) {
+        if let Some(counter) = of.counter {
+            let named = format!("{} stays", loop_text(self.scop, counter));
+            std::mem::take(&mut self.notes).iter().for_each(|note| self.note(note.replace("a loop stays", &named)));
+        }
         let lanes = choice.phases.first().map(|main| main.width.lanes);
         let sides = Vec::from_iter(lanes.map(|lanes| plan::Side { coord: of.coord, width: lanes.count.into(), lanes }));
         // A scalar loop goes on to LLVM's vectorizer, so it is never worse than that.

@@ -8,7 +8,7 @@ static unsigned pool[4 * N * M];
 
 KERNEL void transpose(int n, int m, unsigned *to, const unsigned *from) {
   // REMARK: transformed
-  // PLAN: do not overlap
+  // PLAN: does not overlap
   for (int i = 0; i < n; i++)
     for (int j = 0; j < m; j++) to[j * n + i] += 3 * from[i * m + j];
 }
