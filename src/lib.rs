@@ -6,7 +6,7 @@
 //! 2. `schedule` orders the model's instances, has the order checked, and lowers it to a `program`.
 //! 3. `vectorize` turns the program into a plan of recipes.
 //! 4. `guard` reduces what the model assumes to run-time checks.
-//! 5. `codegen`, with `expander` and `outline`, builds the new code apart from the function, and last installs it.
+//! 5. `codegen`, with `expander`, `outline` and `scaffold`, builds the new code apart from the function, and last installs it.
 //!
 //! `jscop` can put a user's order in the place of step 2's search, and `report` tells what became of each nest.
 
@@ -21,6 +21,8 @@ mod llvm;
 mod math;
 pub mod options;
 mod outline;
+mod output;
+mod panics;
 mod pipeline;
 mod plugin;
 mod program;
@@ -28,6 +30,7 @@ mod program;
 #[path = "../test/fuzz/random.rs"]
 mod random;
 mod report;
+mod scaffold;
 mod schedule;
 mod scop;
 mod selection;
@@ -51,7 +54,7 @@ pub(crate) fn optimize(analyses: &Analyses, request: &Request) -> Outcome {
     if function.pointer_bytes() != 8 || !selection::is_selected(function, request.options) {
         return Outcome::default();
     }
-    let outcome = pipeline::guarded(|| {
+    let outcome = panics::guarded(|| {
         let pairs = llvm::SplitPairs::new(function);
         let pipeline::Regions { generated, findings } = pipeline::regions(analyses, request);
         let changed = !generated.is_empty();

@@ -10,7 +10,7 @@ use crate::jscop::{EXTENSION, File, LARGEST_FILE};
 use crate::llvm::{Analyses, Function, Pass};
 use crate::options::Options;
 use crate::pipeline::{Findings, Request};
-use crate::{cli, selection};
+use crate::{output, selection};
 
 pub struct Session {
     options: Options,
@@ -80,7 +80,7 @@ impl Session {
         fs::create_dir_all(folder).map_err(|error| format!("cannot create {folder}: {error}"))?;
         let written = findings.exports.iter().map(|export| {
             let path = Path::new(folder).join(format!("{}{}", export.stem, ending(&self.options)));
-            cli::write_whole(&path, export.text.as_bytes()).map(|()| path)
+            output::write(&path, export.text.as_bytes()).map(|()| path)
         });
         written.collect()
     }

@@ -94,7 +94,7 @@ impl Target {
             is_x86,
             has_slow_gathers: processor.starts_with("znver"),
             optimizes_size: function.has_attribute("optsize") || function.has_attribute("minsize"),
-            is_hosted: crate::codegen::runtime::is_hosted(analyses),
+            is_hosted: crate::scaffold::runtime::is_hosted(analyses),
             model,
         }
     }

@@ -5,7 +5,6 @@ mod input;
 mod jscop;
 mod manual;
 mod opt;
-mod output;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -13,8 +12,6 @@ use std::process::ExitCode;
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand};
-
-pub use output::write as write_whole;
 
 use crate::driver::{self, Driver, Language};
 use crate::options::Options;
@@ -190,5 +187,5 @@ fn completions(shell: clap_complete::Shell) -> Vec<u8> {
 }
 
 fn print(bytes: &[u8]) -> Result<(), String> {
-    output::write(Path::new("-"), bytes)
+    crate::output::write(Path::new("-"), bytes)
 }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::input::Input;
-use super::output;
 use crate::options::Options;
+use crate::output;
 use crate::report::Verdict;
 use crate::session::Session;
 use crate::{driver, llvm};

@@ -5,16 +5,17 @@ use std::ffi::CStr;
 use rustc_hash::FxHashSet;
 
 use super::emit::emit;
-use super::runtime::is_hosted;
 use super::scratch::{Room, Scratch};
-use super::{Error, Frame, add_sibling, growth};
+use super::{Error, growth};
 use crate::expander::{Expander, Import};
 use crate::guard::Guard;
 use crate::llvm::{Analyses, Builder, Function, Loop, Opcode, Type, Value};
 use crate::math::Constraint;
-use crate::outline::Team;
-use crate::pipeline::guarded;
+use crate::outline;
+use crate::panics::guarded;
 use crate::program::{Item, LoopKind, Program};
+use crate::scaffold::runtime::is_hosted;
+use crate::scaffold::{Frame, add_sibling};
 use crate::scop::{ArrayId, Region, Scop};
 use crate::target::Target;
 use crate::vectorize::Plan;
@@ -135,10 +136,10 @@ fn build(
     parallel.gather(&program.items);
     if room.has_heap && !parallel.conditions.is_empty() {
         let is_wanted = frame.builder.any(parallel.conditions.iter().map(|only_if| frame.satisfies(only_if)));
-        frame.team = Some(Team::ask_runtime(&frame.builder, is_wanted));
+        frame.team_size = Some(outline::team_size(&frame.builder, is_wanted));
     }
     let scratch = Scratch::reserve(&mut frame, guard, &parallel.private, &room, failed)?;
-    let calls_runtime = guard.needs_heap() || scratch.is_on_heap() || frame.team.is_some();
+    let calls_runtime = guard.needs_heap() || scratch.is_on_heap() || frame.team_size.is_some();
     frame.declare_arrays_apart();
     emit(plan, program, &mut frame);
 

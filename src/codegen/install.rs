@@ -1,9 +1,9 @@
 //! Splices generated code into its function, in front of the original loops, which stay as the fallback.
 
-use super::control::GENERATED_LOOP;
 use super::generate::{Generated, widen_vectors};
 use crate::expander::Import;
 use crate::llvm::{Alternative, Block, Builder, Function, Loop, Opcode, Value};
+use crate::scaffold::control::GENERATED_LOOP;
 use crate::scop::Region;
 
 /// What a function can no longer promise once it calls the allocator or the threading runtime.

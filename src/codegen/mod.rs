@@ -1,24 +1,15 @@
 //! Builds the guard and the new loops apart from the function, and then splices them in.
 
-pub mod control;
 mod emit;
-mod frame;
 mod generate;
 mod growth;
 mod install;
-pub mod runtime;
 mod scratch;
-mod sibling;
 
 use std::fmt;
 
-pub use frame::Frame;
 pub use generate::{Generated, Setting, generate};
 pub use install::install;
-pub use sibling::add_sibling;
-
-/// Scratch arrays start on a cache line, which also suits the widest vectors.
-pub const SCRATCH_ALIGN: i64 = 64;
 
 /// Why no code was generated for a region.
 #[derive(Clone, PartialEq, Eq, Debug)]

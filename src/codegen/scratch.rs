@@ -1,10 +1,10 @@
 //! Finds room for scratch arrays before the new loops start, so that a lack of it still leads to the fallback.
 
-use super::frame::Buffer;
-use super::runtime::{allocate, release};
-use super::{Error, Frame, SCRATCH_ALIGN};
+use super::Error;
 use crate::guard::Guard;
 use crate::llvm::{Block, Builder, Intrinsic, Opcode, Value};
+use crate::scaffold::runtime::{allocate, release};
+use crate::scaffold::{Buffer, Frame, SCRATCH_ALIGN};
 use crate::scop::{ArrayId, Storage};
 
 /// Threads may have stacks of as little as 64 KB.
@@ -54,7 +54,7 @@ impl Scratch {
             } else {
                 let bytes = aligned(builder, builder.greatest(frame.param(size), builder.index(0)));
                 on_heap.push((array, total, bytes));
-                let copies = frame.team.filter(|_| private.contains(&array)).map_or(builder.index(1), |team| team.size);
+                let copies = frame.team_size.filter(|_| private.contains(&array)).unwrap_or(builder.index(1));
                 total = builder.add(total, builder.mul(bytes, copies));
             }
         }

@@ -7,9 +7,9 @@ mod scev;
 #[cfg(test)]
 mod tests;
 
-use crate::codegen::Frame;
 use crate::llvm::{Analyses, Loop, Type, Value};
 use crate::math::ParamId;
+use crate::scaffold::Frame;
 use crate::scop::{Scop, Source};
 use rebuild::{Maps, Rebuilder, copy_safely};
 

@@ -5,11 +5,11 @@
 
 mod capture;
 
-use crate::codegen::control::{Count, Repeat, Slot, When};
-use crate::codegen::runtime::{Errno, keeping_errno};
-use crate::codegen::{Frame, SCRATCH_ALIGN, add_sibling};
 use crate::llvm::{Builder, Function, Opcode, Value};
 use crate::math::Constraint;
+use crate::scaffold::control::{Count, Repeat, Slot, When};
+use crate::scaffold::runtime::{Errno, keeping_errno};
+use crate::scaffold::{Frame, SCRATCH_ALIGN, add_sibling};
 use crate::scop::{ArrayId, Op};
 
 /// This keeps the size of all threads' scratch far from overflow.
@@ -21,24 +21,17 @@ const CHUNKS_PER_SHARE: i64 = 16;
 /// Each counter has a cache line to itself.
 const COUNTER_BYTES: i64 = 64;
 
-/// The threads on which a region's parallel loops run.
-#[derive(Clone, Copy)]
-pub struct Team {
-    /// The most threads that take part; at least one.
-    pub size: Value,
-}
-
-impl Team {
-    /// The first question starts the runtime, which takes milliseconds, so it is put only if `is_wanted`.
-    pub fn ask_runtime(builder: &Builder, is_wanted: Value) -> Self {
-        let (context, size) = (builder.context(), Slot::new(builder, builder.index(1)));
-        let wanted = When::begin(builder, is_wanted);
-        let most = keeping_errno(builder, || builder.call_external(c"omp_get_max_threads", context.int(32), &[]));
-        let most = builder.least(builder.resize(most, context.int(64), true), builder.index(MOST_THREADS));
-        size.set(builder, builder.greatest(most, builder.index(1)));
-        wanted.end(builder);
-        Self { size: size.get(builder) }
-    }
+/// The most threads that take part in a region's parallel loops; at least one.
+///
+/// The first question starts the runtime, which takes milliseconds, so it is put only if `is_wanted`.
+pub fn team_size(builder: &Builder, is_wanted: Value) -> Value {
+    let (context, size) = (builder.context(), Slot::new(builder, builder.index(1)));
+    let wanted = When::begin(builder, is_wanted);
+    let most = keeping_errno(builder, || builder.call_external(c"omp_get_max_threads", context.int(32), &[]));
+    let most = builder.least(builder.resize(most, context.int(64), true), builder.index(MOST_THREADS));
+    size.set(builder, builder.greatest(most, builder.index(1)));
+    wanted.end(builder);
+    size.get(builder)
 }
 
 /// How one run of a loop is divided.
@@ -100,7 +93,7 @@ impl Frame<'_> {
         private: &[ArrayId],
         body: &mut dyn FnMut(&mut Frame, Value),
     ) {
-        let Some(team) = self.team.take() else {
+        let Some(team_size) = self.team_size.take() else {
             // Either there is no runtime, or this is a worker and every thread is busy already.
             let iteration = Count::begin(&self.builder, self.builder.index(0), count);
             body(self, iteration.index);
@@ -108,10 +101,10 @@ impl Frame<'_> {
         };
         let (builder, context) = (&self.builder, self.builder.context());
         let has_work = When::begin(builder, builder.less(builder.index(0), count));
-        let has_helpers = builder.less(builder.index(1), builder.least(count, team.size));
+        let has_helpers = builder.less(builder.index(1), builder.least(count, team_size));
         let is_shared = builder.and(has_helpers, self.satisfies(only_if));
         // The runtime rebuilds its team whenever the size changes, so a short loop asks for all threads too.
-        let threads = builder.select(is_shared, team.size, builder.index(1));
+        let threads = builder.select(is_shared, team_size, builder.index(1));
         let shares = Shares::divide(builder, count, threads);
         let last_error = builder.local(context.int(32), 4);
         let call_site = builder.block();
@@ -131,7 +124,7 @@ impl Frame<'_> {
         launch(builder, worker, record, threads, is_shared);
         errno.set(builder, builder.load(context.int(32), last_error, 4));
         has_work.end(builder);
-        self.team = Some(team);
+        self.team_size = Some(team_size);
     }
 
     fn emit_worker(

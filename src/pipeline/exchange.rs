@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::guarded;
 use super::nest::{Proposal, Stages};
-use crate::codegen::control::GENERATED_LOOP;
 use crate::isl::Solver;
 use crate::jscop::{self, Bounds, File};
 use crate::llvm::Loop;
+use crate::panics::guarded;
+use crate::scaffold::control::GENERATED_LOOP;
 use crate::schedule::{self, Schedule, Tree};
 use crate::scop::Scop;
 use crate::{guard, vectorize};

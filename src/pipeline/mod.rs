@@ -5,17 +5,14 @@ mod exchange;
 mod nest;
 mod verdict;
 
-use std::cell::RefCell;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
-
 use crate::codegen::Generated;
-use crate::codegen::control::GENERATED_LOOP;
 use crate::isl::Solver;
 use crate::jscop::File;
 use crate::llvm::{Analyses, Loop};
 use crate::options::{ExportedSchedule, Options};
+use crate::panics::guarded;
 use crate::report::Verdict;
+use crate::scaffold::control::GENERATED_LOOP;
 use crate::scop::{Scop, Storage, USUAL_STEPS, lift_for_step};
 use crate::target::Target;
 use exchange::{Export, Import};
@@ -227,26 +224,4 @@ fn streamed_arrays(scop: &Scop) -> Vec<&crate::scop::Source> {
     streamed
         .filter_map(|array| if let Storage::Memory(base) = array.storage { Some(&scop[base].source) } else { None })
         .collect()
-}
-
-thread_local! {
-    /// Set while a stage runs; a panic leaves its message here.
-    static PANIC: RefCell<Option<String>> = const { RefCell::new(None) };
-}
-
-/// Runs a stage, and turns a panic in it into a sentence, so that none reaches the host compiler or its output.
-pub fn guarded<T>(stage: impl FnOnce() -> T) -> Result<T, String> {
-    static HOOKED: Once = Once::new();
-    HOOKED.call_once(|| {
-        let previous = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if PANIC.with_borrow_mut(|message| message.as_mut().map(|message| *message = panic.to_string())).is_none() {
-                previous(panic);
-            }
-        }));
-    });
-    let outer = PANIC.replace(Some(String::new()));
-    let result = panic::catch_unwind(AssertUnwindSafe(stage));
-    let message = PANIC.replace(outer).unwrap_or_default();
-    result.map_err(|_| format!("internal error: {}", message.replace('\n', " ")))
 }

@@ -1,11 +1,11 @@
 //! Takes one region through every stage, as far as it gets.
 
-use super::guarded;
 use crate::codegen::{self, Generated};
 use crate::guard::{self, Guard};
 use crate::isl::Solver;
 use crate::llvm::{Analyses, Loop};
 use crate::options::Options;
+use crate::panics::guarded;
 use crate::schedule::describe::Cause;
 use crate::schedule::{self, Schedule};
 use crate::scop::{self, Hints, Scop};

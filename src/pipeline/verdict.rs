@@ -1,10 +1,10 @@
 //! Gives each nest of a region its verdict, and tells that in remarks.
 
 use super::nest::{Proposal, Refusal, Stages};
-use crate::codegen::control::GENERATED_LOOP;
 use crate::isl::Solver;
 use crate::llvm::{Location, Loop, RemarkKind};
 use crate::report::{Account, Fate, Graph, Verdict};
+use crate::scaffold::control::GENERATED_LOOP;
 use crate::schedule::describe::{Cause, line_of};
 use crate::schedule::{self, Tree};
 use crate::scop::Scop;

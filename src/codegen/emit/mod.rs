@@ -4,10 +4,10 @@ mod recipes;
 
 use rustc_hash::FxHashMap;
 
-use super::Frame;
-use super::control::{self, GENERATED_LOOP, Repeat, When};
 use crate::llvm::{Intrinsic, Lanes, Opcode, Type, Value};
 use crate::program::Program;
+use crate::scaffold::Frame;
+use crate::scaffold::control::{self, GENERATED_LOOP, Repeat, When};
 use crate::scop::Storage;
 use crate::target::CACHE_LINE;
 use crate::vectorize::{BOUNDARY, Kind, Parallel, Phase, Plan, Slot, Step, Sweep, VSCALE, blocks};

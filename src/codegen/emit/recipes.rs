@@ -1,9 +1,9 @@
 //! The instructions of each recipe.
 
 use super::Emitter;
-use crate::codegen::Frame;
-use crate::codegen::control::When;
 use crate::llvm::{Builder, IntPredicate, Intrinsic, Lanes, Opcode, RealPredicate, Type, Value};
+use crate::scaffold::Frame;
+use crate::scaffold::control::When;
 use crate::scop::{Binary, Cast, Comparison, Op};
 use crate::vectorize::{Block, Kind, Memory, Pattern, Recipe, ValueId, lane_count};
 

@@ -8,11 +8,11 @@ use rustc_hash::FxHashMap;
 
 use super::interval::Interval;
 use super::{Guard, SpansId, Step};
-use crate::codegen::Frame;
-use crate::codegen::runtime::release;
 use crate::expander::Expander;
 use crate::llvm::{Block, Value};
 use crate::math::{ParamId, Var};
+use crate::scaffold::Frame;
+use crate::scaffold::runtime::release;
 use spans::Located;
 
 struct Emitter<'e, 'a> {

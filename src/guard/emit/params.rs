@@ -1,11 +1,11 @@
 //! Computes and loads parameters.
 
 use super::Emitter;
-use crate::codegen::control::{Slot, When};
 use crate::guard::extent::Extent;
 use crate::guard::formula::{Condition, Number};
 use crate::llvm::{IntPredicate, Opcode, Value};
 use crate::math::{Affine, ParamId, Var};
+use crate::scaffold::control::{Slot, When};
 use crate::scop::{PARAM_LIMIT, Source};
 
 impl Emitter<'_, '_> {

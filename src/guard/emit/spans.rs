@@ -4,13 +4,13 @@
 //! rows were allocated, and only a table whose rows do not ascend pays for sorting.
 
 use super::Emitter;
-use crate::codegen::control::{Count, Repeat, Slot, When};
-use crate::codegen::runtime::{allocate, release};
 use crate::guard::extent::Extent;
 use crate::guard::formula::Number;
 use crate::guard::{Origin, Spans};
 use crate::llvm::{Builder, IntPredicate, Opcode, Value};
 use crate::math::{Affine, Var};
+use crate::scaffold::control::{Count, Repeat, Slot, When};
+use crate::scaffold::runtime::{allocate, release};
 
 const SPAN_BYTES: i64 = 16;
 

@@ -66,7 +66,18 @@ fn random_model(random: &mut Random, module: &Module) -> Scop {
     let block = function.blocks()[0];
     let region = Region { entry: block, blocks: Vec::new(), exit: block, location: None };
     let (params, stages, context, loops, arrays, live_outs) = Default::default();
-    Scop { region, params, stages, context, loops, arrays, statements, live_outs }
+    Scop {
+        region,
+        params,
+        stages,
+        context,
+        loops,
+        arrays,
+        statements,
+        live_outs,
+        assumes_capacity: false,
+        assumes_step: false,
+    }
 }
 
 struct Grower<'a> {

@@ -4,7 +4,6 @@ use rustc_hash::FxHashMap;
 
 use crate::llvm::{Builder, Intrinsic, Opcode, Value};
 use crate::math::{Affine, Bound, Constraint, ParamId, Polyhedron, Term, Var};
-use crate::outline::Team;
 use crate::scop::{Access, ArrayId, Scop, Storage};
 
 pub struct Frame<'a> {
@@ -12,11 +11,12 @@ pub struct Frame<'a> {
     pub scop: &'a Scop,
     /// Parameters of any type, and the variables of the loops around the builder's position.
     values: FxHashMap<Var, Value>,
-    pub(crate) scratch: FxHashMap<ArrayId, Buffer>,
-    pub(crate) team: Option<Team>,
+    pub scratch: FxHashMap<ArrayId, Buffer>,
+    /// The most threads that a parallel loop may take, where one can be started.
+    pub team_size: Option<Value>,
     /// For each array and, last, for row pointers: its alias scope and those that it is apart from.
     tags: Vec<[Value; 2]>,
-    pub(super) live_outs: FxHashMap<ArrayId, Value>,
+    pub live_outs: FxHashMap<ArrayId, Value>,
 }
 
 /// Where a scratch array lies.
@@ -31,7 +31,7 @@ pub struct Buffer {
 impl<'a> Frame<'a> {
     pub fn new(builder: Builder, scop: &'a Scop) -> Self {
         let (values, scratch, live_outs) = Default::default();
-        Self { builder, scop, values, scratch, team: None, tags: Vec::new(), live_outs }
+        Self { builder, scop, values, scratch, team_size: None, tags: Vec::new(), live_outs }
     }
 
     pub fn bind(&mut self, var: Var, value: Value) {
@@ -160,7 +160,7 @@ impl<'a> Frame<'a> {
     }
 
     /// Starts the code in which, thanks to the guard, written arrays overlap nothing.
-    pub(super) fn declare_arrays_apart(&mut self) {
+    pub fn declare_arrays_apart(&mut self) {
         let (scop, context) = (self.scop, self.builder.context());
         let is_written = |array: ArrayId| {
             !matches!(scop[array].storage, Storage::Memory(_) | Storage::Pair(_)) || scop.is_written(array)
