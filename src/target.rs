@@ -4,6 +4,7 @@ use crate::llvm::{Analyses, CostModel, Intrinsic, Lanes, LegalAccesses, Type};
 use crate::options::Options;
 
 pub const CACHE_LINE: i64 = 64;
+const NARROWEST_VECTOR_BYTES: i64 = 16;
 const KIB: i64 = 1 << 10;
 /// The largest `vscale` that SVE allows.
 const GREATEST_SCALE: u32 = 16;
@@ -97,6 +98,12 @@ impl Target {
             is_hosted: crate::scaffold::runtime::is_hosted(analyses),
             model,
         }
+    }
+
+    /// The same processor, using only half of each vector register, if that is still a vector.
+    pub fn narrowed(&self) -> Option<Self> {
+        (self.vector_bytes > NARROWEST_VECTOR_BYTES)
+            .then(|| Self { vector_bytes: self.vector_bytes / 2, ..self.clone() })
     }
 
     /// The number of lanes that costs assume.

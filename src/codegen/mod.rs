@@ -9,6 +9,7 @@ mod scratch;
 use std::fmt;
 
 pub use generate::{Generated, Setting, generate};
+pub use growth::size;
 pub use install::install;
 
 /// Why no code was generated for a region.

@@ -2,7 +2,7 @@
 
 use super::{Guard, Origin, Reason, SpansId, Step};
 use crate::math::Var;
-use crate::scop::{Hazard, Param, Scop, Source};
+use crate::scop::{Hazard, Scop};
 
 /// Completes "a check that".
 pub fn purpose(reason: Reason, scop: &Scop) -> String {
@@ -28,11 +28,7 @@ pub fn notes(guard: &Guard, scop: &Scop) -> Vec<String> {
     let name = |var| if let Var::Param(param) = var { scop[param].name.clone() } else { var.to_string() };
     let place = |id: SpansId| match guard.spans[id.0].origin {
         Origin::Array { array, .. } => scop[array].name.clone(),
-        Origin::Pointer(pointer) => {
-            let is_loaded =
-                |param: &&Param| matches!(param.source, Source::Loaded { address, .. } if address == pointer);
-            format!("the variable {}", scop.params.iter().find(is_loaded).unwrap_or(&scop[pointer]).name)
-        }
+        Origin::Pointer(_) => "the sizes and pointers that the nest loads".into(),
     };
     let is_written =
         |id: SpansId| matches!(guard.spans[id.0].origin, Origin::Array { array, .. } if scop.is_written(array));

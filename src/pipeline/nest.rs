@@ -56,7 +56,26 @@ impl Stages<'_> {
     }
 
     pub fn propose(&self, scop: &Scop, solver: &Solver) -> Result<Proposal, Refusal> {
-        guarded(|| self.plan(scop, solver)).map_err(Refusal::of_whole)?
+        guarded(|| self.plan_within_size(scop, solver)).map_err(Refusal::of_whole)?
+    }
+
+    /// Narrower vectors make smaller register tiles and transposes, so they are tried where the code is too large.
+    fn plan_within_size(&self, scop: &Scop, solver: &Solver) -> Result<Proposal, Refusal> {
+        let fits = |proposal: &Proposal| codegen::size(&proposal.plan, &proposal.guard, &self.setting(&[])).is_ok();
+        let widest = self.plan(scop, solver)?;
+        if fits(&widest) || self.options.vector_width.is_some() {
+            return Ok(widest);
+        }
+        let narrower = std::iter::successors(self.target.narrowed(), Target::narrowed).find_map(|target| {
+            let mut proposal = Stages { target: &target, ..*self }.plan(scop, solver).ok().filter(fits)?;
+            proposal.plan.add_note("wider vectors would need more code than the budget allows".into());
+            Some(proposal)
+        });
+        Ok(narrower.unwrap_or(widest))
+    }
+
+    fn setting<'s>(&'s self, earlier: &'s [Generated]) -> codegen::Setting<'s> {
+        codegen::Setting { analyses: self.analyses, target: self.target, earlier, budget: self.options.budget }
     }
 
     fn plan(&self, scop: &Scop, solver: &Solver) -> Result<Proposal, Refusal> {
@@ -87,13 +106,8 @@ impl Stages<'_> {
         Proposal { schedule, plan, guard, .. }: &Proposal,
         others: &[Generated],
     ) -> Result<Generated, Refusal> {
-        let setting = codegen::Setting {
-            analyses: self.analyses,
-            target: self.target,
-            earlier: others,
-            budget: self.options.budget,
-        };
-        let mut generated = codegen::generate(&setting, &schedule.program, guard, plan).map_err(Refusal::of_whole)?;
+        let mut generated =
+            codegen::generate(&self.setting(others), &schedule.program, guard, plan).map_err(Refusal::of_whole)?;
         if self.options.count_runs {
             generated.count_runs();
         }

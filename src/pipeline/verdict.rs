@@ -105,10 +105,15 @@ fn transformed(Proposal { schedule, plan, guard, gain, origin }: &Proposal) -> (
         format!("vector plan:\n{plan}"),
     ];
     let setback = schedule.note.iter().map(|setback| format!("a better order may exist, but {setback}"));
+    // A distributed loop may be vectorized for its main statements and stay scalar for the rest.
+    let is_news = |note: &&String| {
+        let scalar = note.split_once(" stays scalar").map(|(subject, _)| subject);
+        !scalar.is_some_and(|it| account.steps.iter().any(|step| step.starts_with("vectorized") && step.ends_with(it)))
+    };
     let verdict = Verdict {
         verdict: Fate::Transformed,
         summary: format!("transformed: {}", account.brief(schedule, plan, origin.is_some())),
-        notes: plan.notes().iter().cloned().chain(setback).collect(),
+        notes: plan.notes().iter().filter(is_news).cloned().chain(setback).collect(),
         account,
         ..Verdict::default()
     };

@@ -137,6 +137,10 @@ impl Plan {
         &self.notes
     }
 
+    pub fn add_note(&mut self, note: String) {
+        self.notes.push(note);
+    }
+
     /// The sides of the deepest vector loops and register tiles; none if all loops are scalar.
     pub fn deepest_kernels(&self) -> Vec<&[Side]> {
         let wide = || self.kernels.iter().filter(|kernel| !kernel.sides.is_empty());

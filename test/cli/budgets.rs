@@ -49,6 +49,14 @@ fn code_that_would_grow_too_much_is_left_alone() {
 }
 
 #[test]
+fn narrower_vectors_are_taken_where_the_widest_need_too_much_code() {
+    let flags = "-O3 -march=znver4 -Rpass=polynest -Rpass-analysis=polynest -S -emit-llvm -I \"$ROOT\"/test/programs";
+    let remarks =
+        Folder::new().run(&format!("polynest --force cc {flags} \"$ROOT\"/test/programs/model/row_tables.c")).err;
+    assert_has(&remarks, "wider vectors would need more code than the budget allows");
+}
+
+#[test]
 fn a_guard_that_would_grow_too_much_leaves_the_nest_alone() {
     let folder = Folder::new();
     let each = |text: fn(usize) -> String| (0..60).map(text).collect::<String>();
