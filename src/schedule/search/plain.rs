@@ -6,7 +6,7 @@ use super::scope::{Distance, Link, Part, Scope};
 use crate::schedule::cost::byte_slope;
 use crate::schedule::operands::widest_bytes;
 use crate::schedule::tree::{Axis, BandKind, Tree};
-use crate::scop::StmtId;
+use crate::scop::{NodeId, StmtId};
 
 /// A dependence that reaches this far back leaves room for a useful vector.
 const WIDE_DISTANCE: i64 = 4;
@@ -143,8 +143,17 @@ impl Search<'_> {
             distance == Distance::ZERO
                 || distance.least >= WIDE_DISTANCE
                 || is_reduction
-                || self.runs_forwards(link, order)
+                || self.runs_forwards(link, order) && !self.straddles_store(link, distance)
         })
+    }
+
+    /// Whether a vector load would overlap part of a store that is still under way, and so wait for it. A value
+    /// from just one iteration back is spliced in from registers.
+    fn straddles_store(&self, link: &Link, distance: Distance) -> bool {
+        let is_flow = |&(early, late): &(NodeId, NodeId)| {
+            self.scop[link.source].body[early].is_store() && !self.scop[link.sink].body[late].is_store()
+        };
+        (2..WIDE_DISTANCE).contains(&distance.most) && self.dependences[link.dependence].accesses.iter().any(is_flow)
     }
 
     /// The lanes of one register, or 1 where these statements take no vectors.

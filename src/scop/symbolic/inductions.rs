@@ -17,6 +17,13 @@ pub struct Counter {
     pub first: Symbolic,
 }
 
+impl Counter {
+    /// Whether its start moves by more than one with an outer counter.
+    fn leaps(&self) -> bool {
+        self.first.pieces().iter().any(|point| !point.offset.filtered(|_, factor| factor.abs() > 1).is_invariant())
+    }
+}
+
 /// A header phi's value on entry and from the latch.
 pub fn start_and_next(phi: Value, of: Loop) -> Option<(Value, Value)> {
     Some((phi.incoming_from(of.preheader()?)?, phi.incoming_from(of.latch()?)?))
@@ -57,12 +64,17 @@ impl Reader<'_> {
         let mut candidates: Vec<_> = of.header().phis().into_iter().filter_map(unit_step).collect();
         // LLVM adds counters of its own, which run down to zero or serve the exit test alone.
         candidates.sort_by_key(|&(phi, _, step)| (-step, std::cmp::Reverse(phi.users().len())));
-        let counter = candidates.into_iter().find_map(|(phi, start, step)| {
+        let mut viable = candidates.into_iter().filter_map(|(phi, start, step)| {
             let first = self.symbolic(start, View::Wrapping)?.map(|at| at.with_offset(at.offset.scaled(step.into())));
             let is_affine = first.pieces().iter().all(|point| point.offset.degree() <= 1);
             // A count of the iterations that are left would make every subscript depend on where it starts.
             let is_countdown = step < 0 && !first.is_invariant() && only_counts(phi, of);
             (is_affine && !is_countdown).then_some(Counter { phi: Some(phi), counts_down: step < 0, first })
+        });
+        // A running index into a flat array would make a rectangle into a long, slanted strip.
+        let counter = viable.next().map(|best| match best.leaps() {
+            true => viable.find(|other| !other.leaps() && other.counts_down == best.counts_down).unwrap_or(best),
+            false => best,
         });
         let counter = counter.unwrap_or(Counter { phi: None, counts_down: false, first: Symbolic::constant(0) });
         self.known.counters.entry(of).or_insert(counter).clone()

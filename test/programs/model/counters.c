@@ -34,6 +34,14 @@ KERNEL void padded(int n, int steps, unsigned *a, unsigned *b) {
       for (int j = 1; j <= n; j++) b[i * (n + 2) + j] += a[i * (n + 2) + (j - 1)] + a[(i + 1) * (n + 2) + j];
 }
 
+// The inner loop has two counters, of which only one makes the nest a rectangle.
+KERNEL void running_index(unsigned (*restrict a)[40], const unsigned *flat) {
+  int at = 1;
+  // REMARK: vectorized
+  for (int j = 0; j < 40; j++, at++)
+    for (int i = 1; i < 40; i++, at++) a[i][j] = a[i - 1][j] + flat[at - 1];
+}
+
 static unsigned a[40 * 40], b[40 * 40];
 
 MAIN {
@@ -44,6 +52,7 @@ MAIN {
     RUNS(1, downward(n, a));
     RUNS(1, stepping(n, n / 8 + 1, a));
     RUNS(1, padded(n, 3, a, b));
+    RUNS(1, running_index((unsigned (*)[40])b, a));
     show("a", a, sizeof a), show("b", b, sizeof b);
   }
 }
