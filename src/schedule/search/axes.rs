@@ -12,6 +12,7 @@ const SAME_LOOP_VOTES: usize = 1000;
 /// isl's scheduler takes time exponential in the size of a problem, so it gets small ones and a budget of its own.
 const MOST_ISL_STATEMENTS: usize = 4;
 const MOST_ISL_DEPENDENCES: usize = 24;
+const MOST_ISL_LOOPS: usize = 4;
 const ISL_OPERATIONS: usize = 100_000;
 const USUAL_ISL_OPERATIONS: usize = 30_000;
 
@@ -66,6 +67,7 @@ impl Search<'_> {
     pub(super) fn isl_axes(&self, scope: &Scope) -> Vec<Axis> {
         if scope.parts.len() > MOST_ISL_STATEMENTS
             || scope.links.len() > MOST_ISL_DEPENDENCES
+            || scope.statements().any(|statement| self.scop[statement].loops.len() > MOST_ISL_LOOPS)
             || self.solver.charge(USUAL_ISL_OPERATIONS).is_err()
         {
             return Vec::new();
