@@ -36,6 +36,7 @@ fn block_size(block: &Block, target: &Target) -> usize {
         Kind::Read(_) | Kind::Write(_) | Kind::Poison | Kind::Fence => 0,
         Kind::Pack => recipe.operands.len(),
         Kind::Extract => 1,
+        Kind::RareCall(_) => 4 * BRANCH,
         _ => recipe.operands.iter().map(|&operand| registers(&block[operand])).fold(registers(recipe), usize::max),
     };
     let branches = block.recipes.chunk_by(|first, second| first.when == second.when).filter(|it| it[0].when.is_some());

@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use crate::llvm::{Block, Builder, IntPredicate, Value};
+use crate::llvm::{Block, Builder, IntPredicate, Type, Value};
 
 /// The hint on every loop that the pass has made or kept as a fallback, so that a second run skips it.
 pub const GENERATED_LOOP: &CStr = c"polynest.generated";
@@ -10,19 +10,19 @@ pub const GENERATED_LOOP: &CStr = c"polynest.generated";
 /// The odds that LLVM itself gives to `__builtin_expect`.
 const PASSES_PER_FAILURE: i64 = 2000;
 
-/// A 64-bit variable on the stack, until the function is put into SSA form.
+/// A variable on the stack, until the function is put into SSA form.
 #[derive(Clone, Copy)]
-pub struct Slot(Value);
+pub struct Slot(Value, Type);
 
 impl Slot {
     pub fn new(builder: &Builder, initial: Value) -> Self {
-        let slot = Self(builder.local(initial.ty(), 8));
+        let slot = Self(builder.local(initial.ty(), 8), initial.ty());
         slot.set(builder, initial);
         slot
     }
 
     pub fn get(self, builder: &Builder) -> Value {
-        builder.load(builder.context().int(64), self.0, 8)
+        builder.load(self.1, self.0, 8)
     }
 
     pub fn set(self, builder: &Builder, value: Value) {

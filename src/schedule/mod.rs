@@ -122,9 +122,11 @@ pub fn reorder(scop: &Scop, target: &Target, options: &Options, solver: &Solver)
         has_threads: options.parallel,
         cap: None,
     };
-    let plain = Model { innermost_bytes: target.preferred_vector_bytes, has_threads: false, ..model };
     let search = Search::new(model, &dependences, options, solver);
     let source = search.source_tree().ok_or(Setback::Shapeless)?;
+    let defeats_llvm = work::hot(&source).any(|statement| operands::has_kinked_subscript(scop, statement));
+    let innermost_bytes = if defeats_llvm { 0 } else { target.preferred_vector_bytes };
+    let plain = Model { innermost_bytes, has_threads: false, ..model };
     let chooser =
         Chooser { model, plain, source: &source, search: &search, dependences: &dependences, options, solver };
 

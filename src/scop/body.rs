@@ -164,6 +164,12 @@ impl Node {
         matches!(self.op, Op::Store(_) | Op::Call { sets_errno: true, .. })
     }
 
+    /// Whether it is the call that mends a complex product, which runs only where the plain formula gives NaNs.
+    pub fn is_rare_call(&self) -> bool {
+        let Op::Call { original, part: Some(_), .. } = self.op else { return false };
+        self.when.is_some() && original.callee().is_some_and(|callee| callee.name().starts_with("__mul"))
+    }
+
     pub fn bytes(&self) -> i64 {
         self.ty.bits().map_or(0, |bits| bits.div_ceil(8).into())
     }

@@ -185,6 +185,7 @@ pub fn recipe_cost(block: &Block, id: ValueId, target: &Target) -> f64 {
         Kind::Shuffle(_) | Kind::Reduce(_) if recipe.role == Some("dot product") => 0.0,
         // A call that only sets `errno` hardly ever runs.
         Kind::Compute(Op::Call { .. }) if recipe.role == Some("errno") => 0.0,
+        Kind::RareCall(_) => 0.0,
         Kind::Compute(op) => operation_cost(block, recipe, op, target).unwrap_or(widest),
         Kind::Variant(_) => CALL,
         Kind::Load(memory) | Kind::Store(memory) => {

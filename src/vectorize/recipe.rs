@@ -37,6 +37,8 @@ pub enum Kind {
     Index(Bound),
     /// A call to the vector form of a function.
     Variant(String),
+    /// A loop that makes a call for each lane in which the last operand is true; the other lanes are zero.
+    RareCall(Op),
     /// Its operand is the data offset, if the access has one.
     Load(Memory),
     /// Its operands are the value and the data offset, if the access has one.

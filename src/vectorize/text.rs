@@ -95,6 +95,7 @@ impl Plan {
             }
             Kind::Compute(other) => format!("{form}{}", lower(other)),
             Kind::Index(bound) => format!("index {bound}"),
+            Kind::RareCall(_) => "rare call".into(),
             Kind::Variant(name) => format!("vector call {name}"),
             Kind::Load(memory) | Kind::Store(memory) => self.access_name(recipe, memory, form),
             Kind::Read(slot) => format!("read {}", self.slot_name(slot)),

@@ -159,6 +159,11 @@ impl<'a> Widener<'a> {
         }
         recipe.when = when.filter(|_| may_trap);
         match (&node.op, span.mask) {
+            (_, Some(mask)) if node.is_rare_call() && !span.lanes.scalable => {
+                (recipe.kind, recipe.when) = (Kind::RareCall(node.op.clone()), self.if_any_lane(when, span));
+                recipe.operands.push(mask);
+                self.draft.push(recipe)
+            }
             (&Op::Call { original, sets_errno, .. }, _) => self.call(recipe, original, sets_errno, span),
             (&Op::Intrinsic(intrinsic), _) => self.intrinsic(recipe, intrinsic),
             (_, Some(mask)) if may_trap && span.lanes.scalable => {

@@ -3,9 +3,11 @@
 use super::Emitter;
 use crate::llvm::{Builder, IntPredicate, Intrinsic, Lanes, Opcode, RealPredicate, Type, Value};
 use crate::scaffold::Frame;
-use crate::scaffold::control::When;
+use crate::scaffold::control::{Count, Slot, When};
 use crate::scop::{Binary, Cast, Comparison, Op};
 use crate::vectorize::{Block, Kind, Memory, Pattern, Recipe, ValueId, lane_count};
+
+const RARE_CALL_ODDS: i64 = 1 << 20;
 
 impl Emitter {
     pub(super) fn block(&mut self, block: &Block, frame: &Frame) {
@@ -14,6 +16,10 @@ impl Emitter {
         for region in block.recipes.chunk_by(|first, second| first.when == second.when) {
             let (start, skipping) = (values.len(), builder.block());
             let branch = region[0].when.map(|when| When::begin(builder, values[when.0]));
+            if branch.is_some() && region.iter().any(|recipe| matches!(recipe.kind, Kind::RareCall(_))) {
+                // This keeps the spills around the calls off the usual path.
+                skipping.terminator().set_metadata(c"prof", builder.context().branch_weights(1, RARE_CALL_ODDS));
+            }
             for recipe in region {
                 if recipe.location.is_some() {
                     builder.set_location(recipe.location);
@@ -40,6 +46,7 @@ impl Emitter {
             Kind::Compute(op) => compute(op, &operands, ty, builder),
             Kind::Index(bound) => frame.bound(bound),
             Kind::Variant(name) => builder.call_variant(name, ty, &operands),
+            Kind::RareCall(call) => return call_by_lane(call, &operands, recipe, builder),
             Kind::Load(memory) | Kind::Store(memory) => access(recipe, memory, value_of, frame),
             Kind::Read(slot) => self.read(slot, ty, frame),
             Kind::Write(slot) => self.write(slot, operands[0], frame),
@@ -73,6 +80,19 @@ impl Emitter {
         }
         value
     }
+}
+
+fn call_by_lane(call: &Op, operands: &[Value], recipe: &Recipe, builder: &Builder) -> Value {
+    let (&mask, arguments) = operands.split_last().expect("the call has a mask");
+    let results = Slot::new(builder, recipe.ty.widen(recipe.lanes).zero());
+    let lane = Count::begin(builder, builder.index(0), builder.index(recipe.lanes.count.into()));
+    let is_set = When::begin(builder, builder.extract(mask, lane.index));
+    let arguments: Vec<_> = arguments.iter().map(|&vector| builder.extract(vector, lane.index)).collect();
+    let result = compute(call, &arguments, recipe.ty, builder);
+    results.set(builder, builder.insert(results.get(builder), result, lane.index));
+    is_set.end(builder);
+    lane.end(builder);
+    results.get(builder)
 }
 
 fn pack(ty: Type, elements: impl IntoIterator<Item = Value>, builder: &Builder) -> Value {

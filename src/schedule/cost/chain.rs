@@ -106,7 +106,8 @@ pub fn is_call(node: &Node) -> bool {
     ];
     match node.op {
         Op::Intrinsic(intrinsic) => node.operands.len() < 3 && LIBRARY.iter().any(|name| intrinsic.is(name)),
-        Op::Call { .. } | Op::Binary(Binary::FRem) => true,
+        Op::Call { .. } => !node.is_rare_call(),
+        Op::Binary(Binary::FRem) => true,
         _ => false,
     }
 }

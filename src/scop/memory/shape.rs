@@ -99,7 +99,8 @@ fn subscripts(offset: &Polynomial, strides: &[Polynomial]) -> Option<Vec<Polynom
     Some(sums)
 }
 
-/// `a[i*n + n - 1]` is the last element of row `i`, though division finds it before row `i + 1`.
+/// `a[i*n + n - 1]` is the last element of row `i`, though division finds it before row `i + 1`. Likewise,
+/// a periodic `a[i*n + j + 1 - n]` at the last `j` is the first element of row `i`, and not beyond row `i - 1`.
 fn borrow(
     premises: &Premises,
     domain: &Polyhedron,
@@ -110,11 +111,17 @@ fn borrow(
     for _ in 0..MOST_BORROWS {
         let Some(column) = subscripts[inner].as_affine() else { break };
         let may_be_negative = column.constant < 0 || column.terms().iter().any(|&(_, factor)| factor < 0);
-        if !may_be_negative || !premises.implies(domain, &Constraint::less(column, 0))? {
-            break;
-        }
-        subscripts[inner] = &subscripts[inner] + row_length;
-        subscripts[inner - 1] = subscripts[inner - 1].plus(-1);
+        let starts_late = |length: &Affine| {
+            let starts = column.vars().into_iter().flat_map(|var| domain.lower_bounds(var));
+            column.constant > 0 && starts.into_iter().any(|start| (start - length).as_constant().is_some())
+        };
+        let rows = match row_length.as_affine().filter(starts_late) {
+            Some(length) if premises.implies(domain, &Constraint::at_most(&length, &column))? => -1,
+            _ if may_be_negative && premises.implies(domain, &Constraint::less(column, 0))? => 1,
+            _ => break,
+        };
+        subscripts[inner] = &subscripts[inner] + &row_length.scaled(rows);
+        subscripts[inner - 1] = subscripts[inner - 1].plus(-rows);
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use super::lanes::{Kernel, Width};
 use super::order::{Order, order};
 use crate::llvm::Lanes;
 use crate::math::Affine;
-use crate::scop::{Hints, Op};
+use crate::scop::{Hints, Node, Op};
 use crate::target::CACHE_LINE;
 use crate::vectorize::cost::{Cost, LOOP_OVERHEAD, PER_CYCLE};
 use crate::vectorize::{BOUNDARY, Pattern, Phase, Planner, Step, blocks};
@@ -139,10 +139,12 @@ impl Kernel<'_> {
         let width = i64::from(candidate.width.lanes.count);
         let goes_back = self.flat.dependences.iter().any(|&(source, sink, distance)| sink < source && distance < width);
         let has_key = self.carries.iter().any(|carry| matches!(carry, Carry::Selection { key: Some(_), .. }));
-        let sets_errno = self.flat.body.nodes.iter().any(|node| matches!(node.op, Op::Call { sets_errno: true, .. }));
+        let needs_scalar_call =
+            |node: &Node| node.is_rare_call() || matches!(node.op, Op::Call { sets_errno: true, .. });
+        let has_call = self.flat.body.nodes.iter().any(needs_scalar_call);
         let has_chain = self.target.is_x86 && candidate.order.iter().any(|group| group.len() > 1);
         let forwards = self.flat.cells.iter().any(|cell| cell.array.is_none());
-        !(self.is_reordered || goes_back || forwards || has_key || sets_errno || has_chain)
+        !(self.is_reordered || goes_back || forwards || has_key || has_call || has_chain)
     }
 }
 

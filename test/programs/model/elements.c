@@ -23,7 +23,8 @@ KERNEL void shade(int n, struct pixel *pixels, const signed char *light, long *t
 }
 
 KERNEL void transform(int n, const double complex *a, const double complex *x, double complex *y) {
-  // REMARK: transformed
+  // REMARK: vectorized
+  // PLAN: rare call
   for (int j = 0; j < n; j++)
     for (int i = 0; i < n; i++) y[j] += a[i * n + j] * x[i];
 }
