@@ -14,6 +14,8 @@ use crate::vectorize::{self, Plan};
 
 /// Loops that keep their order must gain this much from our vector plan over LLVM's.
 const WORTHWHILE_VECTOR_GAIN: f64 = 1.2;
+/// A new order whose loops all stay scalar must gain this much, since its estimate may have counted on vectors.
+const WORTHWHILE_SCALAR_GAIN: f64 = 1.5;
 
 /// A checked way of running a region that promises to be faster.
 pub struct Proposal {
@@ -90,7 +92,12 @@ impl Stages<'_> {
         let plan = vectorize::plan(&schedule.program, self.target, self.options, solver).map_err(Refusal::of_whole)?;
         let keeps_order = schedule.steps.is_empty();
         let gain = if keeps_order { plan.gain_over_llvm() } else { schedule.old_cycles / schedule.new_cycles };
-        if keeps_order && gain < WORTHWHILE_VECTOR_GAIN && !is_forced {
+        let has_threads = schedule.tree.bands().iter().any(|band| band.is_parallel);
+        let is_marginal = match keeps_order {
+            true => gain < WORTHWHILE_VECTOR_GAIN,
+            false => gain < WORTHWHILE_SCALAR_GAIN && plan.deepest_kernels().is_empty() && !has_threads,
+        };
+        if is_marginal && !is_forced {
             let cause = schedule.note.as_ref().map_or_else(|| schedule.why_unchanged.clone(), Cause::new);
             return Err(Refusal { cause, notes: plan.notes().to_vec(), leaves_inner_loops: schedule.note.is_some() });
         }

@@ -114,19 +114,10 @@ pub fn choose(scop: &Scop, target: &Target, options: &Options, solver: &Solver) 
 pub fn reorder(scop: &Scop, target: &Target, options: &Options, solver: &Solver) -> Result<Schedule, Setback> {
     let dependences = dependence::dependences(scop, solver)?;
     let guesses = guess::Guesses::new(scop, options.parallel);
-    let model = Model {
-        scop,
-        target,
-        guesses: &guesses,
-        innermost_bytes: target.vector_bytes,
-        has_threads: options.parallel,
-        cap: None,
-    };
+    let model = Model { scop, target, guesses: &guesses, is_for_llvm: false, has_threads: options.parallel, cap: None };
     let search = Search::new(model, &dependences, options, solver);
     let source = search.source_tree().ok_or(Setback::Shapeless)?;
-    let defeats_llvm = work::hot(&source).any(|statement| operands::has_kinked_subscript(scop, statement));
-    let innermost_bytes = if defeats_llvm { 0 } else { target.preferred_vector_bytes };
-    let plain = Model { innermost_bytes, has_threads: false, ..model };
+    let plain = Model { is_for_llvm: true, has_threads: false, ..model };
     let chooser =
         Chooser { model, plain, source: &source, search: &search, dependences: &dependences, options, solver };
 

@@ -16,20 +16,13 @@ const RAGGED_EDGE: i64 = 4;
 /// Keeps every partial product far inside the range of a parameter.
 const MOST_WORK: f64 = (1 << 21) as f64;
 
-fn leaves(tree: &Tree) -> impl Iterator<Item = (StmtId, &Shape)> {
-    let nodes = tree.nodes().into_iter();
-    nodes.filter_map(|node| if let Tree::Leaf(own, shape) = node { Some((*own, &**shape)) } else { None })
-}
-
 /// The leaf with the most instances.
 pub fn hottest(tree: &Tree) -> Option<(StmtId, &Shape)> {
-    leaves(tree).max_by(|a, b| a.1.count.total_cmp(&b.1.count))
-}
-
-/// The statements with at least half as many.
-pub fn hot(tree: &Tree) -> impl Iterator<Item = StmtId> {
-    let most = hottest(tree).map_or(0.0, |(_, shape)| shape.count);
-    leaves(tree).filter(move |(_, shape)| 2.0 * shape.count >= most).map(|(statement, _)| statement)
+    let leaves = tree
+        .nodes()
+        .into_iter()
+        .filter_map(|node| if let Tree::Leaf(own, shape) = node { Some((*own, &**shape)) } else { None });
+    leaves.max_by(|a, b| a.1.count.total_cmp(&b.1.count))
 }
 
 /// The number of values that a counter takes in one run of its loop, at most, as a bound over parameters.

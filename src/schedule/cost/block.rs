@@ -2,6 +2,8 @@
 
 use super::site::Site;
 use super::{Model, chain, traffic};
+use crate::schedule::guess::spans;
+use crate::schedule::operands::{has_kinked_subscript, widest_bytes};
 use crate::schedule::tree::BandKind;
 use crate::scop::{Access, Binary, Node, NodeId, Op};
 
@@ -21,6 +23,7 @@ const SHORT_ROW: f64 = 48.0;
 const RAMP_CYCLES: f64 = 4.0;
 /// The instructions that the processor looks ahead; short chains in successive outer iterations overlap.
 const WINDOW_INSTRUCTIONS: f64 = 200.0;
+const LONGEST_UNROLLED_LOOP: i64 = 16;
 const CALL_CYCLES: f64 = 20.0;
 /// The share of a strip's width that is lost to the narrower pieces at the end of each row.
 const EDGE_LOSS: f64 = 0.35;
@@ -74,7 +77,9 @@ struct Width {
 pub fn cycles(model: &Model, block: &[Site], all: &[Site]) -> f64 {
     let main = block.iter().max_by(|a, b| a.shape.count.total_cmp(&b.shape.count)).expect("a block has a site");
     let width = width(model, block, main);
-    let (mut work, mut packing) = (Work { integer: LOOP_INSTRUCTIONS, ..Work::default() }, 0.0);
+    let is_unrolled = model.is_for_llvm && is_unrolled_by_llvm(model, main);
+    let mut work = Work { integer: if is_unrolled { 0.0 } else { LOOP_INSTRUCTIONS }, ..Work::default() };
+    let mut packing = 0.0;
     for site in block {
         let varies = variation(site, block);
         let share = site.shape.count / main.shape.count;
@@ -123,7 +128,15 @@ pub fn cycles(model: &Model, block: &[Site], all: &[Site]) -> f64 {
     let wavefront = width.filter(|width| width.depth < innermost && !main.path[width.depth].is_independent);
     let accesses = block.iter().map(|site| site.body.accesses().count()).sum::<usize>() as f64;
     let start = start + wavefront.map_or(0.0, |width| (width.lanes * width.registers).powi(2) * accesses * RAMP_CYCLES);
+    let start = if is_unrolled { 0.0 } else { start };
     iterations * (work.cycles().max(latency) + 0.05 * latency + start / trips.max(1.0)) + packing
+}
+
+/// Whether the innermost loop becomes straight-line code, as the copy of a struct does.
+fn is_unrolled_by_llvm(model: &Model, site: &Site) -> bool {
+    let counter = site.path.last().and_then(|band| band.axis.of(site.statement).counter);
+    let spans = counter.map(|counter| spans(&model.scop[site.statement], counter)).unwrap_or_default();
+    spans.iter().any(|span| span.as_constant().is_some_and(|span| span < LONGEST_UNROLLED_LOOP))
 }
 
 /// Whether each run of the innermost loop starts by loading what the run before has just stored.
@@ -138,8 +151,13 @@ fn width(model: &Model, block: &[Site], main: &Site) -> Option<Width> {
         return Some(Width { depth, lanes: lanes as f64, registers: (main.path[depth].step / lanes) as f64 });
     }
     let depth = main.path.len().checked_sub(1)?;
-    let widest = block.iter().map(|site| crate::schedule::operands::widest_bytes(site.body)).max()?;
-    let lanes = (model.innermost_bytes / widest) as f64;
+    let widest = block.iter().map(|site| widest_bytes(site.body)).max()?;
+    let bytes = match model.is_for_llvm {
+        true if has_kinked_subscript(model.scop, main.statement) => return None,
+        true => model.target.preferred_vector_bytes,
+        false => model.target.vector_bytes,
+    };
+    let lanes = (bytes / widest) as f64;
     let is_strided = |site: &Site, id| {
         site.moves(id, depth) && site.stride(model, id, depth).abs() > 4.0 * site.body[id].bytes() as f64
     };

@@ -32,8 +32,8 @@ pub struct Model<'a> {
     pub scop: &'a Scop,
     pub target: &'a Target,
     pub guesses: &'a Guesses,
-    /// The vector width that innermost loops get.
-    pub innermost_bytes: i64,
+    /// Whether the loops are the source's, as LLVM compiles them, and not new ones.
+    pub is_for_llvm: bool,
     /// Whether loops that could run in parallel are costed as if they did.
     pub has_threads: bool,
     /// The greatest length of each loop, for asking about other sizes than the guessed ones.

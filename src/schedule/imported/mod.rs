@@ -42,8 +42,7 @@ pub fn realize(
     check::check(scop, &dependences, &tree, solver).map_err(|fault| fault.setback(scop, &dependences))?;
 
     let guesses = Guesses::new(scop, false);
-    let model =
-        Model { scop, target, guesses: &guesses, innermost_bytes: target.vector_bytes, has_threads: false, cap: None };
+    let model = Model { scop, target, guesses: &guesses, is_for_llvm: false, has_threads: false, cap: None };
     let mut program = lower::lower(extended, &tree, &conditions, &model, solver)?;
     magnitude::rule_out_overflow(&mut program)?;
     let (steps, why_unchanged) = (describe::threads(scop, &tree), Default::default());

@@ -73,11 +73,21 @@ impl Reader<'_> {
         if let Some(known) = self.known.values.get(&(value, view)) {
             return known.clone();
         }
+        // A value that depends on itself, as a pointer into a linked list does, is data.
+        let key = (value, view, self.probes.len());
+        if let Some(is_cyclic) = self.open.get_mut(&key) {
+            *is_cyclic = true;
+            return None;
+        }
+        self.open.insert(key, false);
         let read = self.within_limits(|reader| match value.ty().int_bits() {
             Some(bits @ 1..=64) => reader.integer(value, bits, view),
             None if value.ty().is_pointer() => reader.pointer(value),
             _ => None,
         });
+        if self.open.remove(&key) == Some(true) && read.is_some() {
+            self.forget_failures();
+        }
         self.known.values.insert((value, view), read.clone());
         read
     }

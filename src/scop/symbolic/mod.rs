@@ -53,6 +53,8 @@ pub struct Reader<'a> {
     invariants: FxHashMap<Value, ParamId>,
     /// The loop of each phi whose step is being worked out. `Var::Local(k)` and `Base::Probe(k)` stand for the k-th.
     probes: Vec<Loop>,
+    /// The values being read, each under so many probes, and whether reading it has led back to it.
+    open: FxHashMap<(Value, View, usize), bool>,
     depth: usize,
 }
 
@@ -82,6 +84,7 @@ impl<'a> Reader<'a> {
             known,
             invariants,
             probes,
+            open: FxHashMap::default(),
             depth: 0,
         }
     }
