@@ -14,10 +14,10 @@ __attribute__((noinline)) int prune(struct node **link) {
     visits++;
     if (at->key % 3 && at->children) {
       link = &at->next;
-      continue;
+    } else {
+      *link = at->next, at->next = at;
+      for (struct node *child = at->children; child; child = child->next) visits++, child->key = 0;
     }
-    *link = at->next, at->next = at;
-    for (struct node *child = at->children; child; child = child->next) visits++, child->key = 0;
   }
   return visits;
 }
