@@ -125,7 +125,9 @@ impl Solver {
 
 /// A superset with few and simple constraints. An order that is legal for it is legal for the set.
 fn relaxed(set: &Polyhedron) -> Polyhedron {
-    let is_simple = |expression: &Affine| expression.terms().iter().all(|(term, _)| matches!(term, Term::Var(_)));
+    // Other factors give fractional solutions, from which isl's cutting planes can take minutes to reach whole ones.
+    let is_unit = |(term, factor): &(Term, i64)| matches!(term, Term::Var(_)) && factor.abs() == 1;
+    let is_simple = |expression: &Affine| expression.terms().iter().all(is_unit);
     let mut kept = set.constraints().to_vec();
     kept.retain(|constraint| is_simple(constraint.expression()) && !constraint.expression().is_invariant());
     // Constraints between counters alone say most about the direction of a dependence.

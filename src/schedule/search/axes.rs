@@ -13,7 +13,7 @@ const SAME_LOOP_VOTES: usize = 1000;
 const MOST_ISL_STATEMENTS: usize = 4;
 const MOST_ISL_DEPENDENCES: usize = 24;
 const MOST_ISL_LOOPS: usize = 4;
-const ISL_OPERATIONS: usize = 100_000;
+const ISL_OPERATIONS: usize = 35_000;
 const USUAL_ISL_OPERATIONS: usize = 30_000;
 
 impl Search<'_> {
@@ -88,7 +88,7 @@ impl Search<'_> {
         // A solver of its own, so that giving up here leaves the nest's budget for the other candidates.
         let band = Solver::new(ISL_OPERATIONS as u64).outer_band(&statements, &precedences);
         // Its operations are slow ones by the time that it gives up.
-        let band = band.inspect_err(|_| _ = self.solver.charge(4 * ISL_OPERATIONS)).unwrap_or_default();
+        let band = band.inspect_err(|_| _ = self.solver.charge(10 * ISL_OPERATIONS)).unwrap_or_default();
         let mut free: Vec<_> = scope.parts.iter().map(|part| part.free.clone()).collect();
         let axes = band.into_iter().map(|positions| {
             let places = positions.into_iter().zip(&scope.parts).zip(&mut free).map(|((position, part), free)| {
