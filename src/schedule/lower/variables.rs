@@ -56,7 +56,9 @@ impl Lowering<'_> {
         };
         let mut counters: Vec<LoopId> = original.subscripts.iter().enumerate().map_while(shared_counter).collect();
         let tail_dims = counters.len()..original.subscripts.len();
-        let (inner, below) = lifetime(tree, &counters, users);
+        // A value that leaves the region outlives every band, even one that holds all of its statements.
+        let is_live_out = self.scop.live_outs.iter().any(|live_out| live_out.variable == original.array);
+        let (inner, below) = if is_live_out { (Vec::new(), tree) } else { lifetime(tree, &counters, users) };
         if divides_copies(below, &counters, users) {
             return Ok(None);
         }
