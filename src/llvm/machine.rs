@@ -2,6 +2,7 @@
 
 use std::ffi::{CString, c_char};
 use std::ptr::null_mut;
+use std::sync::Once;
 
 use inkwell::llvm_sys::LLVMAttributeFunctionIndex;
 use inkwell::llvm_sys::core::LLVMRemoveStringAttributeAtIndex;
@@ -29,8 +30,10 @@ impl Machine {
     pub fn new(triple: &str) -> Option<Self> {
         let triple = CString::new(if triple.is_empty() { host_triple() } else { triple.to_owned() }).ok()?;
         let mut target = null_mut();
+        // Two threads that register a target at once can close LLVM's list of targets into a ring.
+        static REGISTERED: Once = Once::new();
         unsafe {
-            polynest_initialize_targets();
+            REGISTERED.call_once(|| polynest_initialize_targets());
             if LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, null_mut()) != 0 {
                 return None;
             }
