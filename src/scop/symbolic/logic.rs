@@ -48,7 +48,7 @@ impl Condition {
     pub fn by_cases<T: Clone + PartialEq>(
         &self,
         is_steady: &dyn Fn(&Test) -> bool,
-        make: &mut dyn FnMut(&Self, &[Test]) -> Option<Piecewise<T>>,
+        make: &mut impl FnMut(&Self, &[Test]) -> Option<Piecewise<T>>,
     ) -> Option<Piecewise<T>> {
         self.further_cases(&[], is_steady, make)
     }
@@ -57,7 +57,7 @@ impl Condition {
         &self,
         case: &[Test],
         is_steady: &dyn Fn(&Test) -> bool,
-        make: &mut dyn FnMut(&Self, &[Test]) -> Option<Piecewise<T>>,
+        make: &mut impl FnMut(&Self, &[Test]) -> Option<Piecewise<T>>,
     ) -> Option<Piecewise<T>> {
         let open = self.tests().into_iter().find(|test| test.polynomial().is_some() && is_steady(test));
         let Some(test) = open.filter(|_| case.len() < MOST_CASE_TESTS) else { return make(self, case) };
