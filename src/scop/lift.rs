@@ -95,7 +95,7 @@ fn source_loops(reader: &mut Reader, memory: &Memory) -> Vec<SourceLoop> {
         );
         let first = counter.as_ref().and_then(|counter| counter.first.single()?.offset.as_affine());
         let counts_down = counter.is_some_and(|counter| counter.counts_down);
-        loops.push(SourceLoop { name, counts_down, first, location: of.location(), hints: hints(of) });
+        loops.push(SourceLoop { name, counts_down, first, location: of.location(), hints: Hints::of(of) });
     }
     for extra in &memory.extra_loops {
         let name = reader.premises.names.numbered("element");
@@ -108,19 +108,4 @@ fn source_loops(reader: &mut Reader, memory: &Memory) -> Vec<SourceLoop> {
         });
     }
     loops
-}
-
-fn hints(of: Loop) -> Hints {
-    let switch = |name| of.hint(name).map(|value| value != 0);
-    let width = of.hint(c"llvm.loop.vectorize.width").filter(|&width| width > 0);
-    let scalable = switch(c"llvm.loop.vectorize.scalable.enable");
-    // Clang writes `vectorize(disable)` as a fixed width of one.
-    let is_disabled = width == Some(1) && scalable != Some(true);
-    Hints {
-        vectorize: if is_disabled { Some(false) } else { switch(c"llvm.loop.vectorize.enable") },
-        width,
-        scalable,
-        interleave: of.hint(c"llvm.loop.interleave.count").filter(|&count| count > 0),
-        predicate: switch(c"llvm.loop.vectorize.predicate.enable"),
-    }
 }

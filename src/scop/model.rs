@@ -1,6 +1,6 @@
 //! The model of a region: loops, arrays and statements as plain data.
 
-use super::{Body, Param, Stage};
+use super::{Body, Hints, Param, Stage};
 use crate::llvm::{Block, Location, Type, Value};
 use crate::math::{Affine, LoopId, ParamId, Polyhedron, index_type};
 
@@ -49,16 +49,6 @@ pub struct SourceLoop {
     pub first: Option<Affine>,
     pub location: Option<Location>,
     pub hints: Hints,
-}
-
-/// What `#pragma clang loop` asks for.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Debug)]
-pub struct Hints {
-    pub vectorize: Option<bool>,
-    pub width: Option<u32>,
-    pub scalable: Option<bool>,
-    pub interleave: Option<u32>,
-    pub predicate: Option<bool>,
 }
 
 /// Elements at a base plus a sum of stride times subscript.
