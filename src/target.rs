@@ -4,6 +4,9 @@ use crate::llvm::{Analyses, CostModel, Intrinsic, Lanes, LegalAccesses, Type};
 use crate::options::Options;
 
 pub const CACHE_LINE: i64 = 64;
+/// The most scratch that one thread may use for one nest, all of its arrays together.
+#[allow(dead_code)]
+pub const MOST_SCRATCH_BYTES: i64 = 4 << 20;
 const NARROWEST_VECTOR_BYTES: i64 = 16;
 const KIB: i64 = 1 << 10;
 /// The largest `vscale` that SVE allows.
