@@ -132,8 +132,18 @@ impl Guard {
     }
 
     /// Whether the guard keeps lists of rows, for which it needs an allocator.
+    #[allow(dead_code)]
     pub fn needs_heap(&self) -> bool {
         self.spans.iter().any(|spans| !spans.rows.is_empty())
+    }
+
+    /// The first steps, which turn small sizes away without a loop. They are cheap enough to stay in the caller.
+    #[allow(dead_code)]
+    pub fn pretest(&self) -> Self {
+        let straight = self.steps.iter().position(|step| self.walks(step)).unwrap_or(self.steps.len());
+        let is_about_work = |step: &Step| matches!(step, Step::Check(_, Reason::Hazard(Hazard::TooLittleWork)));
+        let length = self.steps[..straight].iter().rposition(is_about_work).map_or(0, |last| last + 1);
+        Self { steps: self.steps[..length].to_vec(), ..self.clone() }
     }
 
     /// The parameters that the guard gives a value, in its order.
