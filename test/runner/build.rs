@@ -5,6 +5,7 @@ use std::process::Command;
 
 use crate::support::{POLYNEST, ROOT, command, plugin, succeed, text};
 use crate::target::Target;
+use crate::{faults, runs};
 
 const PROGRAM: &str = "program";
 const REMARKS: &str = "remarks.yaml";
@@ -69,8 +70,13 @@ impl Build<'_> {
     }
 
     /// Leaves the pass's remarks in `folder`, in files that end in `.yaml`.
-    pub fn optimized(&self, options: &[String], folder: &Path) -> Result<PathBuf, String> {
+    pub fn optimized(&self, options: &[String], reports_runs: bool, folder: &Path) -> Result<PathBuf, String> {
+        let options = &options.iter().cloned().chain(reports_runs.then(|| "--count-runs".into())).collect::<Vec<_>>();
         let mut compiler = self.driver(options, folder);
+        if reports_runs {
+            let prefix = if self.language == Language::Rust { "-Clink-arg=" } else { "" };
+            compiler.arg(format!("{prefix}{}", runs::reporter(self.target)?.display()));
+        }
         match self.language {
             Language::Ir => {
                 self.optimized_ir(options, folder)?;
@@ -102,7 +108,7 @@ impl Build<'_> {
             compiler = self.driver(options, folder);
             compiler.arg("-emit-llvm").args((self.language != Language::Fortran).then_some("-fno-discard-value-names"));
         }
-        succeed(compiler.arg(self.source).args(["-S", "-o", OPTIMIZED_IR]))?;
+        compile(compiler.arg(self.source).args(["-S", "-o", OPTIMIZED_IR]))?;
         std::fs::read(folder.join(OPTIMIZED_IR)).map(|ir| text(&ir)).map_err(|error| error.to_string())
     }
 
@@ -129,7 +135,11 @@ impl Build<'_> {
         if self.language != Language::Rust {
             compiler.args(["-fuse-ld=lld-22", "-lm", "-pthread"]);
         }
-        succeed(compiler.args(["-o", PROGRAM]))?;
+        compile(compiler.args(["-o", PROGRAM]))?;
         Ok(folder.join(PROGRAM))
     }
+}
+
+fn compile(compiler: &mut Command) -> Result<(), String> {
+    faults::check(&text(&succeed(compiler)?.stderr))
 }

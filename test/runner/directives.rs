@@ -2,6 +2,7 @@
 
 use crate::build::Language;
 use crate::remarks::{Expected, Kind};
+use crate::runs::Runs;
 use crate::target::Target;
 
 #[derive(Default)]
@@ -12,6 +13,7 @@ pub struct Directives {
     pub threads: Vec<String>,
     pub args: Vec<String>,
     pub remarks: Vec<Expected>,
+    runs: Option<Runs>,
     /// Text, and whether the IR must have or must lack it.
     pub ir: Vec<(String, bool)>,
 }
@@ -37,6 +39,12 @@ impl Directives {
         Ok(directives)
     }
 
+    /// A test that expects a transformation has to run it, unless it says otherwise.
+    pub fn runs(&self) -> Runs {
+        let is_transformed = self.remarks.iter().any(|expected| expected.kind == Kind::Passed);
+        self.runs.unwrap_or(if is_transformed { Runs::Some } else { Runs::Unchecked })
+    }
+
     fn add(&mut self, name: &str, value: &str, line: Option<usize>) -> Result<(), String> {
         let words = || shlex::split(value).ok_or("a quote is not closed");
         let text = value.to_owned();
@@ -48,6 +56,7 @@ impl Directives {
             "TARGETS" => {
                 self.targets.extend(value.split_whitespace().map(Target::parse).collect::<Result<Vec<_>, _>>()?)
             }
+            "RUNS" => self.runs = Some(Runs::parse(value)?),
             "REMARK" => self.remarks.push(Expected { kind: Kind::Passed, line, text }),
             "MISSED" => self.remarks.push(Expected { kind: Kind::Missed, line, text }),
             "PLAN" => self.remarks.push(Expected { kind: Kind::Analysis, line: None, text }),

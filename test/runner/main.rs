@@ -3,7 +3,10 @@
 
 mod build;
 mod directives;
+#[path = "../support/faults.rs"]
+mod faults;
 mod remarks;
+mod runs;
 #[path = "../support/mod.rs"]
 mod support;
 mod target;
@@ -16,6 +19,7 @@ use libtest_mimic::{Arguments, Trial};
 
 use build::{Build, Language};
 use directives::Directives;
+use runs::Runs;
 use support::text;
 
 /// Only a hang takes this long. It is a backstop, not a measurement.
@@ -71,14 +75,15 @@ fn reference(build: &Build, directives: &Directives) -> Result<Output, String> {
 
 fn check_variant(build: &Build, options: &[String], directives: &Directives, expected: &Output) -> Result<(), String> {
     let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
-    let program = build.optimized(options, folder.path())?;
+    let program = build.optimized(options, directives.runs() != Runs::Unchecked, folder.path())?;
     let remarks = remarks::read(folder.path())?;
+    faults::check(&remarks::list(&remarks))?;
     let threads: &[String] =
         if options.iter().any(|word| word == "--parallel") { &directives.threads } else { &["1".into()] };
     for launcher in build.target.launchers() {
         for threads in threads {
             let actual = run(&program, &launcher, threads, directives)?;
-            compare(expected, &actual).map_err(|cause| {
+            compare(expected, &actual).and_then(|()| directives.runs().check(&actual)).map_err(|cause| {
                 format!("{cause}\nunder: OMP_NUM_THREADS={threads} {}\n{}", launcher.join(" "), remarks::list(&remarks))
             })?;
         }

@@ -35,6 +35,11 @@ impl Target {
         matches!(self, Self::Neon | Self::Sve)
     }
 
+    /// The target of the same architecture whose code runs on all the others.
+    pub fn baseline(self) -> Self {
+        if self.is_emulated() { Self::Neon } else { Self::X86 }
+    }
+
     pub fn compiler_flags(self, language: Language) -> Vec<String> {
         match self {
             Self::Neon => vec![format!("--target={AARCH64}"), "-march=armv8-a".into(), "-static".into()],
