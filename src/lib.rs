@@ -6,7 +6,7 @@
 //! 2. `schedule` orders the model's instances, has the order checked, and lowers it to a `program`.
 //! 3. `vectorize` turns the program into a plan of recipes.
 //! 4. `guard` reduces what the model assumes to run-time checks.
-//! 5. `codegen`, with `expander`, `outline` and `scaffold`, builds the new code apart from the function, and last installs it.
+//! 5. `codegen`, with `expander`, `outline` and `scaffold`, builds the new code as a subfunction, and installs a call.
 //!
 //! `jscop` can put a user's order in the place of step 2's search, and `report` tells what became of each nest.
 
@@ -40,7 +40,7 @@ mod vectorize;
 
 pub use cli::run_command_line;
 use llvm::Analyses;
-use pipeline::{Findings, Request};
+use pipeline::{Findings, Regions, Request};
 
 #[derive(Default)]
 pub(crate) struct Outcome {
@@ -49,21 +49,29 @@ pub(crate) struct Outcome {
 }
 
 /// Runs the whole pipeline on one function, which is in simple loop form and LCSSA.
+///
+/// After a panic in any stage nothing that the pass has concluded can be trusted, so the function stays as it was.
 pub(crate) fn optimize(analyses: &Analyses, request: &Request) -> Outcome {
     let function = analyses.function();
-    if function.pointer_bytes() != 8 || !selection::is_selected(function, request.options) {
+    if !selection::is_selected(function, request.options) {
         return Outcome::default();
     }
-    let outcome = panics::guarded(|| {
+    let attempt = panics::guarded(|| {
         let pairs = llvm::SplitPairs::new(function);
-        let pipeline::Regions { generated, findings } = pipeline::regions(analyses, request);
+        let Regions { generated, findings, remarks } = pipeline::regions(analyses, request);
+        if let Some(sentence) = panics::first_panic() {
+            return Err(sentence);
+        }
         let changed = !generated.is_empty();
         if changed {
-            pairs.keep();
+            codegen::install(function, generated, pairs);
         }
-        codegen::install(function, generated);
-        Outcome { changed, findings }
+        Ok((Outcome { changed, findings }, remarks))
     });
-    // Each stage catches its own failures. After any other, the analyses cannot be trusted to hold.
-    outcome.unwrap_or(Outcome { changed: true, findings: Findings::default() })
+    let (outcome, remarks) = attempt.and_then(|result| result).unwrap_or_else(|sentence| {
+        let Regions { findings, remarks, .. } = pipeline::leave_alone(analyses, request, &sentence);
+        (Outcome { changed: false, findings }, remarks)
+    });
+    remarks.iter().for_each(|remark| remark.tell(analyses));
+    outcome
 }

@@ -1,15 +1,28 @@
-//! Keeps a fault in one stage from ending the build.
+//! Keeps a fault in the pass from ending the build, and from going unnoticed.
 
 use std::cell::RefCell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
+/// Every sentence about a fault of the pass itself has these words.
+const INTERNAL_ERROR: &str = "internal error";
+/// For tests: names the place at which the pass is to panic.
+const PANIC_VARIABLE: &str = "POLYNEST_PANIC_AT";
+
+#[derive(Default)]
+struct Faults {
+    sentences: Vec<String>,
+    first_panic: Option<String>,
+}
+
 thread_local! {
     /// Set while a stage runs; a panic leaves its message here.
     static PANIC: RefCell<Option<String>> = const { RefCell::new(None) };
+    /// Those in the current function.
+    static FAULTS: RefCell<Faults> = RefCell::default();
 }
 
-/// Runs a stage, and turns a panic in it into a sentence, so that none reaches the host compiler or its output.
+/// Runs a stage, and turns a panic in it into a sentence, which is recorded whatever the caller does with it.
 pub fn guarded<T>(stage: impl FnOnce() -> T) -> Result<T, String> {
     static HOOKED: Once = Once::new();
     HOOKED.call_once(|| {
@@ -23,5 +36,34 @@ pub fn guarded<T>(stage: impl FnOnce() -> T) -> Result<T, String> {
     let outer = PANIC.replace(Some(String::new()));
     let result = panic::catch_unwind(AssertUnwindSafe(stage));
     let message = PANIC.replace(outer).unwrap_or_default();
-    result.map_err(|_| format!("internal error: {}", message.replace('\n', " ")))
+    result.map_err(|_| {
+        let sentence = format!("{INTERNAL_ERROR}: {}", message.replace('\n', " "));
+        record_if_internal(&sentence);
+        FAULTS.with_borrow_mut(|faults| _ = faults.first_panic.get_or_insert_with(|| sentence.clone()));
+        sentence
+    })
+}
+
+/// Records a reason or a note that tells of a fault, unless another has told of the same.
+pub fn record_if_internal(sentence: &str) {
+    FAULTS.with_borrow_mut(|Faults { sentences, .. }| {
+        if sentence.contains(INTERNAL_ERROR) && !sentences.iter().any(|known| sentence.contains(known)) {
+            sentences.push(sentence.to_owned());
+        }
+    });
+}
+
+/// The sentence for the first panic in the current function.
+pub fn first_panic() -> Option<String> {
+    FAULTS.with_borrow(|faults| faults.first_panic.clone())
+}
+
+/// Ends the current function, and returns its faults.
+pub fn take_faults() -> Vec<String> {
+    FAULTS.take().sentences
+}
+
+/// Lets tests see what a panic at `place` does.
+pub fn if_asked(place: &str) {
+    assert!(std::env::var_os(PANIC_VARIABLE).is_none_or(|asked| asked != place), "{PANIC_VARIABLE} is {place}");
 }

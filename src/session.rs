@@ -10,7 +10,7 @@ use crate::jscop::{EXTENSION, File, LARGEST_FILE};
 use crate::llvm::{Analyses, Function, Pass};
 use crate::options::Options;
 use crate::pipeline::{Findings, Request};
-use crate::{output, selection};
+use crate::{output, panics, selection};
 
 pub struct Session {
     options: Options,
@@ -26,26 +26,39 @@ impl Pass for Session {
     const CLEAN_UP: &'static CStr = c"sroa<modify-cfg>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
 
     fn prepare(&self, function: Function) -> bool {
-        selection::keep_apart(function, &self.options)
+        warn_of_faults(function, || {
+            panics::if_asked("prepare");
+            selection::keep_apart(function, &self.options)
+        })
     }
 
     fn run(&self, analyses: &Analyses) -> bool {
-        let function = analyses.function();
-        // An outlined loop is as naive as the code in its parent, and the pass manager reaches it later.
-        if function.is_generated() {
-            return true;
-        }
+        // The pass manager comes to a subfunction after its parent, and it needs only the cleaning up.
+        analyses.function().is_generated() || warn_of_faults(analyses.function(), || self.optimize(analyses))
+    }
+}
+
+/// Runs one of the pass's hooks, and has the compiler warn of each fault in it. Returns whether the function changed.
+fn warn_of_faults(function: Function, hook: impl FnOnce() -> bool) -> bool {
+    let changed = panics::guarded(hook).unwrap_or(false);
+    for fault in panics::take_faults() {
+        function.warn(&format!("polynest, in {}: {fault}", function.demangled_name().unwrap_or(function.name())));
+    }
+    changed
+}
+
+impl Session {
+    fn optimize(&self, analyses: &Analyses) -> bool {
+        let are_for: Vec<_> = self.imports.iter().map(|file| file.is_for(analyses.function())).collect();
         let mut is_met = self.is_met.lock().expect("nothing panics under the lock");
-        is_met.iter_mut().zip(&self.imports).for_each(|(is_met, file)| *is_met |= file.is_for(function));
+        is_met.iter_mut().zip(are_for).for_each(|(is_met, is_for)| *is_met |= is_for);
         drop(is_met);
         let request = Request { options: &self.options, imports: &self.imports, explains: self.explains };
         let outcome = crate::optimize(analyses, &request);
         self.findings.lock().expect("nothing panics under the lock").append(outcome.findings);
         outcome.changed
     }
-}
 
-impl Session {
     /// With `explains`, verdicts have their graphs too.
     pub fn new(options: Options, explains: bool) -> Result<Self, String> {
         let imports = options.import_jscop.as_ref().map(|folder| read_imports(Path::new(folder), &ending(&options)));

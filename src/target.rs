@@ -1,11 +1,11 @@
 //! What the optimizer knows about the processor that a function is compiled for.
 
-use crate::llvm::{Analyses, CostModel, Intrinsic, Lanes, LegalAccesses, Type};
+use crate::llvm::{Analyses, CostModel, Function, Intrinsic, Lanes, LegalAccesses, Type};
 use crate::options::Options;
+use crate::scaffold::{pool, runtime};
 
 pub const CACHE_LINE: i64 = 64;
 /// The most scratch that one thread may use for one nest, all of its arrays together.
-#[allow(dead_code)]
 pub const MOST_SCRATCH_BYTES: i64 = 4 << 20;
 const NARROWEST_VECTOR_BYTES: i64 = 16;
 const KIB: i64 = 1 << 10;
@@ -35,6 +35,8 @@ pub struct Target {
     pub vector_bytes: i64,
     /// The width that LLVM's own vectorizer prefers.
     pub preferred_vector_bytes: i64,
+    /// The width that the user has asked for, with `-mprefer-vector-width`.
+    pub most_vector_bits: Option<u32>,
     pub vector_registers: i64,
     /// Whether masked loads and stores of 32- and 64-bit elements are single instructions.
     pub has_masks: bool,
@@ -47,8 +49,10 @@ pub struct Target {
     pub has_slow_gathers: bool,
     /// The function is compiled with `-Os` or `-Oz`.
     pub optimizes_size: bool,
-    /// Whether new code may allocate memory and start threads.
+    /// Whether new code may take scratch from the pool.
     pub is_hosted: bool,
+    /// Whether it may start threads.
+    pub has_threads: bool,
     pub model: CostModel,
 }
 
@@ -61,18 +65,31 @@ pub struct Scalable {
     pub likely_scale: u32,
 }
 
+/// Why a function's target gets no new code. IR that names no target gets code that suits any.
+pub fn obstacle(function: Function) -> Option<String> {
+    let triple = function.triple();
+    let is_known = matches!(triple.split('-').next(), Some("" | "x86_64" | "x86_64h" | "aarch64" | "arm64" | "arm64e"));
+    (!is_known || function.pointer_bytes() != 8)
+        .then(|| format!("polynest makes code for x86-64 and AArch64 with 64-bit pointers, and the target is {triple}"))
+}
+
 impl Target {
     pub fn of(analyses: &Analyses, options: &Options) -> Self {
         let (function, model) = (analyses.function(), CostModel::of(analyses));
         let registers = model.registers();
-        let processor = function.string_attribute("target-cpu").unwrap_or_default();
+        let tuning = function.string_attribute("tune-cpu").filter(|name| name != "generic");
+        let processor = tuning.or_else(|| function.string_attribute("target-cpu")).unwrap_or_default();
         let is_x86 = function.triple().starts_with("x86_64");
 
-        let preferred_vector_bytes = if registers.count == 0 { 0 } else { i64::from(registers.preferred_bits / 8) };
+        let has_vectors = registers.count != 0 && !function.has_attribute("noimplicitfloat");
+        let preferred_vector_bytes = if has_vectors { i64::from(registers.preferred_bits / 8) } else { 0 };
+        let asked = function.string_attribute("prefer-vector-width").and_then(|bits| bits.parse::<u32>().ok());
+        let most_vector_bits = asked.filter(|&bits| is_x86 && bits != 0);
         // LLVM reports only the width that it prefers; on x86, 32 registers mean AVX-512.
-        let vector_bytes = if is_x86 && registers.count == 32 { 64 } else { preferred_vector_bytes };
+        let has_wider = has_vectors && is_x86 && registers.count == 32 && most_vector_bits.is_none();
+        let vector_bytes = if has_wider { 64 } else { preferred_vector_bytes };
         let greatest_scale = if registers.greatest_scale == 0 { GREATEST_SCALE } else { registers.greatest_scale };
-        let scalable = (registers.scalable_bits != 0 && !options.no_scalable).then(|| Scalable {
+        let scalable = (has_vectors && registers.scalable_bits != 0 && !options.no_scalable).then(|| Scalable {
             bytes: (registers.scalable_bits / 8).into(),
             greatest_scale,
             likely_scale: registers.tuning_scale.max(registers.least_scale).clamp(1, greatest_scale),
@@ -87,18 +104,21 @@ impl Target {
         let masks = model.legal_accesses(doubles, 8);
         // Without the instruction, an `fma` costs a library call.
         let fused_cost = model.intrinsic(Intrinsic::named("llvm.fma"), double, &[double; 3]);
+        let has_pool = pool::has_pool(function, has_vectors);
         Self {
             vector_bytes,
             preferred_vector_bytes,
+            most_vector_bits,
             vector_registers: registers.count.into(),
-            has_masks: masks.masked_load && masks.masked_store,
+            has_masks: has_vectors && masks.masked_load && masks.masked_store,
             has_fused_multiply_add: fused_cost.is_some_and(|cost| cost <= 2.0),
             caches: std::array::from_fn(|level| given[level].map_or(sizes[level] * KIB, |bytes| bytes as i64)),
             scalable,
             is_x86,
             has_slow_gathers: processor.starts_with("znver"),
             optimizes_size: function.has_attribute("optsize") || function.has_attribute("minsize"),
-            is_hosted: crate::scaffold::runtime::is_hosted(analyses),
+            is_hosted: has_pool,
+            has_threads: has_pool && runtime::is_hosted(analyses),
             model,
         }
     }

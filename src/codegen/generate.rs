@@ -1,22 +1,24 @@
-//! Builds a region's guard and new loops in a function of their own, leaving the source function untouched.
+//! Builds a region's new code in functions of its own, leaving the source function untouched.
+//!
+//! The version holds the guard and the new loops, and stays a subfunction, so its frame is no part of the caller's. The
+//! gate turns small sizes away and calls the version. It alone becomes a part of the source function.
 
 use std::ffi::CStr;
 
 use rustc_hash::FxHashSet;
 
 use super::emit::emit;
-use super::scratch::{Room, Scratch};
+use super::scratch::Scratch;
 use super::{Error, growth};
 use crate::expander::{Expander, Import};
 use crate::guard::Guard;
-use crate::llvm::{Analyses, Builder, Function, Loop, Opcode, Type, Value};
+use crate::llvm::{Analyses, Block, Builder, Function, Loop, Opcode, Type, Value};
 use crate::math::Constraint;
 use crate::outline;
-use crate::panics::guarded;
+use crate::panics::{self, guarded};
 use crate::program::{Item, LoopKind, Program};
-use crate::scaffold::runtime::is_hosted;
-use crate::scaffold::{Frame, add_sibling};
-use crate::scop::{ArrayId, Region, Scop};
+use crate::scaffold::{Frame, add_sibling, pool};
+use crate::scop::{Region, Scop};
 use crate::target::Target;
 use crate::vectorize::Plan;
 
@@ -27,14 +29,17 @@ const VECTOR_WIDTH: &str = "min-legal-vector-width";
 
 /// The code for one region, ready to be installed. Dropping it instead removes every trace of it.
 pub struct Generated {
-    /// It returns whether the guard passed and then each live-out value, or else all zeros.
-    pub(super) function: Function,
+    /// Both return whether the guard passed and then each live-out value, or else all zeros.
+    pub(super) gate: Function,
+    pub(super) version: Function,
+    /// What the gate's arguments stand for.
     pub(super) imports: Vec<Import>,
     pub(super) region: Region,
     pub(super) loops: Vec<Loop>,
     pub(super) live_outs: Vec<Value>,
-    pub(super) calls_runtime: bool,
-    pub(super) vector_bits: u32,
+    /// Whether it touches memory that the source does not, such as the pool.
+    pub(super) shares_state: bool,
+    pub(super) has_threads: bool,
     /// In machine instructions, roughly.
     pub(super) size: usize,
     pub(super) additions: Additions,
@@ -48,7 +53,7 @@ impl Generated {
         };
         // New code inside the other's original loops runs only when those do.
         let is_in_fallback = other.region.blocks.contains(&self.region.exit);
-        let mut imports = self.imports.iter().zip(self.function.arguments());
+        let mut imports = self.imports.iter().zip(self.gate.arguments());
         !is_in_fallback
             && imports.any(|(import, argument)| {
                 matches!(*import, Import::Value(value) if is_lost(value)) && !argument.users().is_empty()
@@ -56,15 +61,21 @@ impl Generated {
     }
 }
 
-/// The functions and declarations that were added to the module for one region.
-pub(super) struct Additions(pub Vec<Function>);
+/// The functions and declarations that were added to the module of `parent` for one region.
+pub(super) struct Additions {
+    parent: Function,
+    pub functions: Vec<Function>,
+}
 
 impl Drop for Additions {
     fn drop(&mut self) {
-        let (definitions, declarations): (Vec<_>, Vec<_>) = self.0.iter().partition(|added| added.is_generated());
+        let (definitions, declarations): (Vec<_>, Vec<_>) =
+            self.functions.iter().partition(|added| added.is_generated());
         Function::delete_all(&definitions);
         // Another region's code may have come to use a declaration.
         declarations.into_iter().filter(|added| added.as_value().users().is_empty()).for_each(Function::delete);
+        pool::forget_unused(self.parent);
+        outline::forget_unused(self.parent);
     }
 }
 
@@ -77,112 +88,152 @@ pub struct Setting<'a> {
     pub budget: u64,
 }
 
+/// What the functions for one region are made from.
+struct Blueprint<'a> {
+    setting: &'a Setting<'a>,
+    program: &'a Program,
+    guard: &'a Guard,
+    plan: &'a Plan,
+    imports: Vec<Import>,
+    /// The last function of the module before ours.
+    last: Function,
+}
+
+struct Version {
+    function: Function,
+    /// Which of the imports it takes.
+    arguments: Vec<usize>,
+    uses_pool: bool,
+    has_threads: bool,
+}
+
 pub fn generate(setting: &Setting, program: &Program, guard: &Guard, plan: &Plan) -> Result<Generated, Error> {
     let (analyses, size) = (setting.analyses, growth::size(plan, guard, setting)?);
     let (parent, scop) = (analyses.function(), &program.scop);
     check_boundary(scop)?;
-    let last = parent.last_in_module();
     let imports = Import::list(analyses, scop, guard.params());
-    let vector_bits = plan.widest_vector_bits();
-    let built = guarded(|| build(analyses, program, guard, &imports, plan));
-    let mut additions = Additions(last.followers());
-    let (function, calls_runtime) = built.map_err(Error::Panic)??;
-
-    let definitions: Vec<_> = additions.0.iter().copied().filter(|added| added.is_generated()).collect();
-    for &added in definitions.iter().rev() {
-        added.verify().map_err(Error::Internal)?;
-        widen_vectors(added, vector_bits);
-        added.run_passes(TIDY);
-        added.describe_for_debuggers(parent, added != function, scop.region.location.map_or(0, |at| at.line()));
-        additions.0.extend(additions.0.last().map_or(Vec::new(), |newest| newest.followers()));
-        added.verify().map_err(Error::Internal)?;
-    }
+    let blueprint = Blueprint { setting, program, guard, plan, imports, last: parent.last_in_module() };
+    let built = guarded(|| blueprint.build());
+    let additions = Additions { parent, functions: blueprint.last.followers() };
+    let (gate, Version { function: version, uses_pool, has_threads, .. }) = built.map_err(Error::Panic)??;
 
     let region = scop.region.clone();
     let headed = |&block| analyses.loop_of(block).filter(|inner| inner.header() == block);
     let loops = region.blocks.iter().filter_map(headed).collect();
     let live_outs = scop.live_outs.iter().map(|live_out| live_out.original).collect();
-    let new = Generated { function, imports, region, loops, live_outs, calls_runtime, vector_bits, size, additions };
+    let (imports, shares_state) = (blueprint.imports, uses_pool || has_threads);
+    let new =
+        Generated { gate, version, imports, region, loops, live_outs, shares_state, has_threads, size, additions };
     let is_entangled = setting.earlier.iter().any(|other| new.reads_inside(other) || other.reads_inside(&new));
     if is_entangled { Err(Error::Entangled) } else { Ok(new) }
 }
 
-/// Returns the new function, and whether it calls the allocator or the threading runtime.
-fn build(
-    analyses: &Analyses,
-    program: &Program,
-    guard: &Guard,
-    imports: &[Import],
-    plan: &Plan,
-) -> Result<(Function, bool), Error> {
-    let (parent, scop, context) = (analyses.function(), &program.scop, analyses.function().context());
-    let room = Room { has_heap: is_hosted(analyses), may_recurse: !parent.has_attribute("norecurse") };
-    if guard.needs_heap() && !room.has_heap {
-        return Err(Error::NoAllocator);
-    }
-    let live_outs = scop.live_outs.iter().map(|live_out| live_out.original.ty());
-    let result = context.record(&[context.int(1)].into_iter().chain(live_outs).collect::<Vec<_>>());
-    let argument_types: Vec<Type> = imports.iter().map(|import| import.ty(analyses)).collect();
-    let function = add_sibling(parent, "region", result.function(&argument_types));
-    let (start, failed) = (function.add_block(c"polynest.guard"), function.add_block(c"polynest.failed"));
-    Builder::at_end(failed).ret(Some(result.zero()));
-
-    let mut frame = Frame::new(Builder::at_end(start), scop);
-    frame.builder.set_location(scop.region.location);
-    let expander = Expander { analyses, arguments: imports.iter().copied().zip(function.arguments()).collect() };
-    guard.emit(&mut frame, &expander, failed);
-
-    let mut parallel = ParallelLoops::default();
-    parallel.gather(&program.items);
-    if room.has_heap && !parallel.conditions.is_empty() {
-        let is_wanted = frame.builder.any(parallel.conditions.iter().map(|only_if| frame.satisfies(only_if)));
-        frame.team_size = Some(outline::team_size(&frame.builder, is_wanted));
-    }
-    let scratch = Scratch::reserve(&mut frame, guard, &parallel.private, &room, failed)?;
-    let calls_runtime = guard.needs_heap() || scratch.is_on_heap() || frame.team_size.is_some();
-    frame.declare_arrays_apart();
-    emit(plan, program, &mut frame);
-
-    let builder = &frame.builder;
-    builder.set_location(scop.region.location);
-    scratch.release(builder);
-    let values =
-        [builder.boolean(true)].into_iter().chain(scop.live_outs.iter().map(|out| frame.live_outs[&out.variable]));
-    builder
-        .ret(Some(values.zip(0..).fold(result.poison(), |record, (value, at)| builder.with_field(record, value, at))));
-    Ok((function, calls_runtime))
-}
-
-#[derive(Default)]
-struct ParallelLoops {
-    conditions: Vec<Constraint>,
-    private: Vec<ArrayId>,
-}
-
-impl ParallelLoops {
-    fn gather(&mut self, items: &[Item]) {
-        for item in items {
-            match item {
-                Item::Loop(inner) => {
-                    if let LoopKind::Parallel { private, only_if } = &inner.kind {
-                        self.conditions.push(only_if.clone());
-                        self.private.extend(private);
-                    }
-                    self.gather(&inner.body);
-                }
-                Item::Lanes { body, .. } => self.gather(body),
-                Item::Run(_) => {}
-            }
+impl<'a> Blueprint<'a> {
+    /// Returns the gate and the version.
+    fn build(&self) -> Result<(Function, Version), Error> {
+        let version = self.version()?;
+        let gate = self.gate(&version)?;
+        panics::if_asked("generate");
+        let line = self.program.scop.region.location.map_or(0, |at| at.line());
+        for added in self.definitions().into_iter().rev() {
+            added.describe_for_debuggers(self.setting.analyses.function(), added != gate, line);
+            added.verify().map_err(Error::Internal)?;
         }
+        Ok((gate, version))
+    }
+
+    fn definitions(&self) -> Vec<Function> {
+        self.last.followers().into_iter().filter(|added| added.is_generated()).collect()
+    }
+
+    /// Starts a function with `guard`. Returns where that has passed, and where it has failed.
+    fn behind(&self, guard: &Guard, suffix: &str) -> (Frame<'a>, Block) {
+        let (analyses, scop) = (self.setting.analyses, &self.program.scop);
+        let argument_types: Vec<Type> = self.imports.iter().map(|import| import.ty(analyses)).collect();
+        let function = add_sibling(analyses.function(), suffix, self.result().function(&argument_types));
+        let (start, failed) = (function.add_block(c"polynest.guard"), function.add_block(c"polynest.failed"));
+        Builder::at_end(failed).ret(Some(self.result().zero()));
+
+        let mut frame = Frame::new(Builder::at_end(start), scop);
+        frame.builder.set_location(scop.region.location);
+        let arguments = self.imports.iter().copied().zip(function.arguments()).collect();
+        guard.emit(&mut frame, &Expander { analyses, arguments }, failed);
+        (frame, failed)
+    }
+
+    fn result(&self) -> Type {
+        let context = self.setting.analyses.function().context();
+        let live_outs = self.program.scop.live_outs.iter().map(|live_out| live_out.original.ty());
+        context.record(&[context.int(1)].into_iter().chain(live_outs).collect::<Vec<_>>())
+    }
+
+    fn version(&self) -> Result<Version, Error> {
+        let (target, scop) = (self.setting.target, &self.program.scop);
+        if self.guard.needs_heap() && !target.is_hosted {
+            return Err(Error::NoPool);
+        }
+        let (mut frame, failed) = self.behind(self.guard, "polynest");
+        let conditions = conditions_for_threads(&self.program.items);
+        let has_threads = target.has_threads && !conditions.is_empty();
+        if has_threads {
+            let is_wanted = frame.builder.any(conditions.into_iter().map(|only_if| frame.satisfies(only_if)));
+            frame.team_size = Some(outline::team_size(&frame.builder, is_wanted));
+        }
+        let scratch = Scratch::reserve(&mut frame, self.guard, target.is_hosted, failed)?;
+        let uses_pool = self.guard.needs_heap() || scratch.is_pooled();
+        frame.declare_arrays_apart();
+        emit(self.plan, self.program, &mut frame);
+
+        let builder = &frame.builder;
+        builder.set_location(scop.region.location);
+        scratch.release(builder);
+        let live_outs = scop.live_outs.iter().map(|out| frame.live_outs[&out.variable]);
+        let fields = [builder.boolean(true)].into_iter().chain(live_outs).zip(0..);
+        builder.ret(Some(fields.fold(self.result().poison(), |all, (value, at)| builder.with_field(all, value, at))));
+
+        let function = builder.function();
+        for added in self.definitions() {
+            fit_vectors(added, self.plan.widest_vector_bits(), target);
+            tidy(added)?;
+        }
+        let is_used = |(at, argument): (usize, Value)| (!argument.users().is_empty()).then_some(at);
+        let arguments = function.arguments().into_iter().enumerate().filter_map(is_used).collect();
+        Ok(Version { function: function.drop_unused_arguments(), arguments, uses_pool, has_threads })
+    }
+
+    fn gate(&self, version: &Version) -> Result<Function, Error> {
+        let (Frame { builder, .. }, failed) = self.behind(&self.guard.pretest(), "gate");
+        let (gate, imports) = (builder.function(), builder.function().arguments());
+        let arguments: Vec<_> = version.arguments.iter().map(|&at| imports[at]).collect();
+        let result = builder.call(version.function, self.result(), &arguments);
+        // Even odds, so that LLVM never takes the original loops for cold.
+        let branch = builder.continue_if(builder.field(result, 0), failed);
+        branch.set_metadata(c"prof", builder.context().branch_weights(1, 1));
+        builder.ret(Some(result));
+        tidy(gate).map(|()| gate)
     }
 }
 
-pub(super) fn widen_vectors(function: Function, bits: u32) {
+fn tidy(function: Function) -> Result<(), Error> {
+    function.verify().map_err(Error::Internal)?;
+    function.run_passes(TIDY);
+    Ok(())
+}
+
+/// For each parallel loop, when it has enough work for threads.
+fn conditions_for_threads(items: &[Item]) -> Vec<&Constraint> {
+    let loops = items.iter().flat_map(Item::loops);
+    loops
+        .filter_map(|it| if let LoopKind::Parallel { only_if, .. } = &it.kind { Some(only_if) } else { None })
+        .collect()
+}
+
+/// Lets a function keep vectors of `bits` in one register, unless the user has asked for narrower registers.
+fn fit_vectors(function: Function, bits: u32, target: &Target) {
     // Without the attribute, every width is legal.
     let legal = function.string_attribute(VECTOR_WIDTH).and_then(|text| text.parse::<u32>().ok());
-    if legal.is_some_and(|legal| legal < bits) {
-        function.set_string_attribute(VECTOR_WIDTH, &bits.to_string());
-    }
+    let wanted = target.most_vector_bits.or(legal.map(|legal| legal.max(bits)));
+    wanted.into_iter().for_each(|wanted| function.set_string_attribute(VECTOR_WIDTH, &wanted.to_string()));
 }
 
 /// Makes sure that installing cannot fail: the region can be cut out, and all that it hands on is a live-out.

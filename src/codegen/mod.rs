@@ -1,4 +1,4 @@
-//! Builds the guard and the new loops apart from the function, and then splices them in.
+//! Builds the guard and the new loops as a subfunction, and then has the source's function call it.
 
 mod emit;
 mod generate;
@@ -12,10 +12,13 @@ pub use generate::{Generated, Setting, generate};
 pub use growth::size;
 pub use install::install;
 
+use crate::target::MOST_SCRATCH_BYTES;
+
 /// Why no code was generated for a region.
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub enum Error {
-    NoAllocator,
+    NoPool,
+    TooMuchScratch,
     /// It would read a value that only the original loops of another transformed region compute, or the reverse.
     Entangled,
     TooLarge,
@@ -27,8 +30,11 @@ pub enum Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NoAllocator => {
-                f.write_str("the new code needs memory from the heap, and this build has no allocator")
+            Self::NoPool => {
+                f.write_str("the new code needs scratch memory, which code for a kernel or for firmware does not get")
+            }
+            Self::TooMuchScratch => {
+                write!(f, "the new code would need more than {} MiB of scratch memory", MOST_SCRATCH_BYTES >> 20)
             }
             Self::Entangled => f.write_str("it shares a value with the inside of a nest that is transformed already"),
             Self::TooLarge => f.write_str("the new code would be larger than the budget allows"),

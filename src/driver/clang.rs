@@ -4,7 +4,10 @@ use std::env;
 use std::ffi::OsString;
 use std::process::Command;
 
-use super::{Driver, LLVM_MAJOR, THREAD_RUNTIME, last_value, read_arguments, tool};
+use super::{Driver, LLVM_MAJOR, last_value, read_arguments, threads, tool};
+
+/// The warning of an internal error must not stop a build that the stock compiler would finish.
+const NEVER_AN_ERROR: &str = "-Wno-error=backend-plugin";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Language {
@@ -46,18 +49,17 @@ impl Driver {
         if language == Language::Fortran {
             command.arg(plugin);
         } else {
-            command.arg("--start-no-unused-arguments").arg(plugin).arg("--end-no-unused-arguments");
+            command.arg("--start-no-unused-arguments").arg(plugin).arg(NEVER_AN_ERROR).arg("--end-no-unused-arguments");
         }
 
         let (before, files) = args.split_at(args.iter().position(|arg| arg == "--").unwrap_or(args.len()));
         command.args(before);
         if self.affects_linking(&words) && links(&compiler, args, &words)? {
-            command.args(self.link_flags(&words)?);
+            command.args(self.link_flags(&compiler, &words)?);
         }
         command.args(files);
-        let targets_host =
-            ["-march=", "-mcpu=", "-mtune="].iter().any(|flag| last_value(&words, flag) == Some("native"));
-        self.pass_options(&mut command, targets_host);
+        let tuning = ["-mtune=", "-mcpu=", "-march="].iter().find_map(|flag| last_value(&words, flag));
+        self.pass_options(&mut command, tuning == Some("native"));
         Ok(command)
     }
 
@@ -66,7 +68,7 @@ impl Driver {
     }
 
     /// ThinLTO optimizes loops only while linking, and lld is the one linker that loads the plugin.
-    fn link_flags(&self, words: &[String]) -> Result<Vec<OsString>, String> {
+    fn link_flags(&self, compiler: &OsString, words: &[String]) -> Result<Vec<OsString>, String> {
         let mut flags = Vec::new();
         match chosen_linker(words) {
             Some(linker) if linker.contains("lld") => flags.extend(self.linker_plugin_flags()),
@@ -81,7 +83,8 @@ impl Driver {
         }
         // A program that uses OpenMP itself has its runtime already, and must not get a second one.
         if self.options.parallel && !words.iter().any(|word| word == "-fopenmp" || word.starts_with("-fopenmp=")) {
-            flags.push(THREAD_RUNTIME.into());
+            let is_static = words.iter().any(|word| matches!(word.as_str(), "-static" | "--static" | "-static-pie"));
+            flags.extend(threads::runtime_flag(compiler, &toolchain_flags(words), is_static)?.map(Into::into));
         }
         Ok(flags)
     }
@@ -100,6 +103,22 @@ fn links(compiler: &OsString, args: &[OsString], words: &[String]) -> Result<boo
     }
     let phases = tool::ask(Command::new(compiler).arg("-ccc-print-phases").args(args))?;
     Ok(String::from_utf8_lossy(&phases.stderr).contains(": linker, {"))
+}
+
+/// The flags that decide where the compiler looks for libraries, each with its value.
+fn toolchain_flags(words: &[String]) -> Vec<String> {
+    const JOINED: [&str; 6] = ["--target=", "--sysroot=", "--gcc-toolchain=", "--gcc-install-dir=", "-L", "-B"];
+    let (mut words, mut flags) = (words.iter(), Vec::new());
+    while let Some(word) = words.next() {
+        match word.as_str() {
+            "-target" => flags.extend(words.next().map(|value| format!("--target={value}"))),
+            "--sysroot" => flags.extend(words.next().map(|value| format!("--sysroot={value}"))),
+            "-L" | "-B" => flags.extend(words.next().map(|value| format!("{word}{value}"))),
+            _ if JOINED.iter().any(|start| word.starts_with(start)) => flags.push(word.clone()),
+            _ => {}
+        }
+    }
+    flags
 }
 
 fn is_thin_lto(words: &[String]) -> bool {

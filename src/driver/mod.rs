@@ -4,6 +4,7 @@ mod cargo;
 mod clang;
 mod host;
 mod rustc;
+mod threads;
 mod tool;
 
 use std::ffi::OsString;
@@ -24,8 +25,6 @@ const PLUGIN_VARIABLE: &str = "POLYNEST_PLUGIN";
 const PLUGIN_FILE: &str = "libpolynest.so";
 /// Relative to the program's folder: where Cargo leaves the plugin, and where `make install` does.
 const PLUGIN_FOLDERS: [&str; 2] = [".", "../lib/polynest"];
-/// libomp, unlike libgomp, survives `fork` and passes on the rounding mode. Programs without threads do not load it.
-const THREAD_RUNTIME: &str = "-Wl,--push-state,--as-needed,-lomp,--pop-state";
 
 /// The plugin and the options to load it with.
 pub struct Driver {

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::process::Command;
 
-use super::{Driver, LLVM_MAJOR, Language, THREAD_RUNTIME, clang, last_value, read_arguments, tool};
+use super::{Driver, LLVM_MAJOR, Language, clang, last_value, read_arguments, threads, tool};
 
 /// rustc's options that matter here, by their short and long names.
 const SPELLINGS: [(&str, &str); 4] =
@@ -35,17 +35,21 @@ impl Driver {
             command.arg("-Clinker-plugin-lto");
         }
         // Even unoptimized crates need lld, since their dependencies may be bitcode.
-        let mut linker = OsString::from("-Clinker=");
-        linker.push(Language::C.compiler()?);
-        command.arg(linker);
+        let linker = Language::C.compiler()?;
+        command.arg(OsString::from_iter(["-Clinker=".as_ref(), linker.as_os_str()]));
         let mut link_flags = vec![clang::lld_flag()?.into()];
         link_flags.extend(self.linker_plugin_flags());
-        link_flags.extend(target.map(|target| format!("--target={target}").into()));
-        link_flags.extend(self.options.parallel.then(|| THREAD_RUNTIME.into()));
+        let target_flag = target.map(|target| format!("--target={target}"));
+        link_flags.extend(target_flag.iter().map(Into::into));
+        if self.options.parallel {
+            let runtime = threads::runtime_flag(&linker, target_flag.as_slice(), is_static(&words, target))?;
+            link_flags.extend(runtime.map(Into::into));
+        }
         if words.iter().filter_map(|word| word.strip_prefix("-Cremark=")).any(shows_our_remarks) {
             link_flags.push("-Wl,-mllvm,-pass-remarks=polynest,-mllvm,-pass-remarks-missed=polynest".into());
-            command.arg("-Wlinker-messages");
         }
+        // Remarks, and the warning of an internal error, are the linker's. This level never becomes an error.
+        command.arg("--force-warn=linker-messages");
         command.args(link_flags.iter().map(|flag| OsString::from_iter(["-Clink-arg=".as_ref(), flag.as_os_str()])));
         self.pass_options(&mut command, last_value(&words, "-Ctarget-cpu=") == Some("native"));
         Ok(command)
@@ -64,6 +68,12 @@ fn check_llvm(rustc: &mut Command) -> Result<(), String> {
 
 fn is_optimized(words: &[String]) -> bool {
     last_value(words, "-Copt-level=").is_some_and(|level| !matches!(level, "0" | "1"))
+}
+
+fn is_static(words: &[String], target: Option<&str>) -> bool {
+    let features = words.iter().filter_map(|word| word.strip_prefix("-Ctarget-feature=")).flat_map(|it| it.split(','));
+    let sign = features.filter_map(|feature| feature.strip_suffix("crt-static")).next_back();
+    sign.map_or(target.is_some_and(|target| target.ends_with("musl")), |sign| sign == "+")
 }
 
 fn shows_our_remarks(passes: &str) -> bool {

@@ -7,19 +7,12 @@ mod scev;
 #[cfg(test)]
 mod tests;
 
+pub use crate::llvm::Import;
 use crate::llvm::{Analyses, Loop, Type, Value};
 use crate::math::ParamId;
 use crate::scaffold::Frame;
 use crate::scop::{Scop, Source};
 use rebuild::{Maps, Rebuilder, copy_safely};
-
-/// What an argument of a generated function stands for.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Import {
-    Value(Value),
-    /// The iteration number of a loop around the region.
-    Iteration(Loop),
-}
 
 impl Import {
     /// All that these parameters may need.

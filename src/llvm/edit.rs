@@ -1,28 +1,18 @@
 //! Changes to whole blocks and functions, and the metadata and attributes of new code.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::CStr;
 
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::error::LLVMConsumeError;
-use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMMetadataRef, LLVMValueRef};
+use inkwell::llvm_sys::prelude::{LLVMMetadataRef, LLVMValueRef};
 use inkwell::llvm_sys::transforms::pass_builder::*;
 use inkwell::llvm_sys::{LLVMAtomicOrdering, LLVMAttributeFunctionIndex, LLVMLinkage, debuginfo};
 
-use super::{Block, Context, Function, Loop, Opcode, Value, borrowed_text};
+use super::{Block, Context, Function, Value, borrowed_text};
 
 unsafe extern "C" {
-    fn polynest_split_before(instruction: Value, name: *const c_char) -> LLVMBasicBlockRef;
-    fn polynest_move_blocks(from: LLVMValueRef, before: LLVMBasicBlockRef);
-    fn polynest_merge_alternatives(function: LLVMValueRef, list: *const c_void, count: usize);
-    fn polynest_add_loop_hint(of: *mut c_void, name: *const c_char);
+    fn polynest_drop_unused_arguments(function: LLVMValueRef) -> LLVMValueRef;
     fn polynest_describe_for_debuggers(function: LLVMValueRef, parent: LLVMValueRef, stays_apart: bool, line: u32);
-}
-
-/// An instruction, and the value that stands for it at the end of a block on another path.
-pub struct Alternative {
-    pub original: Value,
-    pub block: Block,
-    pub other: Value,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -109,19 +99,6 @@ impl Value {
         assert!(self.is_plain_access(), "only an access can be atomic");
         unsafe { LLVMSetOrdering(self.0, LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic) }
     }
-
-    /// Moves this instruction and those after it to a new block, to which the old one then jumps.
-    pub fn split_block_before(self, name: &CStr) -> Block {
-        assert!(self.opcode().is_some() && !self.is(Opcode::LLVMPHI), "a block splits after its phis");
-        Block(unsafe { polynest_split_before(self, name.as_ptr()) })
-    }
-}
-
-impl Loop {
-    pub fn add_hint(self, name: &CStr) {
-        // SAFETY: the loop info that owns the loop is live.
-        unsafe { polynest_add_loop_hint(self.0, name.as_ptr()) }
-    }
 }
 
 // SAFETY, for each block: the functions and their module are live.
@@ -138,19 +115,6 @@ impl Function {
     pub fn followers(self) -> Vec<Self> {
         let next = |function: &Self| Self::live(unsafe { LLVMGetNextFunction(function.0) });
         std::iter::successors(next(&self), next).collect()
-    }
-
-    pub fn is_definition(self) -> bool {
-        unsafe { LLVMIsDeclaration(self.0) == 0 }
-    }
-
-    /// Whether the module has a body or a variable of this name, rather than leaving it to a library.
-    pub fn module_defines(self, name: &CStr) -> bool {
-        unsafe {
-            let module = LLVMGetGlobalParent(self.0);
-            Self::live(LLVMGetNamedFunction(module, name.as_ptr())).is_some_and(Self::is_definition)
-                || !LLVMGetNamedGlobal(module, name.as_ptr()).is_null()
-        }
     }
 
     /// The module's 64-bit variable of this name. Unless the module defines it, it is defined now as a weak zero.
@@ -215,9 +179,14 @@ impl Function {
         }
     }
 
-    pub fn remove_attribute(self, name: &str) {
-        assert!(attribute_kind(name) != 0, "LLVM has no attribute {name}");
-        unsafe { LLVMRemoveEnumAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute_kind(name)) }
+    /// Puts this function into the section that `other` names, if it names one.
+    pub fn copy_section(self, other: Self) {
+        unsafe {
+            let section = LLVMGetSection(other.0);
+            if !section.is_null() {
+                LLVMSetSection(self.0, section);
+            }
+        }
     }
 
     /// Runs a pipeline of function passes, with analyses of its own.
@@ -233,22 +202,10 @@ impl Function {
         }
     }
 
-    /// Moves every block to another function, and every stack slot to that function's start.
-    pub fn move_blocks_before(self, block: Block) {
-        assert!(block.function() != self, "blocks move to another function");
-        unsafe { polynest_move_blocks(self.0, block.0) }
-    }
-
-    /// Gives each use that its instruction no longer dominates a merge of that instruction and its alternative.
-    pub fn merge_alternatives(self, alternatives: &[Alternative]) {
-        #[repr(C)]
-        struct Raw(Value, LLVMBasicBlockRef, Value);
-        let raw = alternatives.iter().map(|&Alternative { original, block, other }| {
-            assert!(original.opcode().is_some() && original.ty() == other.ty(), "an alternative has the same type");
-            Raw(original, block.0, other)
-        });
-        let raw: Vec<_> = raw.collect();
-        unsafe { polynest_merge_alternatives(self.0, raw.as_ptr().cast(), raw.len()) }
+    /// Replaces this function, which nothing may call yet, by one that has only the arguments that are used.
+    pub fn drop_unused_arguments(self) -> Self {
+        assert!(self.as_value().users().is_empty(), "callers would keep the old arguments");
+        Self(unsafe { polynest_drop_unused_arguments(self.0) })
     }
 
     /// Makes each loop a copy of `parent` to debuggers. A function that `stays_apart` also gets a debug entry.

@@ -9,12 +9,14 @@ mod costs;
 mod edit;
 mod evolution;
 mod function;
+mod install;
 mod location;
 mod machine;
 mod marks;
 mod module;
 mod pairs;
 mod pass;
+mod runtime;
 mod source;
 mod types;
 mod value;
@@ -24,12 +26,12 @@ use std::ffi::{CStr, c_char, c_void};
 pub use analyses::{Analyses, Loop, RemarkKind};
 pub use builder::Builder;
 pub use costs::{CostModel, LegalAccesses};
-pub use edit::Alternative;
 pub use evolution::{OwnAnalyses, OwnScev, ScevKind, SourceScev};
 pub use function::{Block, Function};
 pub use inkwell::llvm_sys::{
     LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate,
 };
+pub use install::{Import, Splice};
 pub use location::Location;
 pub use machine::Machine;
 pub use module::{Module, bitcode_producer, exit_on_fatal_error, show_remarks, version};

@@ -41,6 +41,7 @@ unsafe extern "C" {
         seen: unsafe extern "C" fn(*const c_char, *const c_char),
     );
     fn polynest_foreign_llvm() -> *const c_char;
+    fn polynest_warn(function: LLVMValueRef, message: *const c_char);
     fn polynest_usage_error(message: *const c_char) -> !;
 }
 
@@ -67,6 +68,15 @@ impl PassBuilder {
     pub fn register<P: Pass + Sync>(self, pass: &'static P) {
         // SAFETY: only LLVM makes a `PassBuilder`, for the duration of a call, and the pass lives forever.
         unsafe { polynest_register_pass(self, Hooks::new(pass)) }
+    }
+}
+
+impl Function {
+    /// Has the host compiler print a warning.
+    pub fn warn(self, message: &str) {
+        let message = CString::new(message.replace('\0', "")).unwrap_or_default();
+        // SAFETY: the function is live, and the message outlives the call.
+        unsafe { polynest_warn(self.0, message.as_ptr()) }
     }
 }
 

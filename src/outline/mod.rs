@@ -4,35 +4,24 @@
 //! its own share, so that it meets the same data in every run of the loop, and then helps with the others.
 
 mod capture;
+mod environment;
+mod team;
 
-use crate::llvm::{Builder, Function, Opcode, Value};
+pub use team::{forget_unused, note_first_process, team_size};
+
+use crate::llvm::{Builder, Opcode, Value};
 use crate::math::Constraint;
 use crate::scaffold::control::{Count, Repeat, Slot, When};
-use crate::scaffold::runtime::{Errno, keeping_errno};
+use crate::scaffold::runtime::{Errno, release};
 use crate::scaffold::{Frame, SCRATCH_ALIGN, add_sibling};
 use crate::scop::{ArrayId, Op};
 
-/// This keeps the size of all threads' scratch far from overflow.
-const MOST_THREADS: i64 = 1024;
 /// Beyond this many threads, several start on the same share.
 const MOST_SHARES: i64 = 32;
 /// A share is handed out in about this many chunks: enough to balance a triangular loop, few enough to cost nothing.
 const CHUNKS_PER_SHARE: i64 = 16;
 /// Each counter has a cache line to itself.
 const COUNTER_BYTES: i64 = 64;
-
-/// The most threads that take part in a region's parallel loops; at least one.
-///
-/// The first question starts the runtime, which takes milliseconds, so it is put only if `is_wanted`.
-pub fn team_size(builder: &Builder, is_wanted: Value) -> Value {
-    let (context, size) = (builder.context(), Slot::new(builder, builder.index(1)));
-    let wanted = When::begin(builder, is_wanted);
-    let most = keeping_errno(builder, || builder.call_external(c"omp_get_max_threads", context.int(32), &[]));
-    let most = builder.least(builder.resize(most, context.int(64), true), builder.index(MOST_THREADS));
-    size.set(builder, builder.greatest(most, builder.index(1)));
-    wanted.end(builder);
-    size.get(builder)
-}
 
 /// How one run of a loop is divided.
 struct Shares {
@@ -109,11 +98,10 @@ impl Frame<'_> {
         let last_error = builder.local(context.int(32), 4);
         let call_site = builder.block();
 
-        let worker = add_sibling(builder.function(), "worker", context.void().function(&[context.pointer()]));
-        // The direct call below must not bring a second copy of the loops into the parent.
-        worker.add_attribute("noinline");
+        let worker_type = context.void().function(&[context.pointer(), context.int(64)]);
+        let worker = add_sibling(builder.function(), "worker", worker_type);
         builder.move_to(worker.add_block(c"start"));
-        self.emit_worker(&shares, is_shared, last_error, private, body);
+        self.emit_worker(&shares, worker.arguments()[1], last_error, private, body);
 
         let builder = &self.builder;
         builder.move_to(call_site);
@@ -121,7 +109,12 @@ impl Frame<'_> {
         let record = capture::capture(builder, worker);
         let errno = Errno::locate(builder);
         builder.store(errno.get(builder), last_error, 4);
-        launch(builder, worker, record, threads, is_shared);
+        let together = When::begin(builder, is_shared);
+        team::launch(builder, worker, record, threads);
+        together.end(builder);
+        let alone = When::begin(builder, builder.not(is_shared));
+        builder.call(worker, context.void(), &[record, builder.index(0)]);
+        alone.end(builder);
         errno.set(builder, builder.load(context.int(32), last_error, 4));
         has_work.end(builder);
         self.team_size = Some(team_size);
@@ -130,23 +123,14 @@ impl Frame<'_> {
     fn emit_worker(
         &mut self,
         shares: &Shares,
-        is_shared: Value,
+        thread: Value,
         last_error: Value,
         private: &[ArrayId],
         body: &mut dyn FnMut(&mut Frame, Value),
     ) {
-        let (builder, context) = (&self.builder, self.builder.context());
-        let number = builder.call_external(c"omp_get_thread_num", context.int(32), &[]);
-        // Called directly, the worker would get its number in a team of the program's own.
-        let thread = builder.select(is_shared, builder.resize(number, context.int(64), true), builder.index(0));
         let shared_scratch = self.scratch.clone();
-        for array in private {
-            let Some(buffer) = self.scratch.get_mut(array) else { continue };
-            buffer.start = match buffer.bytes.as_int().filter(|_| buffer.is_on_stack) {
-                Some(bytes) => builder.local(context.int(8).array(bytes as u64), SCRATCH_ALIGN as u32),
-                None => builder.offset(buffer.start, builder.mul(thread, buffer.bytes)),
-            };
-        }
+        let slot = self.copy_scratch(private, thread);
+        let (builder, context) = (&self.builder, self.builder.context());
         let mut nodes = self.scop.statements.iter().flat_map(|statement| &statement.body.nodes);
         let sets_errno = nodes.any(|node| matches!(node.op, Op::Call { sets_errno: true, .. }));
         let errno = sets_errno.then(|| Errno::locate(builder));
@@ -161,18 +145,42 @@ impl Frame<'_> {
             builder.store(error, last_error, 4).make_atomic();
             has_failed.end(builder);
         }
+        slot.into_iter().for_each(|memory| release(builder, memory));
         builder.ret(None);
         self.scratch = shared_scratch;
     }
-}
 
-fn launch(builder: &Builder, worker: Function, record: Value, threads: Value, is_shared: Value) {
-    let (void, int) = (builder.context().void(), builder.context().int(32));
-    let together = When::begin(builder, is_shared);
-    let arguments = [worker.as_value(), record, builder.resize(threads, int, true), int.zero()];
-    builder.call_external(c"GOMP_parallel", void, &arguments);
-    together.end(builder);
-    let alone = When::begin(builder, builder.not(is_shared));
-    builder.call(worker, void, &[record]);
-    alone.end(builder);
+    /// Gives a thread its own copies of these arrays, and returns what it took from the pool for them.
+    ///
+    /// Thread 0 is the caller, which keeps the slot that it has. So a helper that finds none can leave its share undone.
+    fn copy_scratch(&mut self, private: &[ArrayId], thread: Value) -> Option<Value> {
+        let (builder, context, mut pooled) = (&self.builder, self.builder.context(), Vec::new());
+        for &array in private {
+            match self.scratch.get_mut(&array) {
+                Some(buffer) if buffer.is_on_stack => {
+                    buffer.start = builder.local(context.int(8).array(buffer.most as u64), SCRATCH_ALIGN as u32)
+                }
+                Some(_) => pooled.push(array),
+                None => {}
+            }
+        }
+        if pooled.is_empty() {
+            return None;
+        }
+        let memory = Slot::new(builder, context.pointer().zero());
+        let starts: Vec<_> = pooled.iter().map(|array| Slot::new(builder, self.scratch[array].start)).collect();
+        let is_helper = When::begin(builder, builder.differs(thread, builder.index(0)));
+        let taken = self.take_scratch(&pooled);
+        let builder = &self.builder;
+        let no_room = builder.function().add_block(c"polynest.failed");
+        Builder::at_end(no_room).ret(None);
+        builder.expect(builder.differs(taken, taken.ty().zero()), no_room);
+        memory.set(builder, taken);
+        pooled.iter().zip(&starts).for_each(|(array, start)| start.set(builder, self.scratch[array].start));
+        is_helper.end(builder);
+        for (&array, start) in pooled.iter().zip(starts) {
+            self.scratch.entry(array).and_modify(|buffer| buffer.start = start.get(builder));
+        }
+        Some(memory.get(builder))
+    }
 }

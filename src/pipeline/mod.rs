@@ -10,13 +10,14 @@ use crate::isl::Solver;
 use crate::jscop::File;
 use crate::llvm::{Analyses, Loop};
 use crate::options::{ExportedSchedule, Options};
-use crate::panics::guarded;
-use crate::report::Verdict;
+use crate::panics::{self, guarded};
+use crate::report::{Graph, Verdict};
 use crate::scaffold::control::GENERATED_LOOP;
 use crate::scop::{Scop, Storage, USUAL_STEPS, lift_for_step};
-use crate::target::Target;
+use crate::target::{self, Target};
 use exchange::{Export, Import};
 use nest::{Proposal, Refusal, Stages};
+use verdict::Remark;
 
 /// A whole function may take the budget of this many nests.
 const BUDGETS_PER_FUNCTION: u64 = 2;
@@ -35,6 +36,8 @@ pub struct Request<'a> {
 pub struct Regions {
     pub generated: Vec<Generated>,
     pub findings: Findings,
+    /// They wait until the new code is installed, or given up.
+    pub remarks: Vec<Remark>,
 }
 
 /// What the pass has to say, apart from new code.
@@ -71,10 +74,14 @@ struct Walk<'a> {
 }
 
 /// Plans and generates the new code for a function, without changing the function.
-pub fn regions(analyses: &Analyses, &Request { options, imports, explains }: &Request) -> Regions {
+pub fn regions(analyses: &Analyses, request: &Request) -> Regions {
+    let &Request { options, imports, explains } = request;
     let (outermost, mut regions) = (analyses.inner_loops(None), Regions::default());
     if outermost.is_empty() && imports.is_empty() {
         return regions;
+    }
+    if let Some(reason) = target::obstacle(analyses.function()) {
+        return leave_alone(analyses, request, &reason);
     }
     let target = Target::of(analyses, options);
     let stages = Stages { analyses, options, target: &target };
@@ -92,6 +99,29 @@ pub fn regions(analyses: &Analyses, &Request { options, imports, explains }: &Re
     let mut walk = Walk { stages, imports: &imports, explains, remaining_budget, regions };
     walk.siblings(outermost);
     walk.regions
+}
+
+/// Gives every outermost nest of a function the same refusal, and any import for it too.
+pub fn leave_alone(analyses: &Analyses, request: &Request, reason: &str) -> Regions {
+    let (target, mut regions) = (Target::of(analyses, request.options), Regions::default());
+    let (stages, refusal) = (Stages { analyses, options: request.options, target: &target }, Refusal::of_whole(reason));
+    for nest in analyses.inner_loops(None).into_iter().filter(|nest| nest.hint(GENERATED_LOOP).is_none()) {
+        let verdicts = stages.verdicts(&[nest], Err(&refusal), Graph::default(), &mut regions.remarks);
+        regions.findings.verdicts.extend(verdicts);
+    }
+    let import = request.imports.iter().find(|file| file.is_for(analyses.function()));
+    regions.findings.refused_import = import.map(|file| format!("{}: {reason}", file.path.display()));
+    regions
+}
+
+/// Records the faults that a result tells of, since some results never get a verdict.
+fn record_faults(result: Result<&Proposal, &Refusal>) {
+    match result {
+        Ok(proposal) => proposal.schedule.note.iter().for_each(|note| panics::record_if_internal(&note.to_string())),
+        Err(Refusal { cause, notes, .. }) => {
+            notes.iter().chain([&cause.reason]).for_each(|sentence| panics::record_if_internal(sentence))
+        }
+    }
 }
 
 impl Walk<'_> {
@@ -126,6 +156,7 @@ impl Walk<'_> {
             Err(refusal) => (None, Err(refusal)),
         };
         self.remaining_budget -= budget - solver.remaining();
+        record_faults(outcome.as_ref());
         Attempt { nests, scop, outcome }
     }
 
@@ -133,11 +164,18 @@ impl Walk<'_> {
     fn add_version(&mut self, nests: &[Loop], step: i64) {
         let budget = self.stages.options.budget.min(self.remaining_budget);
         let solver = Solver::new(budget);
-        let scop = guarded(|| lift_for_step(self.stages.analyses, nests, &solver, step)).ok().and_then(Result::ok);
-        let proposal = scop.and_then(|scop| self.stages.propose(&scop, &solver).ok());
+        let lifted = guarded(|| {
+            panics::if_asked("version");
+            lift_for_step(self.stages.analyses, nests, &solver, step)
+        });
+        let proposal = lifted.ok().and_then(Result::ok).map(|scop| self.stages.propose(&scop, &solver));
         self.remaining_budget -= budget - solver.remaining();
-        let generated = proposal.and_then(|proposal| self.stages.generate(&proposal, &self.regions.generated).ok());
-        self.regions.generated.extend(generated);
+        proposal.iter().for_each(|proposal| record_faults(proposal.as_ref()));
+        let Some(Ok(proposal)) = proposal else { return };
+        match self.stages.generate(&proposal, &self.regions.generated) {
+            Ok(generated) => self.regions.generated.push(generated),
+            Err(refusal) => record_faults(Err(&refusal)),
+        }
     }
 
     /// Both as one region, if they stream the same array and do so faster together.
@@ -178,7 +216,11 @@ impl Walk<'_> {
         let chosen = result.ok().map(|proposal| &proposal.schedule);
         let model = chosen.map(|chosen| &chosen.model).or(scop).filter(|_| self.explains);
         let graph = model.map(|model| stages.graph(model, chosen.map(|chosen| &chosen.tree)));
-        findings.verdicts.extend(stages.verdicts(nests, result, graph.unwrap_or_default()));
+        let verdicts = stages.verdicts(nests, result, graph.unwrap_or_default(), &mut self.regions.remarks);
+        record_faults(result);
+        verdicts.iter().flat_map(|verdict| &verdict.notes).for_each(|note| panics::record_if_internal(note));
+        findings.verdicts.extend(verdicts);
+        panics::if_asked("report");
 
         let is_final = !result.is_err_and(|refusal| refusal.leaves_inner_loops);
         let is_exported =

@@ -1,8 +1,10 @@
 //! Gives each nest of a region its verdict, and tells that in remarks.
 
+use std::ffi::CStr;
+
 use super::nest::{Proposal, Refusal, Stages};
 use crate::isl::Solver;
-use crate::llvm::{Location, Loop, RemarkKind};
+use crate::llvm::{Analyses, Block, Location, Loop, RemarkKind};
 use crate::report::{Account, Fate, Graph, Verdict};
 use crate::scaffold::control::GENERATED_LOOP;
 use crate::schedule::describe::{Cause, line_of};
@@ -10,8 +12,28 @@ use crate::schedule::{self, Tree};
 use crate::scop::Scop;
 use crate::selection;
 
+pub struct Remark {
+    kind: RemarkKind,
+    name: &'static CStr,
+    location: Option<Location>,
+    header: Block,
+    text: String,
+}
+
+impl Remark {
+    pub fn tell(&self, analyses: &Analyses) {
+        analyses.remark(self.kind, self.name, self.location, self.header, &self.text);
+    }
+}
+
 impl Stages<'_> {
-    pub fn verdicts(&self, nests: &[Loop], result: Result<&Proposal, &Refusal>, graph: Graph) -> Vec<Verdict> {
+    pub fn verdicts(
+        &self,
+        nests: &[Loop],
+        result: Result<&Proposal, &Refusal>,
+        graph: Graph,
+        remarks: &mut Vec<Remark>,
+    ) -> Vec<Verdict> {
         let (mut own, listings) = result.map_or_else(|refusal| (left_alone(refusal), Vec::new()), transformed);
         own.graph = graph;
         let copies = self.copies(nests[0]);
@@ -33,10 +55,9 @@ impl Stages<'_> {
         let mut verdicts = Vec::new();
         for &nest in nests {
             let location = nest.location();
-            self.analyses.remark(kind, name, location, nest.header(), &own.summary);
-            for detail in details.drain(..) {
-                self.analyses.remark(RemarkKind::Analysis, c"Plan", location, nest.header(), &detail);
-            }
+            let remark = |kind, name, text| Remark { kind, name, location, header: nest.header(), text };
+            remarks.push(remark(kind, name, own.summary.clone()));
+            remarks.extend(details.drain(..).map(|detail| remark(RemarkKind::Analysis, c"Plan", detail)));
             let first =
                 line_of(nests[0].location()).map_or_else(|| "before it".into(), |line| format!("at line {line}"));
             let notes = vec![format!("it is part of one region with the nest {first}")];

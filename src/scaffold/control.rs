@@ -98,7 +98,13 @@ impl When {
     }
 
     pub fn end(self, builder: &Builder) {
-        builder.jump(self.0);
+        let after = self.0;
+        self.leave(builder, after);
+    }
+
+    /// Ends the conditional code with a jump elsewhere.
+    pub fn leave(self, builder: &Builder, to: Block) {
+        builder.jump(to);
         builder.move_to(self.0);
     }
 }

@@ -1,7 +1,10 @@
 //! What the new loops see of their surroundings: parameters, loop variables and the addresses of arrays.
 
+use std::ops::RangeInclusive;
+
 use rustc_hash::FxHashMap;
 
+use super::pool;
 use crate::llvm::{Builder, Intrinsic, Opcode, Value};
 use crate::math::{Affine, Bound, Constraint, ParamId, Polyhedron, Term, Var};
 use crate::scop::{Access, ArrayId, Scop, Storage};
@@ -23,8 +26,10 @@ pub struct Frame<'a> {
 #[derive(Clone, Copy)]
 pub struct Buffer {
     pub start: Value,
-    /// A multiple of its alignment. On the heap, the copies of a private array follow each other.
+    /// A multiple of its alignment.
     pub bytes: Value,
+    /// A bound on `bytes`, or more than the pool can give.
+    pub most: i64,
     pub is_on_stack: bool,
 }
 
@@ -96,6 +101,27 @@ impl<'a> Frame<'a> {
     /// Whether every constraint holds, as one bit.
     pub fn holds(&self, set: &Polyhedron) -> Value {
         self.builder.all(set.constraints().iter().map(|constraint| self.satisfies(constraint)))
+    }
+
+    /// How many bytes these scratch arrays take together.
+    pub fn scratch_range(&self, arrays: &[ArrayId]) -> RangeInclusive<i64> {
+        let buffers = || arrays.iter().map(|array| self.scratch[array]);
+        buffers().filter_map(|buffer| buffer.bytes.as_int()).sum()..=buffers().map(|buffer| buffer.most).sum()
+    }
+
+    /// Moves scratch arrays to one slot of the pool, and returns its memory, which may be null.
+    pub fn take_scratch(&mut self, arrays: &[ArrayId]) -> Value {
+        let builder = &self.builder;
+        let (mut offsets, mut total) = (Vec::new(), builder.index(0));
+        for array in arrays {
+            offsets.push(total);
+            total = builder.add(total, self.scratch[array].bytes);
+        }
+        let memory = pool::allocate_within(builder, total, self.scratch_range(arrays));
+        for (&array, offset) in arrays.iter().zip(offsets) {
+            self.scratch.entry(array).and_modify(|buffer| buffer.start = builder.offset(memory, offset));
+        }
+        memory
     }
 
     /// Where an array starts; for a pair, its first buffer.

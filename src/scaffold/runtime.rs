@@ -1,7 +1,9 @@
-//! Calls to the C library that leave no trace in `errno`.
+//! What new code gets from its surroundings: memory from the pool and, for threads alone, the C library.
 
 use std::ffi::CStr;
 
+use super::control::{Slot, When};
+pub use super::pool::{allocate, release};
 use crate::llvm::{Analyses, Builder, Function, Value};
 
 /// The function of the target's C library that returns the address of this thread's `errno`.
@@ -18,11 +20,24 @@ fn errno_function(function: Function) -> Option<&'static CStr> {
     known.into_iter().find(|(system, _)| triple.contains(system)).map(|(_, name)| name)
 }
 
-/// Whether new code may use the heap and threads. It may not in a freestanding build, nor inside an allocator.
+/// Whether new code may call the C library, which a freestanding build may lack and a real-time function must avoid.
 pub fn is_hosted(analyses: &Analyses) -> bool {
     let function = analyses.function();
-    let is_provided = |name| analyses.has_library_function(name) && !function.module_defines(name);
-    errno_function(function).is_some() && is_provided(c"malloc") && is_provided(c"free")
+    errno_function(function).is_some()
+        && analyses.has_library_function(c"malloc")
+        && !function.has_attribute("sanitize_realtime")
+}
+
+/// The address of this thread's `errno`, or null in a program that has none. It asks nothing of the linker.
+#[allow(dead_code)]
+pub fn errno_address(builder: &Builder) -> Value {
+    let (function, pointer) = (builder.function(), builder.context().pointer());
+    let locate = function.optional(errno_function(function).unwrap_or(c"__errno"), pointer.function(&[]));
+    let address = Slot::new(builder, pointer.zero());
+    let is_linked = When::begin(builder, builder.differs(locate.as_value(), pointer.zero()));
+    address.set(builder, builder.call(locate, pointer, &[]));
+    is_linked.end(builder);
+    address.get(builder)
 }
 
 /// This thread's `errno`. Accesses are volatile, since LLVM assumes that some functions which set it do not.
@@ -49,13 +64,4 @@ pub fn keeping_errno<T>(builder: &Builder, emit: impl FnOnce() -> T) -> T {
     let result = emit();
     errno.set(builder, saved);
     result
-}
-
-/// The result is null if there is no memory.
-pub fn allocate(builder: &Builder, bytes: Value) -> Value {
-    keeping_errno(builder, || builder.call_external(c"malloc", builder.context().pointer(), &[bytes]))
-}
-
-pub fn release(builder: &Builder, memory: Value) {
-    keeping_errno(builder, || builder.call_external(c"free", builder.context().void(), &[memory]));
 }

@@ -6,6 +6,8 @@ use crate::llvm::{Function, Type};
 const GENERATED_FUNCTION: &str = "polynest-generated";
 
 /// The built-in attributes that say how to compile a function, as opposed to what it does.
+///
+/// `ssp` and `sspstrong` would make new code call the C library where its parent does not.
 const INHERITED: &[&str] = &[
     "disable_sanitizer_instrumentation",
     "fn_ret_thunk_extern",
@@ -26,28 +28,41 @@ const INHERITED: &[&str] = &[
     "sanitize_thread",
     "shadowcallstack",
     "speculative_load_hardening",
-    "ssp",
     "sspreq",
-    "sspstrong",
     "strictfp",
     "uwtable",
     "vscale_range",
 ];
 
+/// The starts of the string attributes that are about the user's function, and about no part of it.
+const PARENTS_OWN: [&str; 4] = ["alloc-", "dontcall-", "instrument-function-", "warn-stack-size"];
+/// These keep LLVM from turning new loops into calls, for which the program may have no library.
+const NO_CALLS: [&str; 3] = ["no-builtin-memcpy", "no-builtin-memmove", "no-builtin-memset"];
+
 impl Function {
     pub fn is_generated(self) -> bool {
         self.string_attribute(GENERATED_FUNCTION).is_some()
+    }
+
+    /// Gives a new function its parent's target and instrumentation, and marks it as the pass's own.
+    pub fn compile_like(self, parent: Self) {
+        self.copy_attributes(parent, INHERITED, |key| !PARENTS_OWN.iter().any(|own| key.starts_with(own)));
+        // Inlining would put its frame into the caller's.
+        ["noinline", "nounwind"].into_iter().for_each(|attribute| self.add_attribute(attribute));
+        NO_CALLS.into_iter().chain([GENERATED_FUNCTION]).for_each(|key| self.set_string_attribute(key, ""));
+        // AArch64's outlined atomics are calls into the compiler's library.
+        if let Some(features) = self.string_attribute("target-features") {
+            self.set_string_attribute("target-features", &features.replace("+outline-atomics", "-outline-atomics"));
+        }
     }
 }
 
 pub fn add_sibling(parent: Function, suffix: &str, ty: Type) -> Function {
     let name = parent.name();
-    // A worker is named after the function that its parent will become a part of.
-    let stem = name.rsplit_once(".region").filter(|_| parent.is_generated()).map_or(&*name, |(stem, _)| stem);
+    // A worker is named after the user's function too.
+    let stem = name.rsplit_once(".polynest").filter(|_| parent.is_generated()).map_or(&*name, |(stem, _)| stem);
     let sibling = parent.add_sibling(&format!("{stem}.{suffix}"), ty);
-    let describes_parent = |key: &str| key.starts_with("alloc-") || key.starts_with("dontcall-");
-    sibling.copy_attributes(parent, INHERITED, |key| !describes_parent(key));
-    sibling.add_attribute("nounwind");
-    sibling.set_string_attribute(GENERATED_FUNCTION, "");
+    sibling.compile_like(parent);
+    sibling.copy_section(parent);
     sibling
 }

@@ -60,9 +60,11 @@ fn a_second_run_takes_neither_the_new_loops_nor_the_fallback() {
 fn a_breakpoint_in_the_loop_body_is_hit_in_new_code_and_in_the_fallback() {
     let folder = Folder::new();
     folder.run("sed 's/size = N/size = 1/' main.c > tiny.c");
-    for (options, main, caller, runs) in
-        [(VARIANTS[0], "main", "main (", 1), (VARIANTS[1], "main", "product.worker (", 1), ("", "tiny", "main (", 0)]
-    {
+    for (options, main, caller, runs) in [
+        (VARIANTS[0], "main", "product.polynest (", 1),
+        (VARIANTS[1], "main", "product.worker (", 1),
+        ("", "tiny", "main (", 0),
+    ] {
         folder.run(&format!("polynest {options} --count-runs --skip-function main cc -O3 -g {main}.c product.c"));
         let steps = "-ex 'break product.c:6' -ex run -ex backtrace -ex delete -ex 'break exit' -ex continue";
         let session = folder.run(&format!("gdb -batch -nx {steps} -ex 'print (long)polynest_runs' ./a.out")).out;

@@ -1,6 +1,5 @@
-// Moves code between blocks and functions, and repairs SSA form and debug information afterwards.
+// Finishes generated functions: their arguments and their debug information.
 
-#include "llvm/ADT/MapVector.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/DIBuilder.h"
 #include "llvm/IR/DebugInfo.h"
@@ -8,17 +7,8 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Transforms/Utils/LoopUtils.h"
-#include "llvm/Transforms/Utils/SSAUpdater.h"
 
 using namespace llvm;
-
-// An instruction, and the value that stands for it at the end of a block on another path.
-struct Alternative {
-  Instruction *Original;
-  BasicBlock *Block;
-  Value *Other;
-};
 
 static DISubprogram *addSubprogram(Function &F, DISubprogram *Like, unsigned Line) {
   DIBuilder Builder(*F.getParent(), false, Like->getUnit());
@@ -34,54 +24,25 @@ static DISubprogram *addSubprogram(Function &F, DISubprogram *Like, unsigned Lin
 
 extern "C" {
 
-BasicBlock *polynest_split_before(Instruction *I, const char *Name) {
-  BasicBlock::iterator At = I->getIterator();
-  // Debug records in front of the instruction go with it.
-  At.setHeadBit(true);
-  return I->getParent()->splitBasicBlock(At, Name);
-}
-
-void polynest_move_blocks(Function *From, BasicBlock *Before) {
-  Function *To = Before->getParent();
-  for (Instruction &I : make_early_inc_range(instructions(From)))
-    if (isa<AllocaInst>(I))
-      I.moveBefore(To->getEntryBlock().begin());
-  To->splice(Before->getIterator(), From);
-}
-
-void polynest_merge_alternatives(Function *F, const Alternative *List, size_t Count) {
-  DominatorTree Tree(*F);
-  // A region with several versions has several alternatives for each value.
-  MapVector<Instruction *, SmallVector<const Alternative *>> ByOriginal;
-  for (const Alternative &Each : ArrayRef(List, Count))
-    ByOriginal[Each.Original].push_back(&Each);
-  for (auto &[Original, Alternatives] : ByOriginal) {
-    SmallVector<PHINode *> Merges;
-    SSAUpdater Updater(&Merges);
-    Updater.Initialize(Original->getType(), Original->getName());
-    Updater.AddAvailableValue(Original->getParent(), Original);
-    for (const Alternative *Each : Alternatives)
-      Updater.AddAvailableValue(Each->Block, Each->Other);
-    for (Use &U : make_early_inc_range(Original->uses()))
-      if (!Tree.dominates(Original, U))
-        Updater.RewriteUse(U);
-
-    // Debug records only take merges that exist anyway, so that they never change the code.
-    SmallVector<DbgVariableRecord *> Records;
-    findDbgUsers(Original, Records);
-    for (DbgVariableRecord *Record : Records) {
-      auto Reaches = [&](Instruction *I) { return Tree.dominates(I->getParent(), Record->getParent()); };
-      if (Reaches(Original) || !is_contained(Record->location_ops(), Original))
-        continue;
-      if (Merges.size() == 1 && Reaches(Merges[0]))
-        Record->replaceVariableLocationOp(Original, Merges[0]);
-      else
-        Record->setKillLocation();
+// Replaces a function that nothing calls yet by one without the arguments that it does not use.
+Function *polynest_drop_unused_arguments(Function *Old) {
+  SmallVector<Argument *> Used;
+  SmallVector<Type *> Types;
+  for (Argument &Each : Old->args())
+    if (!Each.use_empty()) {
+      Used.push_back(&Each);
+      Types.push_back(Each.getType());
     }
-  }
+  Function *New = Function::Create(FunctionType::get(Old->getReturnType(), Types, false), Old->getLinkage());
+  Old->getParent()->getFunctionList().insert(Old->getIterator(), New);
+  New->copyAttributesFrom(Old);
+  New->takeName(Old);
+  New->splice(New->begin(), Old);
+  for (auto [From, To] : zip(Used, New->args()))
+    From->replaceAllUsesWith(&To);
+  Old->eraseFromParent();
+  return New;
 }
-
-void polynest_add_loop_hint(Loop *L, const char *Name) { addStringMetadataToLoop(L, Name, 1); }
 
 // Prepares the locations in F, which lie in Parent's subprogram, for debuggers. F is to stay apart or to join Parent.
 //

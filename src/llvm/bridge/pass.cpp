@@ -2,6 +2,7 @@
 
 #include "llvm-c/Core.h"
 #include "llvm/Analysis/ScalarEvolution.h"
+#include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Passes/StandardInstrumentations.h"
@@ -104,6 +105,10 @@ const char *polynest_foreign_llvm() {
   void *Hosts = dlsym(RTLD_DEFAULT, "LLVMContextCreate");
   Dl_info Place;
   return Hosts != reinterpret_cast<void *>(&LLVMContextCreate) && dladdr(Hosts, &Place) ? Place.dli_fname : nullptr;
+}
+
+void polynest_warn(Function *F, const char *Message) {
+  F->getContext().diagnose(DiagnosticInfoGeneric(Message, DS_Warning));
 }
 
 // Clang answers LLVM's own fatal errors with a stack dump and a request for a bug report.

@@ -1,0 +1,57 @@
+//! Chooses the OpenMP runtime that `--parallel` links.
+
+use std::env::consts::ARCH;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::tool;
+
+/// libomp comes first, since it keeps its threads in a forked child. Debian has it neither static nor for other targets.
+const RUNTIMES: [&str; 2] = ["omp", "gomp"];
+/// Where an ELF file names its processor, and the numbers for ours.
+const ELF_MACHINE_AT: usize = 18;
+const ELF_MACHINES: [(&str, u8); 2] = [("x86_64", 62), ("aarch64", 183)];
+
+/// The flag for the first runtime that the compiler finds with these `toolchain` flags. Without one, a warning.
+///
+/// A program that has no parallel loop then still links, and never loads a runtime.
+pub fn runtime_flag(compiler: &OsStr, toolchain: &[String], is_static: bool) -> Result<Option<String>, String> {
+    let target = super::last_value(toolchain, "--target=");
+    let processor = target.and_then(|target| target.split('-').next()).unwrap_or(ARCH);
+    let endings: &[&str] = if is_static { &["a"] } else { &["so", "a"] };
+    for runtime in RUNTIMES {
+        for ending in endings {
+            let places = places(compiler, toolchain, &format!("lib{runtime}.{ending}"))?;
+            if places.iter().any(|path| path.is_file() && suits(path, processor)) {
+                return Ok(Some(format!("-Wl,--push-state,--as-needed,-l{runtime},--pop-state")));
+            }
+        }
+    }
+    eprintln!(
+        "polynest: warning: --parallel needs an OpenMP runtime, but there is no {}libomp or libgomp for {}; \
+         install one (libomp-{}-dev, or GCC's libraries for that target), or name its folder with -L",
+        if is_static { "static " } else { "" },
+        target.unwrap_or("this machine"),
+        super::LLVM_MAJOR
+    );
+    Ok(None)
+}
+
+fn places(compiler: &OsStr, toolchain: &[String], file: &str) -> Result<Vec<PathBuf>, String> {
+    let answer = tool::ask(Command::new(compiler).args(toolchain).arg(format!("-print-file-name={file}")))?;
+    let own = PathBuf::from(String::from_utf8_lossy(&answer.stdout).trim_end());
+    let named = toolchain.iter().filter_map(|flag| flag.strip_prefix("-L")).map(|folder| Path::new(folder).join(file));
+    // The compiler answers with the bare name if it finds nothing.
+    Ok(named.chain((own != Path::new(file)).then_some(own)).collect())
+}
+
+/// Clang offers the library that lies beside it whatever the target.
+fn suits(library: &Path, processor: &str) -> bool {
+    let mut header = [0; ELF_MACHINE_AT + 1];
+    let is_read = File::open(library).and_then(|mut file| file.read_exact(&mut header)).is_ok();
+    let is_elf = is_read && header.starts_with(b"\x7fELF");
+    !is_elf || ELF_MACHINES.iter().any(|&(name, number)| name == processor && number == header[ELF_MACHINE_AT])
+}
