@@ -1,111 +1,131 @@
-//! A differential fuzzer: random loop nests must compute the same bits with polynest as without it.
-//!
-//! `FUZZ_SEED` is the first batch's seed and `FUZZ_NESTS` the number of nests. Failures are shrunk and kept, unless
-//! `FUZZ_SHRINK` is 0, in which case they are kept as they are. `FUZZ_CASE` repeats one by its name, such as `12-3`.
+//! A differential fuzzer: random loop nests must do the same with polynest as without it. See `docs/fuzzing.md`.
 
+mod build;
+mod campaign;
 mod case;
+#[path = "../support/faults.rs"]
+mod faults;
 mod generate;
-mod layout;
+mod image;
+mod language;
+mod meter;
 mod nest;
+mod operation;
+mod oracle;
 mod print;
 mod random;
-mod reach;
+mod ranges;
 mod run;
+mod scalar;
 mod setting;
 mod shrink;
 #[path = "../support/mod.rs"]
 mod support;
+mod walk;
 
-use std::path::Path;
 use std::process::ExitCode;
-use std::{env, fmt, fs, slice};
+use std::{fmt, fs, slice};
 
+use build::Builder;
+use campaign::Campaign;
 use case::Case;
+use language::Language;
+use oracle::Failure;
 use random::Random;
-use run::{Reference, Runner, SOURCE, TRIALS};
+use run::{Outcome, TRIALS};
 use setting::Setting;
 
-/// Kernels that are built together, with one setting.
-const BATCH: u64 = 20;
-const DEFAULT_NESTS: u64 = 300;
-const NESTS_PER_REPORT: usize = 100;
-/// A run in which new code ran for a smaller share of the nests has tested too little to pass.
-const LEAST_PERCENT_RUN: usize = 50;
+/// A run in which new code ran for a smaller share of a language's nests has tested too little to pass.
+const LEAST_PERCENT_RUN: usize = 15;
 
-#[derive(Default)]
+#[derive(Default, Clone, Copy)]
 struct Totals {
     nests: usize,
     nests_run: usize,
     trials: usize,
     trials_run: usize,
+    unsettled: usize,
     failures: usize,
+}
+
+impl Totals {
+    fn add(&mut self, outcome: &Outcome) {
+        self.nests += usize::from(outcome.trials > 0 || outcome.failure.is_some());
+        self.nests_run += usize::from(outcome.ran > 0);
+        self.trials += outcome.trials;
+        self.trials_run += outcome.ran;
+        self.unsettled += usize::from(outcome.is_unsettled);
+        self.failures += usize::from(outcome.failure.is_some());
+    }
 }
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { nests, nests_run, trials, trials_run, failures } = self;
-        write!(
-            f,
-            "{nests} nests, {failures} failures; new code ran for {nests_run} nests, in {trials_run} of {trials} trials"
-        )
+        let Self { nests, nests_run, trials, trials_run, unsettled, failures } = self;
+        write!(f, "{nests} nests, {failures} failures, {unsettled} unsettled; ")?;
+        write!(f, "new code ran for {nests_run} nests, in {trials_run} of {trials} trials")
     }
-}
-
-fn number(variable: &str, default: u64) -> u64 {
-    env::var(variable).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{variable} is not a number")))
-}
-
-fn batch(seed: u64) -> (Setting, Vec<Case>) {
-    let mut random = Random::new(seed);
-    (Setting::new(&mut random), (0..BATCH).map(|_| Case::new(&mut random)).collect())
 }
 
 fn main() -> ExitCode {
-    let (first_seed, nests) = (number("FUZZ_SEED", 1), number("FUZZ_NESTS", DEFAULT_NESTS));
-    let (folder, mut totals) = (tempfile::tempdir().expect("there is a folder for temporary files"), Totals::default());
-    if let Ok(name) = env::var("FUZZ_CASE") {
-        let numbers = name.split_once('-').and_then(|(seed, at)| seed.parse().ok().zip(at.parse::<usize>().ok()));
-        let (seed, at) = numbers.expect("FUZZ_CASE is a seed and a position, such as 12-3");
-        let (setting, cases) = batch(seed);
-        let runner = Runner { folder: folder.path(), setting: &setting, reference: Reference::Full };
-        return if investigate(&runner, &cases[at], &name) { ExitCode::FAILURE } else { ExitCode::SUCCESS };
-    }
-    for seed in (first_seed..).take(nests.div_ceil(BATCH) as usize) {
-        let (setting, cases) = batch(seed);
-        let runner = Runner { folder: folder.path(), setting: &setting, reference: Reference::Light };
-        for (at, outcome) in runner.run(&cases).into_iter().enumerate() {
-            totals.nests += 1;
-            totals.nests_run += usize::from(outcome.ran > 0);
-            totals.trials += outcome.trials;
-            totals.trials_run += outcome.ran;
-            if outcome.failure.is_some() {
-                totals.failures += usize::from(investigate(&runner, &cases[at], &format!("{seed}-{at}")));
+    let (campaign, folder) = (Campaign::from_environment(), tempfile::tempdir().expect("there is a temporary folder"));
+    let (mut totals, mut all) = ([Totals::default(); 4], Totals::default());
+    let batches = match campaign.only_case {
+        Some((seed, at)) => vec![(seed, at..at + 1)],
+        None => (campaign.first_seed..).zip(vec![0..campaign.batch; campaign.nests.div_ceil(campaign.batch)]).collect(),
+    };
+    for (seed, positions) in batches {
+        let (mut random, language) = (Random::new(seed), campaign.language(seed));
+        let (salt, setting) = (random.next(), Setting::new(&mut random, language, &campaign));
+        let case = |at: usize| Case::new(&mut Random::new(Random::new(salt ^ at as u64).next()), &setting.dialect);
+        let cases: Vec<_> = positions.clone().map(case).collect();
+        let (builder, mut batch) =
+            (Builder { folder: folder.path(), setting: &setting, campaign: &campaign }, Totals::default());
+        for ((at, case), outcome) in positions.zip(cases.iter()).zip(run::run(&builder, &cases)) {
+            [&mut batch, &mut totals[language as usize], &mut all].into_iter().for_each(|each| each.add(&outcome));
+            if outcome.is_unsettled {
+                println!("{seed}-{at}: the stock compiler's builds crash or disagree");
+            }
+            if let Some((failure, trial)) = outcome.failure.filter(|_| all.failures <= campaign.most_failures) {
+                println!("{seed}-{at}, nest {}: {:?}: {}", all.nests, failure.oracle, failure.text);
+                keep(&builder, case.clone(), &failure, trial, &format!("{seed}-{at}"));
             }
         }
-        if totals.nests % NESTS_PER_REPORT == 0 {
-            println!("{totals}");
+        println!("batch {seed}, {}: {batch}", language.name());
+        if all.failures >= campaign.most_failures {
+            break;
         }
     }
-    println!("in all: {totals}");
-    let has_tested_enough = 100 * totals.nests_run >= LEAST_PERCENT_RUN * totals.nests;
-    if totals.failures == 0 && has_tested_enough { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    Language::ALL.iter().zip(totals).for_each(|(language, totals)| println!("{}: {totals}", language.name()));
+    println!("in all: {all}");
+    let has_tested_enough = totals.iter().all(|each| 100 * each.nests_run >= LEAST_PERCENT_RUN * each.nests);
+    if all.failures == 0 && (has_tested_enough || campaign.only_case.is_some()) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
-/// Reports a failure with a small reproducer. Returns false if plain LLVM is at fault.
-fn investigate(runner: &Runner, case: &Case, name: &str) -> bool {
-    let runner = Runner { reference: Reference::Full, ..*runner };
-    let Some(failure) = runner.run(slice::from_ref(case)).remove(0).failure else {
-        println!("{name}: agrees with the plain build at the same level");
-        return false;
-    };
-    let case =
-        if number("FUZZ_SHRINK", 1) == 0 { case.clone() } else { shrink::shrink(&runner, case.clone(), &failure) };
-    runner.run(&[case]);
-    let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join("fuzz").join(name);
-    fs::create_dir_all(&kept).expect("the target folder is writable");
-    for file in [SOURCE, TRIALS].into_iter().filter(|file| runner.folder.join(file).exists()) {
-        fs::copy(runner.folder.join(file), kept.join(file)).expect("the target folder is writable");
+/// Writes a small reproducer, with the arguments on which it fails.
+fn keep(builder: &Builder, mut case: Case, failure: &Failure, trial: usize, name: &str) {
+    case.runs = vec![case.runs.swap_remove(trial)];
+    if builder.campaign.shrinks {
+        case = shrink::shrink(builder, case, failure);
     }
-    println!("{name}: {failure}\n  {}\n  {}", runner.setting, kept.join(SOURCE).display());
-    true
+    let (language, kept) = (builder.setting.dialect.language, builder.campaign.findings.join(name));
+    let mut report = format!("{}\n{}\n{}\n", failure.text, builder.setting, case.runs[0].1.summary);
+    fs::create_dir_all(&kept).expect("the folder of findings is writable");
+    fs::write(kept.join(builder.source()), print::source(language, &[(0, &case.kernel)])).expect("so is the new one");
+    if builder.campaign.shrinks {
+        let last = run::run(builder, slice::from_ref(&case)).remove(0).failure;
+        report += &last.map_or("alone, it passes\n".into(), |(failure, _)| format!("as shrunk, {}\n", failure.text));
+        let driver = if builder.setting.emulates.is_some() { "driver-aarch64" } else { "driver" };
+        for file in
+            [driver, TRIALS, "optimized.so", "plain.so"].into_iter().filter(|file| builder.folder.join(file).exists())
+        {
+            fs::copy(builder.folder.join(file), kept.join(file)).expect("the new folder is writable");
+        }
+    }
+    fs::write(kept.join("report.txt"), report).expect("the new folder is writable");
+    println!("  {}\n  {}", builder.setting, kept.join(builder.source()).display());
 }

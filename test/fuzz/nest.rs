@@ -1,31 +1,28 @@
-//! The loop nests that the fuzzer makes, as syntax trees.
+//! The loop nests that the fuzzer makes, as syntax trees that every language shares.
+
+use crate::language::Language;
+use crate::operation::Operation;
+use crate::scalar::Scalar;
 
 /// How many run-time sizes every kernel takes.
 pub const SIZES: usize = 3;
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
+    pub language: Language,
     /// The type of sizes and strides. With an unsigned one, every counter has it too.
     pub size_type: Scalar,
     /// Whether the arguments come in a struct, from which the loops have to load them.
     pub takes_struct: bool,
+    /// A constant that many loops count up to, and the stride of `Shape::Pitched`.
+    pub pitch: i64,
     pub arrays: Vec<Array>,
+    /// Each helper has its own copies.
     pub variables: Vec<Scalar>,
+    /// How many counters and derived indices there are. They share one numbering.
+    pub names: usize,
+    pub helpers: Vec<Helper>,
     pub body: Vec<Statement>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Scalar {
-    U8,
-    I8,
-    U16,
-    I16,
-    U32,
-    I32,
-    U64,
-    I64,
-    F32,
-    F64,
 }
 
 #[derive(Clone, Debug)]
@@ -35,37 +32,93 @@ pub struct Array {
     /// With more than one, the elements are structs.
     pub fields: usize,
     pub shape: Shape,
+    pub role: Role,
     pub is_restrict: bool,
+    /// Whether a subscript beyond the end throws or panics.
+    pub is_checked: bool,
     /// An earlier array of the same kind, whose strides it shares and with which it may be swapped.
     pub twin: Option<usize>,
+    /// The length of each dimension, where the source fixes it.
+    pub lengths: Vec<i64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Shape {
     /// `a[i * ld + j]`.
     Flat,
+    /// `a[i * 32 + j]`.
+    Pitched,
     /// `a[i * s0 + j * s1]`.
     Strided,
     /// `T (*a)[40]`.
     Fixed,
-    /// `T (*a)[ld]`.
+    /// `T (*a)[ld]`, or Fortran's explicit shape.
     VariableLength,
     /// `T **a`.
     Rows,
     /// `T a[40] = {0}`.
     Local,
+    /// A flat `std::vector` or slice.
+    Vector,
+    /// `vector<vector<T>>` or `[Vec<T>]`.
+    Vectors,
+    /// Fortran's assumed shape, which has any strides.
+    Assumed,
+    /// Fortran's contiguous pointer, the only array there that may overlap another.
+    Pointer,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Role {
+    Data,
+    /// Records of bytes, which are accessed as unaligned integers of any size.
+    Bytes,
+    /// Holds bounds and offsets.
+    Counts,
+    /// A pointer that may point to `errno`.
+    Status,
+    Errno,
+    /// A helper's parameter.
+    Section,
+}
+
+/// A function that the compiler inlines.
+#[derive(Clone, Debug)]
+pub struct Helper {
+    pub sections: Vec<usize>,
+    /// The caller's counters, which it gets by value.
+    pub names: Vec<(usize, Scalar)>,
+    pub body: Vec<Statement>,
+}
+
+/// The part of an array that its leading subscripts select.
+#[derive(Clone, Debug)]
+pub struct Section {
+    pub array: usize,
+    pub prefix: Vec<Index>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Statement {
     For(Loop),
     If(Condition, Vec<Statement>, Vec<Statement>),
-    /// The operator is `=` or a compound one, and the value is computed in the given type.
-    Assign(Place, &'static str, Scalar, Expression),
+    /// The value is computed in the given type, and the operation combines it with the old one.
+    Assign(Place, Option<Operation>, Scalar, Expression),
+    /// Names the sum, the least or the greatest of two indices.
+    Let(usize, Operation, Index, Index),
+    Leave(Condition, Exit),
+    Call(usize, Vec<Section>),
     /// Swaps an array with its twin.
     Swap(usize),
-    /// Leaves if the comparison holds. It is never under a condition on data.
-    Leave(Comparison, Exit),
+    /// Overwrites one row pointer with another, perhaps in a function that the compiler cannot see.
+    MoveRow {
+        array: usize,
+        to: Index,
+        from: Index,
+        is_opaque: bool,
+    },
+    /// Has such a function unmap the array.
+    Release(usize),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -86,11 +139,23 @@ pub struct Loop {
     pub counts_down: bool,
     /// Whether the test is written with `<=` or `>=`.
     pub is_inclusive: bool,
+    pub wish: Option<Pragma>,
     pub body: Vec<Statement>,
 }
 
-/// A counter whose loop has been shrunk away is 0.
-#[derive(Clone, Default, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Pragma {
+    /// Promises independent iterations, and lets sums be reordered.
+    Simd,
+    /// Lets sums be reordered.
+    Vectorize,
+    NoVectorize,
+    Unroll,
+    NoUnroll,
+}
+
+/// A name whose definition has been shrunk away is 0.
+#[derive(Clone, Default, PartialEq, Eq, Debug)]
 pub struct Index {
     pub terms: Vec<(Atom, i64)>,
     pub constant: i64,
@@ -99,17 +164,18 @@ pub struct Index {
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Atom {
     Size(usize),
-    Counter(usize),
+    Name(usize),
     Quotient(usize, i64),
     Remainder(usize, i64),
+    /// An element of an array of counts. Its last subscript is the name, and all others are 0.
+    Load(usize, Option<usize>),
+    /// The length of a vector, or of its row with this name.
+    Length(usize, Option<usize>),
 }
 
 #[derive(Clone, Debug)]
-pub struct Comparison(pub Index, pub &'static str, pub Index);
-
-#[derive(Clone, Debug)]
 pub enum Condition {
-    Indices(Comparison),
+    Indices(Index, &'static str, Index),
     /// Both sides are computed in the given type, and then compared as signed numbers.
     Data(Scalar, Box<Expression>, &'static str, Box<Expression>),
 }
@@ -117,7 +183,16 @@ pub enum Condition {
 #[derive(Clone, Debug)]
 pub enum Place {
     Variable(usize),
-    Element { array: usize, subscripts: Vec<Subscript>, field: usize },
+    Element(Element),
+}
+
+#[derive(Clone, Debug)]
+pub struct Element {
+    pub array: usize,
+    pub subscripts: Vec<Subscript>,
+    pub field: usize,
+    /// The array's own, unless it holds bytes.
+    pub ty: Scalar,
 }
 
 #[derive(Clone, Debug)]
@@ -127,83 +202,81 @@ pub enum Subscript {
     Masked(Box<Expression>, i64),
 }
 
-/// Integers are computed without a sign, so they wrap; no float becomes an integer.
+/// No real becomes an integer.
 #[derive(Clone, Debug)]
 pub enum Expression {
     Constant(i64),
+    Hundredths(i64),
     Index(Index),
     Read(Place),
-    /// C text in which `$0` and `$1` stand for the operands, `$t` for their type and `$s` for its signed form.
-    Apply(&'static str, Vec<Expression>),
+    /// A call that is declared `const`, and whose value depends on the thread.
+    Thread,
+    Apply(Operation, Vec<Expression>),
     Choose(Condition, Box<Expression>, Box<Expression>),
 }
 
-impl Scalar {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::U8 => "unsigned char",
-            Self::I8 => "signed char",
-            Self::U16 => "unsigned short",
-            Self::I16 => "short",
-            Self::U32 => "unsigned",
-            Self::I32 => "int",
-            Self::U64 => "unsigned long",
-            Self::I64 => "long",
-            Self::F32 => "float",
-            Self::F64 => "double",
+#[derive(Clone, Copy)]
+pub enum Parameter {
+    Size(usize),
+    /// An array's stride in a dimension, or its length there if the language computes the strides.
+    Dimension(usize, usize),
+    Array(usize),
+}
+
+impl Kernel {
+    /// Each is one word.
+    pub fn parameters(&self) -> Vec<Parameter> {
+        let mut parameters: Vec<_> = (0..SIZES).map(Parameter::Size).collect();
+        for (at, array) in self.arrays.iter().enumerate() {
+            if array.shape != Shape::Local && !matches!(array.role, Role::Section | Role::Errno) {
+                parameters.extend(array.dims_with_argument(self.language).map(|dim| Parameter::Dimension(at, dim)));
+                parameters.push(Parameter::Array(at));
+            }
         }
+        parameters
     }
 
-    pub fn bytes(self) -> i64 {
-        match self {
-            Self::U8 | Self::I8 => 1,
-            Self::U16 | Self::I16 => 2,
-            Self::U32 | Self::I32 | Self::F32 => 4,
-            Self::U64 | Self::I64 | Self::F64 => 8,
+    pub fn type_of(&self, place: &Place) -> Scalar {
+        match place {
+            Place::Variable(at) => self.variables[*at],
+            Place::Element(element) => element.ty,
         }
-    }
-
-    pub fn is_real(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
-    }
-
-    pub fn is_unsigned(self) -> bool {
-        matches!(self, Self::U8 | Self::U16 | Self::U32 | Self::U64)
-    }
-
-    /// The type in which values for this one are computed.
-    pub fn arithmetic(self) -> Self {
-        match self {
-            Self::F32 | Self::F64 => self,
-            Self::U64 | Self::I64 => Self::U64,
-            _ => Self::U32,
-        }
-    }
-
-    pub fn signed(self) -> Self {
-        match self {
-            Self::U32 => Self::I32,
-            Self::U64 => Self::I64,
-            other => other,
-        }
-    }
-
-    pub fn holds(self, value: i64) -> bool {
-        let (value, count) = (i128::from(value), 1 << (8 * self.bytes()));
-        if self.is_unsigned() { (0..count).contains(&value) } else { (-count / 2..count / 2).contains(&value) }
     }
 }
 
 impl Array {
-    /// The dimensions whose stride, or length for a variable-length array, is an argument.
-    pub fn dims_with_argument(&self) -> std::ops::Range<usize> {
+    pub fn new(element: Scalar, rank: usize, shape: Shape, role: Role) -> Self {
+        let lengths = vec![1; rank];
+        Self { element, rank, fields: 1, shape, role, is_restrict: false, is_checked: false, twin: None, lengths }
+    }
+
+    pub fn dims_with_argument(&self, language: Language) -> std::ops::Range<usize> {
         match self.shape {
             _ if self.twin.is_some() => 0..0,
-            Shape::Flat => 0..self.rank - 1,
+            Shape::Flat | Shape::Vector => 0..self.rank - 1,
             Shape::Strided => 0..self.rank,
-            Shape::VariableLength => 1..self.rank,
-            Shape::Fixed | Shape::Rows | Shape::Local => 0..0,
+            Shape::VariableLength => usize::from(language != Language::Fortran)..self.rank,
+            _ => 0..0,
         }
+    }
+}
+
+impl Shape {
+    /// Whether the source multiplies subscripts by strides itself.
+    pub fn is_linear(self) -> bool {
+        matches!(self, Self::Flat | Self::Pitched | Self::Strided | Self::Vector)
+    }
+
+    pub fn has_tables(self) -> bool {
+        matches!(self, Self::Rows | Self::Vectors)
+    }
+
+    pub fn knows_length(self) -> bool {
+        matches!(self, Self::Vector | Self::Vectors)
+    }
+
+    pub fn allows_negative_subscripts(self) -> bool {
+        matches!(self, Self::Flat | Self::Pitched | Self::Strided)
     }
 }
 
@@ -218,5 +291,80 @@ impl Index {
 
     pub fn plus(&self, constant: i64) -> Self {
         Self { terms: self.terms.clone(), constant: self.constant + constant }
+    }
+
+    pub fn reads_memory(&self) -> bool {
+        self.terms.iter().any(|(atom, _)| matches!(atom, Atom::Load(..) | Atom::Length(..)))
+    }
+}
+
+impl Element {
+    /// The element that `Atom::Load` stands for.
+    pub fn count(kernel: &Kernel, array: usize, name: Option<usize>) -> Self {
+        let mut indices = vec![Index::default(); kernel.arrays[array].rank - 1];
+        indices.push(name.map_or_else(Index::default, |name| Index::of(Atom::Name(name), 0)));
+        let subscripts = indices.into_iter().map(Subscript::Index).collect();
+        Self { array, subscripts, field: 0, ty: kernel.arrays[array].element }
+    }
+}
+
+impl Expression {
+    pub fn read(element: Element) -> Self {
+        Self::Read(Place::Element(element))
+    }
+
+    fn reads_variables(&self) -> bool {
+        match self {
+            Self::Constant(_) | Self::Hundredths(_) | Self::Index(_) | Self::Thread => false,
+            Self::Read(place) => place.names_variables(),
+            Self::Apply(_, operands) => operands.iter().any(Self::reads_variables),
+            Self::Choose(condition, then, otherwise) => {
+                condition.reads_variables() || then.reads_variables() || otherwise.reads_variables()
+            }
+        }
+    }
+}
+
+impl Place {
+    fn names_variables(&self) -> bool {
+        let Self::Element(element) = self else { return true };
+        element.subscripts.iter().any(|each| matches!(each, Subscript::Masked(data, _) if data.reads_variables()))
+    }
+}
+
+impl Condition {
+    fn reads_variables(&self) -> bool {
+        matches!(self, Self::Data(_, left, _, right) if left.reads_variables() || right.reads_variables())
+    }
+}
+
+impl Loop {
+    /// The pragma that it wishes for, if the loop has the form that the pragma demands.
+    pub fn pragma(&self) -> Option<Pragma> {
+        self.wish.filter(|&pragma| match pragma {
+            Pragma::Simd => self.simd_sums().is_some(),
+            Pragma::Vectorize => !self.body.iter().any(|each| matches!(each, Statement::For(_) | Statement::Call(..))),
+            _ => true,
+        })
+    }
+
+    /// The variables of its reduction clause, unless OpenMP forbids the loop.
+    pub fn simd_sums(&self) -> Option<Vec<usize>> {
+        fn gather(block: &[Statement], sums: &mut Vec<usize>) -> bool {
+            block.iter().all(|statement| match statement {
+                Statement::Assign(Place::Variable(at), Some(Operation::Add), _, value) => {
+                    sums.extend((!sums.contains(at)).then_some(*at));
+                    !value.reads_variables()
+                }
+                Statement::Assign(place, _, _, value) => !place.names_variables() && !value.reads_variables(),
+                Statement::If(condition, then, otherwise) => {
+                    !condition.reads_variables() && gather(then, sums) && gather(otherwise, sums)
+                }
+                _ => false,
+            })
+        }
+        let mut sums = Vec::new();
+        let is_canonical = !self.counts_down && !self.upper.iter().any(Index::reads_memory);
+        (is_canonical && gather(&self.body, &mut sums)).then_some(sums)
     }
 }

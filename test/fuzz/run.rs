@@ -1,136 +1,127 @@
-//! Builds a batch of kernels twice, and runs both builds against each other.
+//! Runs the builds of a batch against each other, and finds the kernel that is to blame for each failure.
 
-use std::fs;
-use std::path::Path;
-use std::process::Command;
+use std::fs::File;
+use std::io::{BufWriter, Write};
 
-use crate::case::{Case, Fitted};
-use crate::setting::Setting;
-use crate::support::{POLYNEST, ROOT, command, succeed, text};
-use crate::{layout, print};
+use crate::build::{Build, Builder};
+use crate::case::Case;
+use crate::nest::Kernel;
+use crate::oracle::{Failure, Measures, Oracle, judge};
+use crate::support::text;
 
-/// A build that takes longer has stalled.
-const BUILD_SECONDS: &str = "120";
-pub const SOURCE: &str = "kernels.c";
-pub const TRIALS: &str = "trials.txt";
+pub const TRIALS: &str = "trials";
+/// After this many kernels of a batch have broken its build, the rest are given up.
+const MOST_BROKEN_BUILDS: usize = 2;
 
 #[derive(Clone, Default)]
 pub struct Outcome {
     pub trials: usize,
     /// The trials in which the guard of some new code passed.
     pub ran: usize,
-    pub failure: Option<String>,
+    /// With the trial in which it showed.
+    pub failure: Option<(Failure, usize)>,
+    /// Whether the stock compiler's own builds crash or disagree.
+    pub is_unsettled: bool,
 }
 
-/// What the optimized build is compared with.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reference {
-    /// Quick to build.
-    Light,
-    /// The same command without polynest, which tells our faults from LLVM's.
-    Full,
+fn kernels<'a>(cases: &'a [Case], numbers: &[usize]) -> Vec<(usize, &'a Kernel)> {
+    numbers.iter().map(|&number| (number, &cases[number].kernel)).collect()
 }
 
-pub struct Runner<'a> {
-    pub folder: &'a Path,
-    pub setting: &'a Setting,
-    pub reference: Reference,
-}
-
-impl Runner<'_> {
-    pub fn run(&self, cases: &[Case]) -> Vec<Outcome> {
-        self.run_fitted(&cases.iter().map(Case::fit).collect::<Vec<_>>())
-    }
-
-    fn run_fitted(&self, cases: &[Fitted]) -> Vec<Outcome> {
-        let mut outcomes = vec![Outcome::default(); cases.len()];
-        match self.build(cases) {
-            Ok(()) => self.execute(cases, &mut outcomes),
-            Err(failure) if cases.len() == 1 => outcomes[0].failure = Some(failure),
-            Err(_) => outcomes = cases.chunks(cases.len().div_ceil(2)).flat_map(|half| self.run_fitted(half)).collect(),
+/// Only what fails against the cheap reference is held against the plain build.
+pub fn run(builder: &Builder, cases: &[Case]) -> Vec<Outcome> {
+    let mut outcomes = vec![Outcome::default(); cases.len()];
+    let mut numbers: Vec<_> = (0..cases.len()).collect();
+    let (first, second) = if builder.setting.is_metered {
+        (Build::Plain, Build::Unoptimized)
+    } else {
+        (Build::Unoptimized, Build::Plain)
+    };
+    while let Err(failure) = builder.build_both(&kernels(cases, &numbers), first) {
+        let (culprit, failure) = blame(builder, cases, &numbers, failure);
+        outcomes[culprit].failure = failure.map(|failure| (failure, 0));
+        numbers.retain(|&number| number != culprit);
+        if numbers.is_empty() || cases.len() - numbers.len() == MOST_BROKEN_BUILDS {
+            return outcomes;
         }
-        outcomes
     }
-
-    fn compiler(&self, words: &[&str]) -> Command {
-        let mut compiler = command("timeout", self.folder);
-        compiler
-            .arg(BUILD_SECONDS)
-            .args(words)
-            .args(["-O3", "-w"])
-            .args(&self.setting.machine.flags)
-            .args(&self.setting.flags);
-        compiler
+    execute(builder, cases, &numbers, &[first], &mut outcomes);
+    numbers.retain(|&number| outcomes[number].failure.is_some());
+    if !numbers.is_empty() {
+        builder.build_reference(&kernels(cases, &numbers), second);
+        numbers.iter().for_each(|&number| outcomes[number] = Outcome::default());
+        execute(builder, cases, &numbers, &[Build::Plain, Build::Unoptimized], &mut outcomes);
     }
+    outcomes
+}
 
-    fn build(&self, cases: &[Fitted]) -> Result<(), String> {
-        let setting = self.setting;
-        fs::write(self.folder.join(SOURCE), print::source(cases)).expect("the folder is writable");
-        let driver: Vec<_> =
-            [POLYNEST].into_iter().chain(setting.options.iter().map(String::as_str)).chain(["cc"]).collect();
-        let mut optimized = self.compiler(&driver);
-        optimized.args(["-fverify-intermediate-code", "-Rpass-missed=polynest", "-fno-crash-diagnostics"]);
-        optimized.args(["-DNAME(name)=optimized_##name", "-c", SOURCE, "-o", "optimized.o"]);
-        let output = optimized.output().expect("the compiler starts");
+/// Halves a batch whose build fails down to one kernel, and says how that fails alone, if it does.
+fn blame(builder: &Builder, cases: &[Case], mut numbers: &[usize], failure: Failure) -> (usize, Option<Failure>) {
+    if numbers.len() == 1 && failure.oracle == Oracle::Builds {
+        return (numbers[0], Some(failure));
+    }
+    while numbers.len() > 1 {
+        let (front, back) = numbers.split_at(numbers.len() / 2);
+        numbers = if builder.build_both(&kernels(cases, front), Build::Unoptimized).is_err() { front } else { back };
+    }
+    (numbers[0], builder.build_both(&kernels(cases, numbers), Build::Plain).err())
+}
+
+/// The driver ends at a crash, so it is started again with the kernels after that one.
+fn execute(builder: &Builder, cases: &[Case], numbers: &[usize], references: &[Build], outcomes: &mut [Outcome]) {
+    write_trials(builder, cases, numbers).expect("the folder is writable");
+    let mut first = Some(0);
+    while let Some(start) = first.take() {
+        let mut driver = builder.driver();
+        driver
+            .args([TRIALS, &start.to_string(), Build::Optimized.library()])
+            .args(references.iter().map(|each| each.library()));
+        let output = driver.output().expect("the driver starts");
         let messages = text(&output.stderr);
-        let is_fault = |line: &&str| line.contains("internal error") || line.contains("panicked");
-        if let Some(fault) = messages.lines().find(is_fault) {
-            return Err(format!(
-                "the pass fails: {}",
-                fault.split_once("remark: ").map_or(fault, |(_, remark)| remark)
-            ));
-        }
-        if !output.status.success() {
-            let cause = messages.lines().find(|line| line.contains("error") || line.contains("Running pass"));
-            return Err(format!("the build fails: {}, {}", output.status, cause.unwrap_or_default()));
-        }
-
-        let mut plain = self.compiler(&["clang-22"]);
-        plain.args((self.reference == Reference::Light).then_some("-O0"));
-        succeed(plain.args(["-DNAME(name)=plain_##name", "-c", SOURCE, "-o", "plain.o"]))?;
-
-        let harness = format!("driver-{}.o", if setting.machine.emulates.is_some() { "emulated" } else { "native" });
-        if !self.folder.join(&harness).exists() {
-            let mut compiler = command("clang-22", self.folder);
-            compiler.args(setting.machine.flags.iter().filter(|flag| flag.starts_with("--target")));
-            succeed(compiler.args(["-O2", "-c", "-o", &harness]).arg(Path::new(ROOT).join("test/fuzz/driver.c")))?;
-        }
-        let mut linker = self.compiler(&driver);
-        linker.args(setting.machine.emulates.as_ref().map(|_| "-static"));
-        succeed(linker.args([&harness, "plain.o", "optimized.o", "-fuse-ld=lld-22", "-lm", "-o", "program"])).map(drop)
-    }
-
-    /// The driver ends at the first failure, so it is started again with the kernels after that one.
-    fn execute(&self, cases: &[Fitted], outcomes: &mut [Outcome]) {
-        let describe = |(number, case): (usize, &Fitted)| {
-            case.trials.iter().map(|(trial, reach)| layout::describe(number, case, trial, reach)).collect::<String>()
-        };
-        let trials: Vec<_> = cases.iter().enumerate().map(describe).collect();
-        let mut first = 0;
-        while first < cases.len() {
-            fs::write(self.folder.join(TRIALS), trials[first..].concat()).expect("the folder is writable");
-            let emulator = self.setting.machine.emulates.iter().flat_map(|cpu| ["qemu-aarch64", "-cpu", cpu]);
-            let mut program = command("env", self.folder);
-            program.args(emulator).arg("./program").env("OMP_NUM_THREADS", self.setting.threads.to_string());
-            // More threads than processors must not spin.
-            program.env("OMP_WAIT_POLICY", "passive");
-            let input = fs::File::open(self.folder.join(TRIALS)).expect("the trials were just written");
-            let output = program.stdin(input).output().expect("the program starts");
-            first = cases.len();
-            for line in text(&output.stdout).lines() {
-                let (number, verdict) = line.split_once(' ').expect("the driver prints a number and a verdict");
-                let number: usize = number.parse().expect("the driver prints a number first");
-                match verdict {
-                    "ran" | "fell-back" => outcomes[number].ran += usize::from(verdict == "ran"),
-                    _ => (outcomes[number].failure, first) = (Some(format!("the kernel {verdict}")), number + 1),
-                }
-                outcomes[number].trials += 1;
+        assert!(matches!(output.status.code(), Some(0 | 1)), "the driver ends with {}\n{messages}", output.status);
+        for line in text(&output.stdout).lines() {
+            let mut words = line.splitn(3, ' ');
+            let [number, trial]: [usize; 2] =
+                [(); 2].map(|()| words.next().and_then(|word| word.parse().ok()).expect("it is a number"));
+            let (verdict, outcome): (_, &mut Outcome) = (words.next().unwrap_or_default(), &mut outcomes[number]);
+            let failure = if let Some(measures) = verdict.strip_prefix("same").map(Measures::pair) {
+                outcome.ran += usize::from(measures[1].runs > 0);
+                judge(builder.setting, measures, cases[number].runs[trial].1.statements)
+            } else if verdict == "unsettled"
+                || verdict.ends_with(" plain build")
+                || verdict.ends_with(" unoptimized build")
+            {
+                outcome.is_unsettled = true;
+                None
+            } else {
+                let (oracle, note) = match messages.lines().find(|line| line.starts_with("polynest")) {
+                    Some(complaint) if verdict.starts_with("aborts") => (Oracle::Model, complaint),
+                    _ => (Oracle::Results, verdict),
+                };
+                let text = if oracle == Oracle::Model { note.into() } else { format!("the kernel {note}") };
+                builder.setting.heeds(oracle).then_some(Failure { oracle, text })
+            };
+            outcome.trials += 1;
+            // A wrong result outranks the rest.
+            if outcome
+                .failure
+                .as_ref()
+                .is_none_or(|(old, _)| old.oracle != Oracle::Results && !verdict.starts_with("same"))
+            {
+                outcome.failure = failure.map(|failure| (failure, trial)).or(outcome.failure.take());
             }
-            assert!(
-                output.status.success() || output.status.code() == Some(1),
-                "the driver ends with {}",
-                output.status
-            );
+            first = verdict.ends_with(" build").then_some(number + 1);
         }
     }
+}
+
+fn write_trials(builder: &Builder, cases: &[Case], numbers: &[usize]) -> std::io::Result<()> {
+    let mut file = BufWriter::new(File::create(builder.folder.join(TRIALS))?);
+    for &number in numbers {
+        for (trial, (_, image)) in cases[number].runs.iter().enumerate() {
+            file.write_all([number, trial, image.bytes.len() / 8].map(usize::to_le_bytes).as_flattened())?;
+            file.write_all(&image.bytes)?;
+        }
+    }
+    file.flush()
 }

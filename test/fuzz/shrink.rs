@@ -1,34 +1,37 @@
 //! Makes a failing case as small as it can be while it still fails in the same way.
 
+use crate::build::Builder;
 use crate::case::Case;
 use crate::nest::*;
-use crate::run::Runner;
+use crate::oracle::{Failure, Oracle};
+use crate::run::run;
 
-/// Candidates that are built together.
-const BATCH: usize = 3;
-const MOST_BATCHES: usize = 80;
+/// Candidates that are built together. A build that fails cannot say for which, so those go one by one.
+const BATCH: usize = 8;
+const MOST_BATCHES: usize = 40;
 
-/// Failures of one kind start alike, while their details name values that change.
-fn kind(failure: &str) -> String {
-    failure.chars().filter(|letter| !letter.is_ascii_digit()).take(60).collect()
-}
-
-pub fn shrink(runner: &Runner, mut case: Case, failure: &str) -> Case {
+pub fn shrink(builder: &Builder, mut case: Case, failure: &Failure) -> Case {
+    let is_of_build = matches!(failure.oracle, Oracle::Builds | Oracle::Symbols);
     // Edits before this one failed to help since the last full round.
     let (mut next, mut has_shrunk) = (0, false);
     for _ in 0..MOST_BATCHES {
-        let candidates: Vec<_> = (next..next + BATCH).map_while(|number| edited(&case, number)).collect();
-        if candidates.is_empty() {
+        let edits = (next..).map_while(|number| Some((number, edited(&case, number)?.walked_again())));
+        let valid = edits.filter(|(_, case)| !case.runs.is_empty());
+        let (numbers, mut candidates): (Vec<_>, Vec<_>) = valid.take(if is_of_build { 1 } else { BATCH }).unzip();
+        let Some(last) = numbers.last() else {
             if !std::mem::take(&mut has_shrunk) {
                 break;
             }
             next = 0;
             continue;
-        }
-        let outcomes = runner.run(&candidates);
-        match outcomes.iter().position(|outcome| outcome.failure.as_deref().map(kind) == Some(kind(failure))) {
-            Some(at) => (case, next, has_shrunk) = (candidates[at].clone(), next + at, true),
-            None => next += BATCH,
+        };
+        let outcomes = run(builder, &candidates);
+        match outcomes
+            .iter()
+            .position(|outcome| outcome.failure.as_ref().is_some_and(|(found, _)| found.is_like(failure)))
+        {
+            Some(at) => (case, next, has_shrunk) = (candidates.swap_remove(at), numbers[at], true),
+            None => next = last + 1,
         }
     }
     case
@@ -69,10 +72,12 @@ impl Editor {
 
     fn case(&mut self, case: &mut Case) {
         self.block(&mut case.kernel.body);
+        case.kernel.helpers.iter_mut().for_each(|helper| self.block(&mut helper.body));
         self.reset(&mut case.kernel.takes_struct, false);
-        self.remove_one(&mut case.trials, 1);
-        for size in case.trials.iter_mut().take(1).flat_map(|trial| &mut trial.sizes) {
-            self.reset(size, *size / 2);
+        for (trial, _) in &mut case.runs {
+            self.reset(&mut trial.is_hostile, false);
+            self.reset(&mut trial.cut, None);
+            trial.sizes.iter_mut().for_each(|size| self.reset(size, *size / 2));
         }
     }
 
@@ -80,7 +85,9 @@ impl Editor {
         self.remove_one(block, 0);
         for at in 0..block.len() {
             let inside = match &block[at] {
-                Statement::For(inner) if !inner.body.iter().any(|each| matches!(each, Statement::Leave(..))) => {
+                Statement::For(inner)
+                    if !inner.body.iter().any(|each| matches!(each, Statement::Leave(..) | Statement::Let(..))) =>
+                {
                     vec![&inner.body]
                 }
                 Statement::If(_, then, otherwise) => vec![then, otherwise],
@@ -98,6 +105,7 @@ impl Editor {
         match statement {
             Statement::For(inner) => {
                 self.block(&mut inner.body);
+                self.reset(&mut inner.wish, None);
                 self.reset(&mut inner.step, 1);
                 self.reset(&mut inner.counts_down, false);
                 self.reset(&mut inner.is_inclusive, false);
@@ -111,12 +119,13 @@ impl Editor {
                 self.block(otherwise);
                 self.condition(condition);
             }
-            Statement::Assign(place, operator, _, value) => {
+            Statement::Assign(place, operation, _, value) => {
                 self.expression(value);
-                self.reset(operator, "=");
+                self.reset(operation, None);
                 self.place(place);
             }
-            Statement::Swap(_) | Statement::Leave(..) => {}
+            Statement::Leave(condition, _) => self.condition(condition),
+            _ => {}
         }
     }
 
@@ -130,7 +139,9 @@ impl Editor {
     fn expression(&mut self, expression: &mut Expression) {
         let simpler = match expression {
             Expression::Constant(_) => Vec::new(),
-            Expression::Index(_) | Expression::Read(_) => vec![Expression::Constant(2)],
+            Expression::Hundredths(_) | Expression::Index(_) | Expression::Read(_) | Expression::Thread => {
+                vec![Expression::Constant(2)]
+            }
             Expression::Apply(_, operands) => operands.clone(),
             Expression::Choose(_, then, otherwise) => vec![*then.clone(), *otherwise.clone()],
         };
@@ -138,7 +149,7 @@ impl Editor {
             *expression = simpler;
         }
         match expression {
-            Expression::Constant(_) | Expression::Index(_) => {}
+            Expression::Constant(_) | Expression::Hundredths(_) | Expression::Index(_) | Expression::Thread => {}
             Expression::Read(place) => self.place(place),
             Expression::Apply(_, operands) => operands.iter_mut().for_each(|operand| self.expression(operand)),
             Expression::Choose(condition, then, otherwise) => {
@@ -150,7 +161,7 @@ impl Editor {
     }
 
     fn place(&mut self, place: &mut Place) {
-        let Place::Element { subscripts, .. } = place else { return };
+        let Place::Element(Element { subscripts, .. }) = place else { return };
         for subscript in subscripts {
             match subscript {
                 Subscript::Index(index) => self.index(index),

@@ -1,0 +1,180 @@
+//! Makes random kernels. Most are tame enough to be reordered, with a few awkward features each.
+//!
+//! Nothing here has to avoid undefined behaviour that depends on sizes or data: `walk` drops the trials that have any.
+
+mod arrays;
+mod idioms;
+mod loops;
+mod values;
+
+use crate::language::Language;
+use crate::nest::*;
+use crate::random::Random;
+use crate::scalar::Scalar;
+
+/// A kernel dwells on a few of these, since most faults need several uses of one at once.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Feature {
+    Helpers,
+    MixedTypes,
+    Exits,
+    Counts,
+    /// Counts that are there only under a condition.
+    Sheltered,
+    MovedRows,
+    Swaps,
+    Restores,
+    Carries,
+    Errno,
+    Threads,
+    Formulas,
+    Pragmas,
+    RareBranches,
+    Bands,
+    Chains,
+}
+
+impl Feature {
+    pub const ALL: [Self; 16] = [
+        Self::Helpers,
+        Self::MixedTypes,
+        Self::Exits,
+        Self::Counts,
+        Self::Sheltered,
+        Self::MovedRows,
+        Self::Swaps,
+        Self::Restores,
+        Self::Carries,
+        Self::Errno,
+        Self::Threads,
+        Self::Formulas,
+        Self::Pragmas,
+        Self::RareBranches,
+        Self::Bands,
+        Self::Chains,
+    ];
+
+    pub fn exists_in(self, language: Language) -> bool {
+        match self {
+            Self::MixedTypes | Self::Sheltered | Self::MovedRows | Self::Swaps | Self::Errno | Self::Threads => {
+                language.is_c_family()
+            }
+            Self::Pragmas => language != Language::Rust,
+            _ => true,
+        }
+    }
+}
+
+/// What the kernels of a batch may use.
+#[derive(Clone)]
+pub struct Dialect {
+    pub language: Language,
+    /// The likelier ones are repeated.
+    pub features: Vec<Feature>,
+    /// Whether integer data may overflow, which in Fortran takes a flag.
+    pub wraps: bool,
+}
+
+struct Generator<'a> {
+    random: &'a mut Random,
+    dialect: &'a Dialect,
+    features: &'a [Feature],
+    kernel: Kernel,
+    /// The counters of the loops around the current place, with their types.
+    counters: Vec<(usize, Scalar)>,
+    /// The derived indices that may be used here.
+    derived: Vec<usize>,
+    /// The arrays of data that may be used here.
+    visible: Vec<usize>,
+    /// The elements that statements in this loop have used.
+    recent: Vec<Element>,
+    /// Variables that nothing reads unless they are handed out.
+    results: Vec<Place>,
+    is_sheltered: bool,
+    is_in_helper: bool,
+    /// Scales the chance of every awkward detail, in percent.
+    wildness: usize,
+    depth: usize,
+}
+
+pub fn kernel(random: &mut Random, dialect: &Dialect) -> (Kernel, Vec<Feature>) {
+    let count = if dialect.features.is_empty() { 0 } else { random.pick(&[0, 1, 1, 1, 1, 2, 2, 3]) };
+    let features: Vec<_> = (0..count).map(|_| random.pick(&dialect.features)).collect();
+    let language = dialect.language;
+    let kernel = Kernel {
+        language,
+        size_type: random.pick(language.size_types()),
+        takes_struct: language.is_c_family() && random.chance(12),
+        pitch: random.pick(&[8, 16, 19, 32, 64]),
+        arrays: Vec::new(),
+        variables: Vec::new(),
+        names: 0,
+        helpers: Vec::new(),
+        body: Vec::new(),
+    };
+    let wildness = random.pick(if count == 0 { &[0, 50, 100, 100, 200] } else { &[0, 0, 20, 50, 100] });
+    let depth = random.pick(&[1, 2, 2, 2, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, if count == 0 { 4 } else { 2 }]);
+    let mut generator = Generator {
+        random,
+        dialect,
+        features: &features,
+        kernel,
+        counters: Vec::new(),
+        derived: Vec::new(),
+        visible: Vec::new(),
+        recent: Vec::new(),
+        results: Vec::new(),
+        is_sheltered: false,
+        is_in_helper: false,
+        wildness,
+        depth,
+    };
+    generator.declare();
+    let body = generator.function_body();
+    (Kernel { body, ..generator.kernel }, features)
+}
+
+impl Generator<'_> {
+    fn rarely(&mut self, percent: usize) -> bool {
+        self.random.chance(percent * self.wildness / 100)
+    }
+
+    fn has(&self, feature: Feature) -> bool {
+        self.features.contains(&feature)
+    }
+
+    fn uses(&mut self, feature: Feature, percent: usize) -> bool {
+        self.has(feature) && self.random.chance(percent)
+    }
+
+    fn function_body(&mut self) -> Vec<Statement> {
+        let mut nests = if self.uses(Feature::Chains, 35) { self.chain_of_bounds() } else { Vec::new() };
+        for _ in 0..self.random.pick(&[1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 3]) {
+            nests.extend(self.loops());
+        }
+        // The prologue comes from the nests, which put there the loads that they want done early.
+        let mut body = std::mem::take(&mut self.kernel.body);
+        body.extend(self.release());
+        body.extend(nests);
+        for variable in 0..self.kernel.variables.len() {
+            if self.rarely(25) || self.uses(Feature::Chains, 80) {
+                self.results.push(Place::Variable(variable));
+            }
+        }
+        body.extend(std::mem::take(&mut self.results).into_iter().map(|result| self.hand_out(result)));
+        body
+    }
+
+    fn size(&mut self) -> Atom {
+        Atom::Size(self.random.below(SIZES))
+    }
+
+    fn counter(&mut self) -> usize {
+        self.random.pick(&self.counters).0
+    }
+
+    fn new_name(&mut self) -> usize {
+        self.kernel.names += 1;
+        self.kernel.names - 1
+    }
+}

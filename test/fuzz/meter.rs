@@ -1,0 +1,43 @@
+//! Makes x86-64 assembly count the work that it executes, in the variable `fuzz_work`.
+//!
+//! The unit is a simple instruction. The counting touches neither the flags nor the stack, and suits one thread.
+
+const VARIABLES: &str =
+    "\t.bss\n\t.p2align 3\n\t.globl fuzz_work\nfuzz_work:\n.Lwork:\n\t.zero 8\n.Lsaved:\n\t.zero 8\n";
+/// Stands for the library function that is called.
+const CALL: usize = 40;
+/// For each 16 bytes of a quotient or a root.
+const DIVISION: usize = 10;
+/// For each 16 bytes of a gather or a scatter.
+const SCATTERING: usize = 6;
+
+pub fn metered(assembly: &str) -> String {
+    let (mut text, mut pending) = (String::new(), 0);
+    for line in assembly.lines() {
+        let code = line.split('#').next().unwrap_or_default().trim();
+        let is_label = code.ends_with(':');
+        if !is_label && !code.is_empty() && !code.starts_with('.') {
+            pending += weight(code);
+        }
+        let ends_block = is_label || ["j", "ret", "call", "ud2"].iter().any(|start| code.starts_with(start));
+        if ends_block && pending > 0 {
+            text += "\tmovq %rax, .Lsaved(%rip)\n\tmovq .Lwork(%rip), %rax\n";
+            text += &format!("\tleaq {pending}(%rax), %rax\n\tmovq %rax, .Lwork(%rip)\n\tmovq .Lsaved(%rip), %rax\n");
+            pending = 0;
+        }
+        text.extend([line, "\n"]);
+    }
+    text + VARIABLES
+}
+
+fn weight(instruction: &str) -> usize {
+    let mnemonic = instruction.split_whitespace().next().unwrap_or_default();
+    let has = |parts: &[&str]| parts.iter().any(|part| mnemonic.contains(part));
+    let width = [("%zmm", 4), ("%ymm", 2)].iter().find(|(name, _)| instruction.contains(name)).map_or(1, |wide| wide.1);
+    match () {
+        _ if has(&["call"]) => CALL,
+        _ if has(&["div", "sqrt"]) => DIVISION * width,
+        _ if has(&["gather", "scatter"]) => SCATTERING * width,
+        _ => 1,
+    }
+}
