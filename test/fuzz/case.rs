@@ -15,9 +15,11 @@ const MIDDLE: &[i64] = &[3, 5, 6, 8, 9, 11, 12, 13, 15, 16, 17, 20, 23, 24, 25, 
 const LARGE: &[i64] = &[33, 47, 48, 49, 63, 64, 65, 70, 97, 127, 129, 200, 257];
 /// For loops that stop early or skip most of their range.
 const FAR: &[i64] = &[1500, 3000, 3000, 50_000];
-/// Each trial's sizes, and the statements that it may run. The first is large enough for a guard without `--force`.
+/// Each trial's sizes, and the statements that it may run.
 const TRIALS: [(&[i64], i64); 7] =
-    [(LARGE, 24_000), (MIDDLE, 3000), (MIDDLE, 3000), (LARGE, 5000), (SMALL, 1000), (MIDDLE, 2000), (SMALL, 1000)];
+    [(LARGE, 12_000), (MIDDLE, 3000), (MIDDLE, 3000), (LARGE, 5000), (SMALL, 1000), (MIDDLE, 2000), (SMALL, 1000)];
+/// Large enough for a guard without `--force`.
+const UNFORCED_TRIAL: (&[i64], i64) = (&[64, 97, 129, 200, 257], 100_000);
 const FAR_STATEMENTS: i64 = 8000;
 /// The layouts that are tried for one set of sizes before it is given up.
 const ATTEMPTS: usize = 3;
@@ -46,7 +48,8 @@ impl Case {
     pub fn new(random: &mut Random, dialect: &Dialect) -> Self {
         loop {
             let (mut kernel, features) = generate::kernel(random, dialect);
-            let mut plans: Vec<_> = TRIALS.map(|(usual, most)| (sizes(random, &kernel, usual, most), most)).into();
+            let trials = TRIALS.into_iter().chain((!dialect.is_forced).then_some(UNFORCED_TRIAL));
+            let mut plans: Vec<_> = trials.map(|(usual, most)| (sizes(random, &kernel, usual, most), most)).collect();
             fit(&mut kernel, &plans);
             let may_stop = features.contains(&Feature::Exits) || kernel.arrays.iter().any(|array| array.is_checked);
             for size in (0..SIZES).filter(|_| may_stop || features.contains(&Feature::Bands)) {

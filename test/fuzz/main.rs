@@ -36,7 +36,7 @@ use run::{Outcome, TRIALS};
 use setting::Setting;
 
 /// A run in which new code ran for a smaller share of a language's nests has tested too little to pass.
-const LEAST_PERCENT_RUN: usize = 15;
+const LEAST_PERCENT_RUN: usize = 25;
 
 #[derive(Default, Clone, Copy)]
 struct Totals {

@@ -61,6 +61,7 @@ impl Setting {
         let dialect = Dialect {
             language,
             features: features.collect(),
+            is_forced: false,
             wraps: language != Language::Fortran || random.chance(25),
         };
         let mut setting = Self {
@@ -77,6 +78,7 @@ impl Setting {
         if !is_metered {
             setting.choose_options(random);
         }
+        setting.dialect.is_forced = setting.options.iter().any(|option| option == "--force");
         setting.choose_flags(random, machine);
         let (is_parallel, keeps_errno) = (setting.is_parallel(), setting.keeps_errno());
         setting
@@ -93,7 +95,7 @@ impl Setting {
         let second = format!("--l2-size={}K", random.pick(&[4, 8, 32]));
         let budget = format!("--budget={}", random.pick(&[100_000, 200_000, 200_000, 400_000]));
         let choices = [
-            (80, "--force"),
+            (88, "--force"),
             (if self.emulates.is_none() { 22 } else { 0 }, "--parallel"),
             (30, &tile[..]),
             (25, &width),
@@ -130,7 +132,10 @@ impl Setting {
         // LLVM folds a constant `fmuladd` as if fused even where the processor does not fuse it. Flang fuses at will.
         let uncontracted = if machine == "x86-64" || language == Language::Fortran { 100 } else { 35 };
         self.flags = some_of(random, [(uncontracted, "-ffp-contract=off"), (100, "-fopenmp-simd")]);
-        self.flags.extend(is_emulated.then(|| "--target=aarch64-linux-gnu".into()));
+        self.flags.extend(some_of(
+            random,
+            [(100 * usize::from(is_emulated), "--target=aarch64-linux-gnu -mno-outline-atomics")],
+        ));
         self.flags.push(format!("-march={machine}"));
         self.tuning = some_of(random, [(scalar, "-fno-vectorize -fno-slp-vectorize"), (8, "-g")]);
         if language == Language::Fortran {

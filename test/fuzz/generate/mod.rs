@@ -73,6 +73,8 @@ pub struct Dialect {
     pub features: Vec<Feature>,
     /// Whether integer data may overflow, which in Fortran takes a flag.
     pub wraps: bool,
+    /// Without `--force`, only tame nests are transformed, and only large sizes reach the new code.
+    pub is_forced: bool,
 }
 
 struct Generator<'a> {
@@ -113,6 +115,7 @@ pub fn kernel(random: &mut Random, dialect: &Dialect) -> (Kernel, Vec<Feature>) 
         body: Vec::new(),
     };
     let wildness = random.pick(if count == 0 { &[0, 50, 100, 100, 200] } else { &[0, 0, 20, 50, 100] });
+    let wildness = if dialect.is_forced { wildness } else { wildness / 3 };
     let depth = random.pick(&[1, 2, 2, 2, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, if count == 0 { 4 } else { 2 }]);
     let mut generator = Generator {
         random,

@@ -88,7 +88,7 @@ enum Integers {
 }
 
 impl Layout {
-    pub fn new(kernel: &Kernel, trial: &Trial) -> Self {
+    pub fn new(kernel: &Kernel, trial: &Trial) -> Option<Self> {
         let mut random = Random::new(trial.seed);
         let data = Data {
             seed: random.next(),
@@ -114,8 +114,10 @@ impl Layout {
             let padding = if is_uniform { 0 } else { layout.random.pick(&[0, 0, 1, 5]) };
             layout.place(kernel, trial, array, &ranges, padding);
         }
+        let fits = |buffer: &Buffer| (0..4 * MOST_BYTES).contains(&(buffer.window.1 - buffer.window.0));
+        layout.buffers.iter().all(fits).then_some(())?;
         layout.buffers.iter_mut().for_each(Buffer::allocate);
-        layout
+        Some(layout)
     }
 
     fn strides(&mut self, kernel: &Kernel, trial: &Trial, array: &Array, lengths: &[i64]) -> Vec<i64> {

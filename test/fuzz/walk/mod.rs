@@ -25,7 +25,7 @@ pub fn walk(kernel: &Kernel, trial: &Trial) -> Option<Image> {
     let mut walk = Walk {
         kernel,
         trial,
-        layout: Layout::new(kernel, trial),
+        layout: Layout::new(kernel, trial)?,
         bindings: (0..kernel.arrays.len()).map(Binding::whole).collect(),
         names: vec![0; kernel.names],
         variables: fresh_variables(kernel),
