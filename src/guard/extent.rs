@@ -3,7 +3,7 @@
 use super::Refusal;
 use super::facts::Facts;
 use super::formula::{Condition, Number};
-use crate::math::{Affine, Constraint, Polyhedron, Var};
+use crate::math::{Affine, Constraint, LoopId, Polyhedron, Var};
 use crate::scop::PARAM_LIMIT;
 
 /// What one projection costs for each pair of constraints, in the solver's operations.
@@ -29,15 +29,32 @@ struct Floor {
     bounds: Vec<Affine>,
 }
 
-/// Measures in terms of the parameters and the first `locals` of `Var::Local`.
+/// Measures in terms of the parameters, the first `locals` of `Var::Local` and the counters of `loops`.
 pub struct Ruler<'a> {
-    pub facts: &'a Facts<'a>,
-    pub locals: usize,
+    facts: &'a Facts<'a>,
+    locals: usize,
+    loops: &'a [LoopId],
 }
 
-impl Ruler<'_> {
+impl<'a> Ruler<'a> {
+    pub fn new(facts: &'a Facts<'a>) -> Self {
+        Self::for_rows(facts, 0)
+    }
+
+    pub fn for_rows(facts: &'a Facts<'a>, locals: usize) -> Self {
+        Self { facts, locals, loops: &[] }
+    }
+
+    pub fn inside(facts: &'a Facts<'a>, loops: &'a [LoopId]) -> Self {
+        Self { facts, locals: 0, loops }
+    }
+
     fn keeps(&self, var: Var) -> bool {
-        var.is_param() || matches!(var, Var::Local(at) if at < self.locals)
+        match var {
+            Var::Local(at) => at < self.locals,
+            Var::Iter(id) => self.loops.contains(&id),
+            _ => var.is_param(),
+        }
     }
 
     fn charge(&self, set: &Polyhedron) -> Result<(), Refusal> {
@@ -144,6 +161,16 @@ impl Ruler<'_> {
         Ok(Number::choose(any, lowest, 0.into()))
     }
 
+    /// Encloses a sum of products, each of whose first factors is over parameters.
+    pub fn extent_of_sum(&self, domain: &Domain, products: &[(Affine, Affine)]) -> Result<Extent, Refusal> {
+        let (mut low, mut high) = (Number::from(0), Number::from(0));
+        for (factor, value) in collected(products) {
+            let part = self.scaled(self.extent(&[(domain, &value)])?, &factor)?;
+            (low, high) = (low + part.low, high + part.high);
+        }
+        Ok(Extent { low, high })
+    }
+
     /// The extent of `factor` times a value within `extent`.
     pub fn scaled(&self, extent: Extent, factor: &Affine) -> Result<Extent, Refusal> {
         let [low, high] = [extent.low, extent.high].map(|end| Number::from(factor) * end);
@@ -153,6 +180,25 @@ impl Ruler<'_> {
             None => Extent { low: Number::min([low.clone(), high.clone()]), high: Number::max([low, high]) },
         })
     }
+}
+
+/// The same sum with one product for each factor. The last is the linear part, with the factor 1.
+pub fn collected(products: &[(Affine, Affine)]) -> Vec<(Affine, Affine)> {
+    let (mut linear, mut nonlinear) = (Affine::default(), Vec::<(Affine, Affine)>::new());
+    for (factor, value) in products {
+        let scaled = match (factor.as_constant(), value.as_constant()) {
+            (Some(constant), _) => linear.checked_plus(value, constant),
+            (_, Some(constant)) => linear.checked_plus(factor, constant),
+            _ => None,
+        };
+        match (scaled, nonlinear.iter_mut().find(|(other, _)| other == factor)) {
+            (Some(sum), _) => linear = sum,
+            (None, Some((_, sum))) => *sum = &*sum + value,
+            (None, None) => nonlinear.push((factor.clone(), value.clone())),
+        }
+    }
+    nonlinear.push((1.into(), linear));
+    nonlinear
 }
 
 /// The items that no other beats; of two that beat each other, the first.

@@ -7,7 +7,7 @@ use super::facts::Facts;
 use super::formula::{Condition, Number};
 use super::{Origin, Refusal, Spans};
 use crate::math::{Affine, Constraint, Polyhedron, Term, Var};
-use crate::scop::{ArrayId, Scop, Storage};
+use crate::scop::{Access, ArrayId, LengthCheck, Scop, Statement, Storage};
 
 pub const POINTER_BYTES: i64 = 8;
 
@@ -29,6 +29,13 @@ pub struct Footprint<'a> {
 }
 
 impl Touch {
+    /// `moved` is the range of what an index from data adds to the address.
+    fn new(domain: &Polyhedron, access: &Access, bytes: i64, moved: Option<(i64, i64)>) -> Self {
+        let bytes = moved
+            .and_then(|(least, most)| Some(least.checked_add(access.field)?..most.checked_add(access.field + bytes)?));
+        Self { domain: domain.clone(), subscripts: access.subscripts.clone(), bytes }
+    }
+
     /// One touch for each parity that a subscript after the first `skipped` depends on, which then has no quotient.
     fn by_remainder(self, skipped: usize) -> Vec<Self> {
         let halved = self.subscripts[skipped..].iter().flat_map(Affine::terms).find_map(|(term, _)| {
@@ -46,22 +53,42 @@ impl Touch {
     }
 }
 
-pub fn touches_of_statements(scop: &Scop, array: ArrayId) -> Vec<Touch> {
-    let mut touches = Vec::new();
-    for statement in &scop.statements {
-        for (id, access) in statement.body.accesses().filter(|(_, access)| access.array == array) {
-            let moved = access.data_offset.map_or(Some((0, 0)), |offset| offset.range);
-            let bytes = moved.and_then(|(least, most)| {
-                Some(least.checked_add(access.field)?..most.checked_add(access.field + statement.body[id].bytes())?)
-            });
-            let touch = Touch { domain: statement.domain.clone(), subscripts: access.subscripts.clone(), bytes };
-            let buffers = usize::from(matches!(scop[array].storage, Storage::Pair(_)));
-            for touch in touch.by_remainder(buffers) {
-                if !touches.contains(&touch) {
-                    touches.push(touch);
-                }
-            }
+/// What the statements touch of an array, what the source stores there to no effect, and the lengths read from it.
+pub fn touches(scop: &Scop, array: ArrayId) -> Vec<Touch> {
+    let mut all = Vec::new();
+    for Statement { domain, body, .. } in &scop.statements {
+        for (id, access) in body.accesses().filter(|(_, access)| access.array == array) {
+            all.push(Touch::new(
+                domain,
+                access,
+                body[id].bytes(),
+                access.data_offset.map_or(Some((0, 0)), |it| it.range),
+            ));
         }
+    }
+    if scop.trace.restored.contains(&array) {
+        all.extend(source_writes(scop, array));
+    }
+    for LengthCheck { entry, minus, .. } in scop.length_checks().filter(|check| check.entry.access.array == array) {
+        let other = minus.map_or(0, |minus| minus - entry.access.field);
+        all.push(Touch::new(&entry.domain, &entry.access, entry.bytes, Some((other.min(0), other.max(0)))));
+    }
+    distinct(scop, array, all)
+}
+
+pub fn source_writes(scop: &Scop, array: ArrayId) -> Vec<Touch> {
+    let writes = scop.trace.writes(array);
+    distinct(
+        scop,
+        array,
+        writes.map(|(source, it)| Touch::new(&it.domain, &it.access, it.bytes, source.data_range)).collect(),
+    )
+}
+
+fn distinct(scop: &Scop, array: ArrayId, all: Vec<Touch>) -> Vec<Touch> {
+    let (buffers, mut touches) = (usize::from(matches!(scop[array].storage, Storage::Pair(_))), Vec::new());
+    for touch in all.into_iter().flat_map(|touch| touch.by_remainder(buffers)) {
+        touches.extend((!touches.contains(&touch)).then_some(touch));
     }
     touches
 }
@@ -118,14 +145,14 @@ impl<'a> Footprint<'a> {
 
     /// The spans of each table, and last those of the elements; none if nothing is touched.
     pub fn spans(&self, facts: &Facts) -> Result<Vec<Spans>, Refusal> {
-        let (levels, whole) = (self.levels(), Ruler { facts, locals: 0 });
+        let (levels, whole) = (self.levels(), Ruler::new(facts));
         let everything = self.domains(&whole, 0..0)?;
         if everything.is_empty() {
             return Ok(Vec::new());
         }
         let spans = levels.iter().enumerate().map(|(depth, dims)| {
             let rows = levels[0].start..dims.start;
-            let ruler = Ruler { facts, locals: rows.len() };
+            let ruler = Ruler::for_rows(facts, rows.len());
             let domains = if rows.is_empty() { everything.clone() } else { self.domains(&ruler, rows.clone())? };
             let bytes = self.bytes(dims, depth + 1 < levels.len())?;
             let (mut start, mut end) = (Number::from(bytes.start), Number::from(bytes.end));
@@ -167,7 +194,7 @@ impl<'a> Footprint<'a> {
         {
             return Ok(true.into());
         }
-        let ruler = Ruler { facts, locals: 0 };
+        let ruler = Ruler::new(facts);
         // A loop that takes every third element has elements of three, and the last of a row may be cut short.
         let touched = self.bytes(&dims, false).map_or(array.element_bytes, |bytes| bytes.end - bytes.start);
         let extents = Self::extents(&ruler, &self.domains(&ruler, 0..0)?, dims)?;

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::footprint::{Footprint, POINTER_BYTES, Touch, touches_of_statements};
+use super::footprint::{Footprint, POINTER_BYTES, Touch, source_writes, touches};
 use super::mentions::Mentions;
 use super::planner::Planner;
+use super::rehearsal::Stop;
 use super::{Origin, Reason, Refusal, Spans, SpansId, Step};
-use crate::math::{Affine, ParamId, Var};
-use crate::scop::{ArrayId, Assumption, Source};
+use crate::math::{Constraint, ParamId};
+use crate::scop::{ArrayId, Assumption, Source, Storage, Visit};
 
 /// For each buffer of an array, the spans of each table and last those of its elements.
 type Levels = Vec<Vec<SpansId>>;
@@ -29,11 +30,27 @@ fn apart(these: &[SpansId], those: &[SpansId]) -> Vec<Step> {
     these.iter().flat_map(|&this| those.iter().map(move |&that| Step::Apart(this.min(that), this.max(that)))).collect()
 }
 
+fn compared(step: &Step) -> [SpansId; 2] {
+    match *step {
+        Step::Apart(first, second) => [first, second],
+        Step::Distinct(only) => [only, only],
+        _ => unreachable!("only comparisons are listed"),
+    }
+}
+
 impl Planner<'_> {
     pub fn separate(&mut self, assumptions: &[&Assumption]) -> Result<(), Refusal> {
-        let mut comparisons = Vec::new();
+        let (mut comparisons, mut stops) = (Vec::new(), Vec::new());
         for assumption in assumptions {
             comparisons.extend(match **assumption {
+                Assumption::Length(ref check) => {
+                    stops.extend(self.length_stop(check)?);
+                    continue;
+                }
+                Assumption::Avoided { array, pointer, bytes } => {
+                    self.compute_all([pointer].into())?;
+                    apart(&elements(&self.levels(array)?), &[self.span_at(pointer, bytes)])
+                }
                 Assumption::Injective(array) => self.injective(array)?,
                 Assumption::Apart { written, other } => {
                     let (mine, theirs) = (self.levels(written)?, self.levels(other)?);
@@ -53,17 +70,21 @@ impl Planner<'_> {
                 _ => unreachable!("only assumptions about memory have spans"),
             });
         }
-        let compared = |step: &Step| match *step {
-            Step::Apart(first, second) => [first, second],
-            Step::Distinct(only) => [only, only],
-            _ => unreachable!("only comparisons are listed"),
-        };
         let depth = |id: SpansId| match self.guard.spans[id.0].origin {
             Origin::Array { depth, .. } => depth,
             Origin::Pointer(_) => 0,
         };
         // A table's pointers are followed only after the checks that the region does not overwrite them.
         comparisons.sort_by_key(|step| compared(step).map(depth).into_iter().max());
+        let mut of_rows =
+            comparisons.split_off(comparisons.partition_point(|step| compared(step).map(depth) == [0; 2]));
+        self.compare(comparisons)?;
+        stops.extend(self.write_stops(&mut of_rows)?);
+        self.rehearse(stops)?;
+        self.compare(of_rows)
+    }
+
+    fn compare(&mut self, comparisons: Vec<Step>) -> Result<(), Refusal> {
         for step in comparisons {
             compared(&step).into_iter().try_for_each(|id| self.push(Step::Locate(id)))?;
             self.push(step)?;
@@ -72,11 +93,11 @@ impl Planner<'_> {
     }
 
     fn injective(&mut self, array: ArrayId) -> Result<Vec<Step>, Refusal> {
-        let footprints = self.footprints(array, &touches_of_statements(self.scop, array))?;
+        let footprints = self.footprints(array, &touches(self.scop, array))?;
         for footprint in &footprints {
             self.check(&footprint.is_injective(&self.facts)?, Reason::Layout(array))?;
         }
-        if footprints.len() < 2 && self.scop[array].dims.iter().all(|dim| dim.row_pointer_at.is_none()) {
+        if footprints.len() < 2 && self.scop[array].tables() == 0 {
             return Ok(Vec::new());
         }
         let levels = self.levels(array)?;
@@ -91,7 +112,7 @@ impl Planner<'_> {
 
     fn levels(&mut self, array: ArrayId) -> Result<Levels, Refusal> {
         if !self.memory.arrays.contains_key(&array) {
-            let levels = self.add_spans(array, &touches_of_statements(self.scop, array))?;
+            let levels = self.add_spans(array, &touches(self.scop, array))?;
             self.memory.arrays.insert(array, levels);
         }
         Ok(self.memory.arrays[&array].clone())
@@ -120,23 +141,57 @@ impl Planner<'_> {
 
     fn spans_of_load(&mut self, param: ParamId) -> Result<Vec<SpansId>, Refusal> {
         self.compute_all([param].into())?;
-        match &self.scop[param].source {
-            Source::Loaded { address, .. } => {
-                let bytes = self.scop[param].ty.bits().map_or(POINTER_BYTES, |bits| bits.div_ceil(8).into());
-                Ok(vec![self.span_at(*address, bytes)])
+        let Source::Loaded { address, .. } = self.scop[param].source else { return Ok(Vec::new()) };
+        Ok(vec![
+            self.span_at(address, self.scop[param].ty.bits().map_or(POINTER_BYTES, |bits| bits.div_ceil(8).into())),
+        ])
+    }
+
+    /// Takes from the comparisons those of each array's rows with single places that the guard reads, where it reads
+    /// more than row pointers. They become stops at the array's writes.
+    fn write_stops(&mut self, comparisons: &mut Vec<Step>) -> Result<Vec<(Visit, Stop)>, Refusal> {
+        let scop = self.scop;
+        let mut stops = Vec::new();
+        for array in (0..scop.arrays.len()).map(ArrayId).filter(|&array| scop[array].tables() > 0) {
+            let rows = self.memory.arrays.get(&array).map(elements).unwrap_or_default();
+            let origin = |id: SpansId| self.guard.spans[id.0].origin;
+            let is_size = |id: SpansId| match origin(id) {
+                Origin::Pointer(pointer) => scop[pointer].source != Source::Errno,
+                Origin::Array { array, depth, .. } => {
+                    depth == 0 && scop.length_checks().any(|check| check.entry.access.array == array)
+                }
+            };
+            let is_table = |id| matches!(origin(id), Origin::Array { array, depth: 0, .. } if scop[array].tables() > 0);
+            let opposite = |step: &Step| match *step {
+                Step::Apart(row, other) | Step::Apart(other, row) if rows.contains(&row) => Some(other),
+                _ => None,
+            };
+            if scop.trace.writes(array).next().is_none() || !comparisons.iter().filter_map(opposite).any(is_size) {
+                continue;
             }
-            Source::Least { array, rows, field, minus, .. } => {
-                // The first locals will name the rows of tables.
-                let count = self.scop[*array].dims.len();
-                let renamed = |at: usize| Affine::from(Var::Local(count + at));
-                let domain = rows.map(&|var| if let Var::Local(at) = var { Some(renamed(at)) } else { None });
-                let other = minus.unwrap_or(*field);
-                let bytes = Some(other.min(*field)..other.max(*field) + POINTER_BYTES);
-                let touch = Touch { domain, subscripts: (0..count).map(renamed).collect(), bytes };
-                Ok(self.add_spans(*array, &[touch])?.concat())
+            let moved = comparisons.extract_if(.., |step| opposite(step).is_some_and(|id| is_size(id) || is_table(id)));
+            let mut spared: Vec<_> = moved.filter_map(|step| opposite(&step)).collect();
+            spared.sort();
+            spared.dedup();
+            spared.iter().try_for_each(|&id| self.push(Step::Locate(id)))?;
+
+            let is_pair = matches!(scop[array].storage, Storage::Pair(_));
+            let picking = scop[array].dims.iter().rposition(|dim| dim.row_pointer_at.is_some()).map_or(0, |at| at + 1);
+            for (buffer, levels) in (0..).zip(self.add_spans(array, &source_writes(scop, array))?) {
+                let Some(&spans) = levels.last() else { continue };
+                for (_, visit) in scop.trace.writes(array) {
+                    let mut visit = visit.clone();
+                    self.compute_all(Mentions::of(|all| all.set(&visit.domain)).all)?;
+                    visit.access.subscripts.truncate(picking);
+                    visit
+                        .domain
+                        .extend(Constraint::equal(&visit.access.subscripts[0], buffer).into_iter().filter(|_| is_pair));
+                    let row = visit.access.subscripts[is_pair.into()..].to_vec();
+                    stops.push((visit, Stop::Write { row, spans, spared: spared.clone() }));
+                }
             }
-            _ => Ok(Vec::new()),
         }
+        Ok(stops)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::math::{Affine, ParamId, Polyhedron, Var};
 use crate::program::{Item, LoopKind};
-use crate::scop::{ArrayId, Assumption, Op, Scop, Source, Stage, Storage};
+use crate::scop::{Access, ArrayId, Assumption, LengthCheck, Need, Op, Scop, Source, Stage, Storage};
 
 #[derive(Default)]
 pub struct Mentions {
@@ -31,7 +31,7 @@ impl Mentions {
         mentions.set(&scop.context);
         scop.stages.iter().for_each(|stage| match stage {
             Stage::Load(param) => mentions.all.extend([param]),
-            Stage::Assume(assumption) => mentions.assumption(assumption),
+            Stage::Assume(assumption) => mentions.assumption(scop, assumption),
         });
         (0..scop.arrays.len()).for_each(|array| mentions.layout(scop, ArrayId(array)));
         for statement in &scop.statements {
@@ -48,6 +48,20 @@ impl Mentions {
             }
         }
         mentions
+    }
+
+    pub fn trace(&mut self, scop: &Scop) {
+        let trace = &scop.trace;
+        for visit in trace.accesses.iter().flat_map(|source| &source.visits) {
+            self.set(&visit.domain);
+            self.access(scop, &visit.access);
+        }
+        for (part, first) in trace.starts.iter().flat_map(|start| &start.pieces) {
+            self.set(part);
+            self.affine(first);
+        }
+        trace.branches.iter().flat_map(|branch| &branch.domain).for_each(|piece| self.set(piece));
+        self.all.extend(trace.preloaded.iter().map(|&(_, param)| param));
     }
 
     pub fn affine(&mut self, affine: &Affine) {
@@ -75,7 +89,7 @@ impl Mentions {
     }
 
     /// What an assumption names itself, without the arrays and loads that it is about.
-    pub fn assumption(&mut self, assumption: &Assumption) {
+    pub fn assumption(&mut self, scop: &Scop, assumption: &Assumption) {
         match assumption {
             Assumption::Never { set, .. } => self.set(set),
             Assumption::NonNegative { domain, products, .. } => {
@@ -83,16 +97,29 @@ impl Mentions {
                 products.iter().flat_map(|(left, right)| [left, right]).for_each(|factor| self.affine(factor));
             }
             Assumption::Same(left, right) => self.all.extend([left, right]),
-            Assumption::Injective(_)
-            | Assumption::Apart { .. }
-            | Assumption::Untouched { .. }
-            | Assumption::Missed { .. } => {}
+            Assumption::Length(check) => self.length_check(scop, check),
+            Assumption::Missed { pointer, .. } | Assumption::Avoided { pointer, .. } => self.all.extend([pointer]),
+            Assumption::Injective(_) | Assumption::Apart { .. } | Assumption::Untouched { .. } => {}
         }
+    }
+
+    pub fn length_check(&mut self, scop: &Scop, LengthCheck { entry, need, .. }: &LengthCheck) {
+        self.set(&entry.domain);
+        self.access(scop, &entry.access);
+        match need {
+            Need::AtLeast(products) => products.iter().flat_map(|(a, b)| [a, b]).for_each(|factor| self.affine(factor)),
+            Need::Exactly(param) => self.all.extend([param]),
+        }
+    }
+
+    pub fn access(&mut self, scop: &Scop, access: &Access) {
+        self.layout(scop, access.array);
+        access.subscripts.iter().for_each(|subscript| self.affine(subscript));
     }
 
     pub fn source(&mut self, scop: &Scop, source: &Source) {
         match source {
-            Source::Outside(_) => {}
+            Source::Outside(_) | Source::Errno => {}
             Source::Computed { operands, .. } => self.all.extend(operands),
             Source::Loaded { address: of, .. } | Source::Extended { of, .. } => self.all.extend([of]),
             Source::Distance { to, from } => self.all.extend([to, from]),
@@ -105,10 +132,7 @@ impl Mentions {
                 self.affine(left);
                 self.affine(right);
             }
-            Source::Least { array, rows, .. } => {
-                self.layout(scop, *array);
-                self.set(rows);
-            }
+            Source::Length { entry, .. } => self.access(scop, entry),
         }
     }
 }

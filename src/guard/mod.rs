@@ -11,11 +11,12 @@ mod interval;
 mod memory;
 mod mentions;
 mod planner;
+mod rehearsal;
 mod text;
 
 use std::fmt;
 
-pub use planner::plan;
+pub use planner::{plan, plan_for_trace};
 
 use crate::isl::Failure;
 use crate::math::{ParamId, index_type};
@@ -23,12 +24,16 @@ use crate::scop::{ArrayId, Hazard};
 use extent::Extent;
 use formula::{Condition, Number};
 use interval::Interval;
+use mentions::Mentions;
+use rehearsal::Walk;
 
 /// The most instructions, roughly, that one guard may take.
 const MOST_INSTRUCTIONS: usize = 4000;
 /// Comparing two single spans, and the loop that compares or collects lists of them.
 const COMPARISON_INSTRUCTIONS: usize = 4;
 const LOOP_INSTRUCTIONS: usize = 30;
+/// Finding one row of a table and checking it.
+const STOP_INSTRUCTIONS: usize = 20;
 
 index_type!(SpansId);
 
@@ -46,8 +51,8 @@ pub struct Guard {
 enum Step {
     /// Computes or loads a parameter, after those that it needs.
     Compute(ParamId),
-    /// Finds the least entry among rows, which lie within these extents.
-    Least(ParamId, Vec<Extent>),
+    /// Checks rows in the source's order. It comes before every other step that reads more than one entry of a table.
+    Rehearse(Vec<Walk>),
     /// The parameter's magnitude is below `PARAM_LIMIT`.
     Limit(ParamId),
     Check(Condition, Reason),
@@ -132,13 +137,11 @@ impl Guard {
     }
 
     /// Whether the guard keeps lists of rows, for which it needs an allocator.
-    #[allow(dead_code)]
     pub fn needs_heap(&self) -> bool {
         self.spans.iter().any(|spans| !spans.rows.is_empty())
     }
 
     /// The first steps, which turn small sizes away without a loop. They are cheap enough to stay in the caller.
-    #[allow(dead_code)]
     pub fn pretest(&self) -> Self {
         let straight = self.steps.iter().position(|step| self.walks(step)).unwrap_or(self.steps.len());
         let is_about_work = |step: &Step| matches!(step, Step::Check(_, Reason::Hazard(Hazard::TooLittleWork)));
@@ -149,7 +152,7 @@ impl Guard {
     /// The parameters that the guard gives a value, in its order.
     pub fn params(&self) -> impl Iterator<Item = ParamId> {
         self.steps.iter().filter_map(|step| match step {
-            Step::Compute(param) | Step::Least(param, _) => Some(*param),
+            Step::Compute(param) => Some(*param),
             _ => None,
         })
     }
@@ -167,7 +170,7 @@ impl Guard {
     fn walks(&self, step: &Step) -> bool {
         let is_list = |id: &SpansId| !self.spans[id.0].rows.is_empty();
         match step {
-            Step::Least(..) => true,
+            Step::Rehearse(_) => true,
             Step::Locate(id) | Step::Distinct(id) => is_list(id),
             Step::Apart(first, second) => is_list(first) || is_list(second),
             Step::Compute(_) | Step::Limit(_) | Step::Check(..) => false,
@@ -176,7 +179,8 @@ impl Guard {
 
     fn step_size(&self, step: &Step) -> usize {
         let arithmetic = match step {
-            Step::Compute(_) | Step::Least(..) | Step::Limit(_) => 1,
+            Step::Compute(_) | Step::Limit(_) => 1,
+            Step::Rehearse(walks) => STOP_INSTRUCTIONS * walks.iter().flat_map(Walk::stops).count(),
             Step::Check(condition, _) => condition.size(),
             Step::Locate(id) => {
                 let Spans { when, start, end, .. } = &self.spans[id.0];

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::extent::Ruler;
+use super::extent::{Ruler, collected};
 use super::facts::Facts;
-use super::formula::{Condition, Number};
+use super::formula::Condition;
 use super::interval::Interval;
 use super::memory::Memory;
 use super::mentions::Mentions;
@@ -15,11 +15,21 @@ use crate::program::Program;
 use crate::scop::{Assumption, Hazard, Scop, Source, Stage};
 
 pub fn plan(Program { scop, items }: &Program, solver: &Solver) -> Result<Guard, Refusal> {
-    let mentions = Mentions::of_program(scop, items);
+    plan_mentioned(scop, Mentions::of_program(scop, items), solver)
+}
+
+/// The same checks, and a value for each parameter of the model's trace too.
+pub fn plan_for_trace(Program { scop, items }: &Program, solver: &Solver) -> Result<Guard, Refusal> {
+    let mut mentions = Mentions::of_program(scop, items);
+    mentions.all.extend(Mentions::of(|all| all.trace(scop)).all);
+    plan_mentioned(scop, mentions, solver)
+}
+
+fn plan_mentioned(scop: &Scop, mentions: Mentions, solver: &Solver) -> Result<Guard, Refusal> {
     let guard = Guard { ranges: vec![Interval::WORD; scop.params.len()], ..Guard::default() };
     let (computed, memory) = Default::default();
-    let mut planner =
-        Planner { scop, facts: Facts::new(solver), guard, size: 0, limited: mentions.in_affines, computed, memory };
+    let (facts, limited, preloaded) = (Facts::new(solver), mentions.in_affines, scop.preloaded().collect());
+    let mut planner = Planner { scop, facts, guard, size: 0, limited, preloaded, computed, memory };
 
     // The context may rest on the stages, so it is checked rather than trusted. Knowing it early simplifies the rest.
     let mut floating: Vec<_> = scop
@@ -63,6 +73,8 @@ pub(super) struct Planner<'a> {
     pub guard: Guard,
     size: usize,
     limited: BTreeSet<ParamId>,
+    /// The parameters that may be had only at their `Stage::Load`.
+    preloaded: BTreeSet<ParamId>,
     computed: BTreeSet<ParamId>,
     pub memory: Memory,
 }
@@ -78,20 +90,13 @@ impl Planner<'_> {
 
     /// Checks the assumptions between two loads, and those among `floating` whose parameters are at hand.
     fn assume_before_load(&mut self, floating: &mut Vec<Assumption>, stages: &[Stage]) -> Result<(), Refusal> {
-        let is_ready =
-            |assumption: &mut Assumption| self.are_at_hand(Mentions::of(|all| all.assumption(assumption)).all);
+        let is_ready = |assumption: &mut Assumption| {
+            self.are_at_hand(Mentions::of(|all| all.assumption(self.scop, assumption)).all)
+        };
         let ready: Vec<_> = floating.extract_if(.., is_ready).collect();
         let (work, context): (Vec<_>, Vec<_>) = ready.iter().partition(|assumption| is_about_work(assumption));
         let staged = assumptions(stages).filter(|assumption| !is_about_work(assumption));
-        let (about_memory, about_integers): (Vec<_>, Vec<_>) = staged.partition(|assumption| {
-            matches!(
-                assumption,
-                Assumption::Injective(_)
-                    | Assumption::Apart { .. }
-                    | Assumption::Untouched { .. }
-                    | Assumption::Missed { .. }
-            )
-        });
+        let (about_memory, about_integers): (Vec<_>, Vec<_>) = staged.partition(|it| it.is_about_memory());
         // Small sizes leave first. Addresses come last, when the domains are known to be what the region runs.
         self.assume_together(work)?;
         self.assume_together(context.into_iter().chain(about_integers).collect())?;
@@ -106,7 +111,7 @@ impl Planner<'_> {
     fn assume_together(&mut self, assumptions: Vec<&Assumption>) -> Result<(), Refusal> {
         let (mut comparisons, mut others) = (Vec::new(), Vec::new());
         for assumption in assumptions {
-            self.compute_all(Mentions::of(|all| all.assumption(assumption)).all)?;
+            self.compute_all(Mentions::of(|all| all.assumption(self.scop, assumption)).all)?;
             let (condition, reason) = self.condition(assumption)?;
             match condition.as_constraint() {
                 Some(constraint) => {
@@ -151,44 +156,24 @@ impl Planner<'_> {
     }
 
     fn never(&self, set: &Polyhedron) -> Result<Condition, Refusal> {
-        let Some(domain) = (Ruler { facts: &self.facts, locals: 0 }).domain(set)? else { return Ok(true.into()) };
+        let Some(domain) = Ruler::new(&self.facts).domain(set)? else { return Ok(true.into()) };
         // A projection may add points, as it does to a set that only parity makes empty.
         let is_empty = set.vars().iter().any(|var| !var.is_param()) && self.facts.rules_out(set)?;
         Ok(if is_empty { true.into() } else { Condition::outside(&domain.when) })
     }
 
     fn non_negative(&self, points: &Polyhedron, products: &[(Affine, Affine)]) -> Result<Condition, Refusal> {
-        let (mut linear, mut nonlinear) = (Affine::default(), Vec::<(Affine, Affine)>::new());
-        for (factor, value) in products {
-            let scaled = match (factor.as_constant(), value.as_constant()) {
-                (Some(constant), _) => linear.checked_plus(value, constant),
-                (_, Some(constant)) => linear.checked_plus(factor, constant),
-                _ => None,
-            };
-            match (scaled, nonlinear.iter_mut().find(|(other, _)| other == factor)) {
-                (Some(sum), _) => linear = sum,
-                (None, Some((_, sum))) => *sum = &*sum + value,
-                (None, None) => nonlinear.push((factor.clone(), value.clone())),
-            }
-        }
-        if nonlinear.is_empty() {
+        if let [(_, linear)] = &collected(products)[..] {
             return self.never(&points.with([Constraint::less(linear, 0)]));
         }
-        let ruler = Ruler { facts: &self.facts, locals: 0 };
+        let ruler = Ruler::new(&self.facts);
         let Some(domain) = ruler.domain(points)? else { return Ok(true.into()) };
-        let mut least = Number::from(0);
-        for (factor, value) in nonlinear.iter().chain([&(1.into(), linear)]) {
-            least = least + ruler.scaled(ruler.extent(&[(&domain, value)])?, factor)?.low;
-        }
+        let least = ruler.extent_of_sum(&domain, products)?.low;
         Ok(Condition::any([Condition::outside(&domain.when), Condition::at_most(0.into(), least)]))
     }
 
     fn inputs(&self, param: ParamId) -> BTreeSet<ParamId> {
         Mentions::of(|all| all.source(self.scop, &self.scop[param].source)).all
-    }
-
-    fn reads_memory(&self, param: ParamId) -> bool {
-        matches!(self.scop[param].source, Source::Loaded { .. } | Source::Least { .. })
     }
 
     /// The parameters that are still to be computed for `params`, each after its inputs.
@@ -205,15 +190,15 @@ impl Planner<'_> {
     }
 
     fn are_at_hand(&self, params: BTreeSet<ParamId>) -> bool {
-        !self.missing(params).into_iter().any(|param| self.reads_memory(param))
+        !self.missing(params).into_iter().any(|param| self.preloaded.contains(&param))
     }
 
     pub fn compute_all(&mut self, params: BTreeSet<ParamId>) -> Result<(), Refusal> {
         for param in self.missing(params) {
-            if self.reads_memory(param) {
+            if self.preloaded.contains(&param) {
                 return Err(Refusal::ReadTooEarly(self.scop[param].name.clone()));
             }
-            self.define(param, Step::Compute(param))?;
+            self.define(param)?;
         }
         Ok(())
     }
@@ -223,22 +208,12 @@ impl Planner<'_> {
             return Ok(());
         }
         self.compute_all(self.inputs(param))?;
-        let Source::Least { array, rows, .. } = &self.scop[param].source else {
-            return self.define(param, Step::Compute(param));
-        };
-        let ruler = Ruler { facts: &self.facts, locals: 0 };
-        let domain = ruler.domain(rows)?;
-        let extent = |dim| {
-            let row = Affine::from(Var::Local(dim));
-            ruler.extent(&domain.iter().map(|domain| (domain, &row)).collect::<Vec<_>>())
-        };
-        let extents = (0..self.scop[*array].dims.len()).map(extent).collect::<Result<_, _>>()?;
-        self.define(param, Step::Least(param, extents))
+        self.define(param)
     }
 
-    fn define(&mut self, param: ParamId, step: Step) -> Result<(), Refusal> {
+    fn define(&mut self, param: ParamId) -> Result<(), Refusal> {
         self.computed.insert(param);
-        self.push(step)?;
+        self.push(Step::Compute(param))?;
         let fixed = |var| if let Var::Param(ParamId(at)) = var { self.guard.ranges[at] } else { Interval::WORD };
         let source = &self.scop[param].source;
         let mut range = Interval::of_source(self.scop, source, &fixed);

@@ -1,8 +1,9 @@
 //! Tells what a guard checks, in terms of the source.
 
+use super::rehearsal::{Stop, Walk};
 use super::{Guard, Origin, Reason, SpansId, Step};
 use crate::math::Var;
-use crate::scop::{Hazard, Scop};
+use crate::scop::{Hazard, Scop, Source};
 
 /// Completes "a check that".
 pub fn purpose(reason: Reason, scop: &Scop) -> String {
@@ -28,14 +29,31 @@ pub fn notes(guard: &Guard, scop: &Scop) -> Vec<String> {
     let name = |var| if let Var::Param(param) = var { scop[param].name.clone() } else { var.to_string() };
     let place = |id: SpansId| match guard.spans[id.0].origin {
         Origin::Array { array, .. } => scop[array].name.clone(),
+        Origin::Pointer(pointer) if scop[pointer].source == Source::Errno => "errno".into(),
         Origin::Pointer(_) => "the sizes and pointers that the nest loads".into(),
     };
     let is_written =
         |id: SpansId| matches!(guard.spans[id.0].origin, Origin::Array { array, .. } if scop.is_written(array));
     let (mut notes, mut conditions, mut shaped) = (Vec::new(), Vec::new(), Vec::new());
     let mut neighbours: Vec<(String, Vec<String>)> = Vec::new();
-    for step in &guard.steps {
+    let comparisons = |step: &Step| -> Vec<Step> {
+        let Step::Rehearse(walks) = step else { return Vec::new() };
+        let of_stop = |stop: &Stop| match stop {
+            Stop::Write { spans, spared, .. } => spared.iter().map(|&other| Step::Apart(*spans, other)).collect(),
+            Stop::Length { .. } => Vec::new(),
+        };
+        walks.iter().flat_map(Walk::stops).flat_map(of_stop).collect()
+    };
+    let rehearsed: Vec<_> = guard.steps.iter().flat_map(comparisons).collect();
+    for step in guard.steps.iter().chain(&rehearsed) {
         match *step {
+            Step::Rehearse(ref walks) => {
+                for stop in walks.iter().flat_map(Walk::stops) {
+                    let Stop::Length { entry, is_exact, .. } = stop else { continue };
+                    let same = || format!("the rows of {} have one length", scop[entry.array].name);
+                    add(&mut notes, if *is_exact { same() } else { purpose(Reason::Hazard(Hazard::EarlyExit), scop) });
+                }
+            }
             Step::Check(_, Reason::Layout(array)) => add(&mut shaped, scop[array].name.clone()),
             Step::Check(ref condition, Reason::Hazard(Hazard::OtherPath)) => {
                 add(&mut conditions, condition.text(&name))
@@ -56,7 +74,7 @@ pub fn notes(guard: &Guard, scop: &Scop) -> Vec<String> {
                 };
                 add(&mut notes, format!("the {parts} of {} do not overlap", place(id)));
             }
-            Step::Compute(_) | Step::Least(..) | Step::Limit(_) | Step::Locate(_) => {}
+            Step::Compute(_) | Step::Limit(_) | Step::Locate(_) => {}
         }
     }
     let count = conditions.len();

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use crate::isl::{Difference, Event, Failure, Solver, Store};
 use crate::llvm::{Analyses, Opcode, Value};
-use crate::math::{Affine, ParamId};
+use crate::math::Affine;
 use crate::schedule::imported::total_times;
 use crate::schedule::source_times;
 use crate::scop::{ArrayId, Assumption, NodeId, Region, Scop, Source, Stage, StmtId, Storage};
@@ -122,9 +122,6 @@ pub fn separations(scop: &Scop, arrays: &[ArrayId]) -> Vec<Stage> {
         accessed.filter(|&array| matches!(scop[array].storage, Storage::Memory(_) | Storage::Pair(_))).collect();
     used.sort();
     used.dedup();
-    let loaded =
-        scop.stages.iter().filter_map(|stage| if let Stage::Load(param) = stage { Some(*param) } else { None });
-    let loaded: Vec<ParamId> = loaded.collect();
     let mut assumptions = Vec::new();
     for &written in used.iter().filter(|&&array| scop.is_written(array)) {
         let is_changed = arrays.contains(&written);
@@ -132,7 +129,9 @@ pub fn separations(scop: &Scop, arrays: &[ArrayId]) -> Vec<Stage> {
         assumptions.extend(others.map(|&other| Assumption::Apart { written, other }));
         if is_changed {
             assumptions.push(Assumption::Injective(written));
-            assumptions.extend(loaded.iter().map(|&loaded| Assumption::Untouched { written, loaded }));
+            assumptions.extend(scop.preloaded().map(|loaded| Assumption::Untouched { written, loaded }));
+            assumptions
+                .extend(scop.length_checks().map(|it| Assumption::Apart { written, other: it.entry.access.array }));
         }
     }
     assumptions.into_iter().map(Stage::Assume).collect()

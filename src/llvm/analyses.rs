@@ -22,14 +22,18 @@ unsafe extern "C" {
     fn polynest_loop_hint(of: RawLoop, name: *const c_char) -> i64;
     fn polynest_dominates(manager: Manager, function: LLVMValueRef, a: LLVMBasicBlockRef, b: LLVMBasicBlockRef)
     -> bool;
-    fn polynest_may_alias(
+    fn polynest_may_share_object(manager: Manager, function: LLVMValueRef, a: Value, b: Value) -> bool;
+    fn polynest_may_read_back(
         manager: Manager,
         function: LLVMValueRef,
-        base_a: Value,
-        a: Value,
-        base_b: Value,
-        b: Value,
+        written: LLVMValueRef,
+        write: Value,
+        read: LLVMValueRef,
+        load: Value,
     ) -> bool;
+    fn polynest_may_be_errno(manager: Manager, function: LLVMValueRef, object: Value, access: Value) -> bool;
+    fn polynest_may_release(manager: Manager, function: LLVMValueRef, instruction: Value) -> bool;
+    fn polynest_outlives(manager: Manager, function: LLVMValueRef, pointer: Value, block: LLVMBasicBlockRef) -> bool;
     fn polynest_has_library_function(manager: Manager, function: LLVMValueRef, name: *const c_char) -> bool;
     fn polynest_is_library_call(manager: Manager, function: LLVMValueRef, call: Value) -> bool;
     fn polynest_remark(
@@ -89,10 +93,31 @@ impl Analyses {
         unsafe { polynest_dominates(self.manager, self.function.0, first.0, second.0) }
     }
 
-    /// Whether two accesses, each given as its base pointer and its instruction, can meet at any offsets.
-    pub fn may_alias(&self, (base_a, a): (Value, Value), (base_b, b): (Value, Value)) -> bool {
-        assert!(a.opcode().is_some() && b.opcode().is_some(), "accesses are instructions");
-        unsafe { polynest_may_alias(self.manager, self.function.0, base_a, a, base_b, b) }
+    /// Whether accesses at any offsets from two pointers can meet. Neither types nor `noalias` scopes take part,
+    /// since they hold only within one iteration and one inlined call.
+    pub fn may_share_object(&self, a: Value, b: Value) -> bool {
+        unsafe { polynest_may_share_object(self.manager, self.function.0, a, b) }
+    }
+
+    /// Whether a load can read what a write has left, going by their types and by the objects of the two, if given.
+    pub fn may_read_back(&self, write: Value, load: Value, objects: Option<[Value; 2]>) -> bool {
+        assert!(write.opcode().is_some() && load.opcode().is_some(), "accesses are instructions");
+        let [written, read] = objects.map_or([std::ptr::null_mut(); 2], |objects| objects.map(|object| object.0));
+        unsafe { polynest_may_read_back(self.manager, self.function.0, written, write, read, load) }
+    }
+
+    pub fn may_be_errno(&self, object: Value, access: Value) -> bool {
+        access.opcode().is_none() || unsafe { polynest_may_be_errno(self.manager, self.function.0, object, access) }
+    }
+
+    /// Whether memory that could be read before an instruction may be gone after it.
+    pub fn may_release(&self, instruction: Value) -> bool {
+        instruction.opcode().is_some() && unsafe { polynest_may_release(self.manager, self.function.0, instruction) }
+    }
+
+    /// Whether what a pointer pointed to when it was defined is still there at the end of a block.
+    pub fn outlives(&self, pointer: Value, block: Block) -> bool {
+        unsafe { polynest_outlives(self.manager, self.function.0, pointer, block.0) }
     }
 
     /// Whether the program may be assumed to link with this function of the C library.

@@ -243,6 +243,17 @@ impl Value {
             }
     }
 
+    /// Whether this is a load or store that is meant to bypass the caches.
+    pub fn is_non_temporal(self) -> bool {
+        const KIND: &str = "nontemporal";
+        self.is_access()
+            && unsafe {
+                let context = LLVMGetTypeContext(self.ty().0);
+                !LLVMGetMetadata(self.0, LLVMGetMDKindIDInContext(context, KIND.as_ptr().cast(), KIND.len() as u32))
+                    .is_null()
+            }
+    }
+
     /// The alignment that a load or store promises; 1 for other values.
     pub fn alignment(self) -> u32 {
         if self.is_access() { unsafe { LLVMGetAlignment(self.0) } } else { 1 }

@@ -29,7 +29,6 @@ pub fn is_hosted(analyses: &Analyses) -> bool {
 }
 
 /// The address of this thread's `errno`, or null in a program that has none. It asks nothing of the linker.
-#[allow(dead_code)]
 pub fn errno_address(builder: &Builder) -> Value {
     let (function, pointer) = (builder.function(), builder.context().pointer());
     let locate = function.optional(errno_function(function).unwrap_or(c"__errno"), pointer.function(&[]));

@@ -1,6 +1,6 @@
 //! The values that a region does not change, and what its model assumes of them.
 
-use super::ArrayId;
+use super::{Access, ArrayId, Visit};
 use crate::llvm::{Type, Value};
 use crate::math::{Affine, Bound, ParamId, Polyhedron};
 
@@ -20,7 +20,8 @@ pub struct Param {
 pub enum Source {
     /// A constant, or a value that is defined before the region.
     Outside(Value),
-    /// What an instruction of the region that touches no memory computes from these operands. It may not have run.
+    /// What an instruction of the region that touches no memory computes from these operands. It may not have run,
+    /// unless it has a `Stage::Load`.
     Computed {
         instruction: Value,
         operands: Vec<ParamId>,
@@ -52,22 +53,22 @@ pub enum Source {
     Quotient(Affine, Affine),
     /// A quotient rounded down. The guard fails unless the divisor is positive.
     Floor(Affine, Affine),
-    /// The least of the 64-bit integers in an array that is only read, over the subscripts in `rows`, which has one
-    /// `Var::Local` for each; such as the shortest of a table's rows. With `minus`, of the differences between two
-    /// fields; with `negated`, of their negations. It has a `Stage::Load`.
-    Least {
-        array: ArrayId,
+    /// The length that the `rows` of a table are assumed to share, read at `entry`, and less the field `minus` if it
+    /// is the distance between two. The rows have a `Var::Local` for each subscript. It has a `Stage::Load`.
+    Length {
         rows: Polyhedron,
-        field: i64,
+        entry: Access,
         minus: Option<i64>,
-        negated: bool,
     },
+    /// The address of the calling thread's `errno`.
+    Errno,
 }
 
 /// A step of the guard. Parameters that read no memory are computed where they are first needed.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub enum Stage {
-    /// Reads a parameter from memory, which the stages before have made safe.
+    /// Reads a parameter from memory, or computes one that could trap, which the stages before have made safe.
+    /// Only `Reader::preload` stages one.
     Load(ParamId),
     Assume(Assumption),
 }
@@ -75,20 +76,66 @@ pub enum Stage {
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub enum Assumption {
     /// No values of the variables other than parameters lie in `set`.
-    Never { set: Polyhedron, what: Hazard },
+    Never {
+        set: Polyhedron,
+        what: Hazard,
+    },
     /// Throughout `domain`, the sum of these products is not negative; each first factor is over parameters.
-    NonNegative { domain: Polyhedron, products: Vec<(Affine, Affine)>, what: Hazard },
+    NonNegative {
+        domain: Polyhedron,
+        products: Vec<(Affine, Affine)>,
+        what: Hazard,
+    },
     /// Two parameters of one type are equal.
     Same(ParamId, ParamId),
+    Length(LengthCheck),
     /// Among the subscripts that the statements use, distinct ones give disjoint elements.
     Injective(ArrayId),
     /// What the statements touch of a written array shares no byte with what they touch of another array.
     /// The tables of row pointers of both count as touched.
-    Apart { written: ArrayId, other: ArrayId },
+    Apart {
+        written: ArrayId,
+        other: ArrayId,
+    },
     /// What the statements touch of a written array shares no byte with where a parameter was read.
-    Untouched { written: ArrayId, loaded: ParamId },
-    /// The same of the bytes at one pointer, which the region stores to before it comes to a later `Stage::Load`.
-    Missed { pointer: ParamId, bytes: i64, loaded: ParamId },
+    Untouched {
+        written: ArrayId,
+        loaded: ParamId,
+    },
+    /// The same of the bytes at one pointer, which the region stores to.
+    Missed {
+        pointer: ParamId,
+        bytes: i64,
+        loaded: ParamId,
+    },
+    /// What the statements touch of an array shares no byte with the bytes at one pointer.
+    Avoided {
+        array: ArrayId,
+        pointer: ParamId,
+        bytes: i64,
+    },
+}
+
+/// What holds of the 64-bit lengths in a table of rows, at each instance of `entry`.
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub struct LengthCheck {
+    pub entry: Visit,
+    /// The field to subtract, where a length is the distance between two.
+    pub minus: Option<i64>,
+    pub need: Need,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub enum Need {
+    /// The sum of these products, each of whose first factors is over parameters.
+    AtLeast(Vec<(Affine, Affine)>),
+    Exactly(ParamId),
+}
+
+impl Assumption {
+    pub fn is_about_memory(&self) -> bool {
+        !matches!(self, Self::Never { .. } | Self::NonNegative { .. } | Self::Same(..))
+    }
 }
 
 /// What an assumption rules out, for reports.

@@ -134,6 +134,24 @@ pub struct DataOffset {
     pub range: Option<(i64, i64)>,
 }
 
+impl Op {
+    /// Whether some operands make it raise the invalid, divide-by-zero or overflow exception.
+    pub fn may_raise(&self, result: Type) -> bool {
+        match *self {
+            Self::Binary(_) => result.float_bits().is_some(),
+            Self::Cast(Cast::SIToFP | Cast::UIToFP) => result.float_bits() == Some(16),
+            Self::Cast(cast) => matches!(cast, Cast::FPTrunc | Cast::FPExt | Cast::FPToSI | Cast::FPToUI),
+            Self::CompareReal(_) | Self::Call { .. } => true,
+            Self::Intrinsic(intrinsic) => match intrinsic.name().trim_start_matches("llvm.") {
+                "fabs" | "copysign" | "arithmetic.fence" => false,
+                "fptosi.sat" | "fptoui.sat" | "lrint" | "llrint" | "lround" | "llround" => true,
+                _ => result.float_bits().is_some(),
+            },
+            _ => false,
+        }
+    }
+}
+
 impl Access {
     /// Whether both have one address in every instance.
     pub fn is_same_place(&self, other: &Self) -> bool {

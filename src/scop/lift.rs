@@ -6,10 +6,10 @@ use super::memory::{Memory, assume_independence};
 use super::premises::Premises;
 use super::scalars::build_statements;
 use super::symbolic::Reader;
-use super::{Assumption, Hazard, Hints, PARAM_LIMIT, Reason, Rejection, Scop, SourceLoop, Stage, Statement};
+use super::{Hints, Reason, Rejection, Scop, SourceLoop, Statement, Trace};
 use crate::isl::Solver;
 use crate::llvm::{Analyses, Loop};
-use crate::math::{Constraint, Polyhedron, Var};
+use crate::math::{Constraint, Var};
 
 /// Models one loop, or consecutive sibling loops with the code between them. The IR is left as it is.
 pub fn lift(analyses: &Analyses, nests: &[Loop], solver: &Solver) -> Result<Scop, Rejection> {
@@ -41,11 +41,19 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
     rebase_counters(&memory.arrays, &mut statements);
     assume_usual_lower_bounds(&mut reader.premises, &memory.arrays, &statements)?;
     let used: Vec<_> = statements.iter().flat_map(|it| it.body.accesses()).map(|(_, access)| access.array).collect();
-    assume_independence(reader, &memory, |array| used.contains(&array))?;
+    assume_independence(reader, &memory, |array| used.contains(&array) || memory.restored.contains(&array))?;
+    let trace = Trace {
+        accesses: memory.source_accesses(&reader.flow),
+        restored: memory.restored.clone(),
+        preloaded: reader.hoisted.iter().filter(|it| it.own_store.is_none()).map(|it| (it.load, it.value)).collect(),
+        starts: std::mem::take(&mut reader.flow.starts),
+        branches: std::mem::take(&mut reader.flow.branches),
+    };
     let loops = source_loops(reader, &memory);
     let premises = &mut reader.premises;
     let bounding = bounding_vars(&statements);
-    stage_limits(premises, &bounding);
+    // The guard limits the parameters that statements use. Others may have cancelled out after their limit was used.
+    premises.stage_limits(|var| !bounding.contains(&var));
     let is_relevant = |fact: &&Constraint| fact.expression().vars().iter().all(|var| bounding.contains(var));
     Ok(Scop {
         region: reader.layout.region.clone(),
@@ -56,6 +64,7 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
         arrays: memory.arrays,
         statements,
         live_outs,
+        trace: trace.into(),
         assumes_capacity: reader.flow.assumes_capacity,
         assumes_step: !premises.pinned_steps.is_empty(),
     })
@@ -66,18 +75,6 @@ fn bounding_vars(statements: &[Statement]) -> Vec<Var> {
     let in_bodies =
         statements.iter().flat_map(|it| &it.body.nodes).flat_map(|node| node.affines()).flat_map(|it| it.vars());
     statements.iter().flat_map(|it| it.domain.vars()).chain(in_bodies).collect()
-}
-
-/// The guard limits the parameters that statements use. Others may have cancelled out after their limit was used.
-fn stage_limits(premises: &mut Premises, bounding: &[Var]) {
-    let mut limited: Vec<_> = premises.limited.iter().map(|&param| Var::Param(param)).collect();
-    limited.sort();
-    for var in limited.into_iter().filter(|var| !bounding.contains(var)) {
-        for beyond in [Constraint::at_most(PARAM_LIMIT, var), Constraint::at_most(var, -PARAM_LIMIT)] {
-            premises
-                .stage(Stage::Assume(Assumption::Never { set: Polyhedron::from_iter([beyond]), what: Hazard::Wrap }));
-        }
-    }
 }
 
 fn source_loops(reader: &mut Reader, memory: &Memory) -> Vec<SourceLoop> {

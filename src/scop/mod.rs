@@ -15,11 +15,13 @@ mod rejection;
 mod scalars;
 mod symbolic;
 mod text;
+mod trace;
 
-pub use assumption::{Assumption, Hazard, PARAM_LIMIT, Param, Source, Stage};
+pub use assumption::{Assumption, Hazard, LengthCheck, Need, PARAM_LIMIT, Param, Source, Stage};
 pub use body::{Access, Binary, Body, Cast, Comparison, DataOffset, Node, NodeId, Op};
 pub use flow::USUAL_STEPS;
 pub use hints::Hints;
 pub use lift::{lift, lift_for_step};
 pub use model::{Array, ArrayId, Dim, LiveOut, Region, Scop, SourceLoop, Statement, StmtId, Storage};
 pub use rejection::{Reason, Rejection};
+pub use trace::{Branch, SourceAccess, Start, Trace, Visit};

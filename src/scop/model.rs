@@ -1,6 +1,8 @@
 //! The model of a region: loops, arrays and statements as plain data.
 
-use super::{Body, Hints, Param, Stage};
+use std::rc::Rc;
+
+use super::{Assumption, Body, Hints, LengthCheck, Param, Stage, Trace};
 use crate::llvm::{Block, Location, Type, Value};
 use crate::math::{Affine, LoopId, ParamId, Polyhedron, index_type};
 
@@ -21,6 +23,7 @@ pub struct Scop {
     /// In textual order: of two instances that agree on the loops that they share, the earlier statement's is first.
     pub statements: Vec<Statement>,
     pub live_outs: Vec<LiveOut>,
+    pub trace: Rc<Trace>,
     /// Whether it holds only for one of `USUAL_STEPS`, so that the others need models of their own.
     pub assumes_step: bool,
     /// Whether it holds only if a vector has room reserved, so that the original loops may well be what runs.
@@ -108,6 +111,11 @@ pub struct LiveOut {
 }
 
 impl Array {
+    /// How many tables of row pointers lead to its elements.
+    pub fn tables(&self) -> usize {
+        self.dims.iter().filter(|dim| dim.row_pointer_at.is_some()).count()
+    }
+
     /// The number of dimensions, not counting the one that picks a buffer of a pair.
     pub fn rank(&self) -> usize {
         self.dims.len() - usize::from(matches!(self.storage, Storage::Pair(_)))
@@ -117,6 +125,17 @@ impl Array {
 impl Scop {
     pub fn statement_ids(&self) -> impl Iterator<Item = StmtId> + use<> {
         (0..self.statements.len()).map(StmtId)
+    }
+
+    /// The parameters that have a `Stage::Load`.
+    pub fn preloaded(&self) -> impl Iterator<Item = ParamId> {
+        self.stages.iter().filter_map(|stage| if let Stage::Load(param) = stage { Some(*param) } else { None })
+    }
+
+    pub fn length_checks(&self) -> impl Iterator<Item = &LengthCheck> {
+        self.stages
+            .iter()
+            .filter_map(|it| if let Stage::Assume(Assumption::Length(check)) = it { Some(check) } else { None })
     }
 
     pub fn is_written(&self, array: ArrayId) -> bool {

@@ -6,6 +6,9 @@ use super::{Param, Source};
 use crate::llvm::{Opcode, Value};
 use crate::math::{Affine, Var};
 
+/// A formula holds the names of its inputs, so it may double with each step of a chain.
+const LONGEST_FORMULA: usize = 80;
+
 #[derive(Default)]
 pub struct Names {
     taken: FxHashSet<String>,
@@ -79,8 +82,9 @@ impl Names {
             true => value.text(&name),
             false => format!("({})", value.text(&name)),
         };
-        match source {
-            Source::Extended { of, .. } | Source::Offset { base: of, .. } => params[of.0].name.clone(),
+        let formula = match source {
+            Source::Extended { of, .. } | Source::Offset { base: of, .. } => return params[of.0].name.clone(),
+            Source::Errno => "errno".into(),
             Source::Distance { to, from } => format!("({} - {})", params[to.0].name, params[from.0].name),
             Source::Extremum(bound) => bound.text(&name),
             Source::Product(left, right) => format!("{}*{}", factor(left), factor(right)),
@@ -88,6 +92,7 @@ impl Names {
                 format!("({}/{})", factor(left), factor(right))
             }
             _ => self.numbered("length"),
-        }
+        };
+        if formula.len() > LONGEST_FORMULA { self.numbered("size") } else { formula }
     }
 }

@@ -23,6 +23,8 @@ pub enum Reason {
     TooLarge,
     Solver(Failure),
     VolatileOrAtomic,
+    /// A prefetch, or an access that bypasses the caches.
+    CacheHint,
     /// An instruction, by its opcode.
     Instruction(String),
     Type(String),
@@ -40,6 +42,8 @@ pub enum Reason {
     Subscripts(String),
     /// An array, by its name, that is accessed at an index from data and may overlap another.
     UnboundedIndex(String),
+    /// A write might change a table of rows that lies behind another, which the guard cannot check in time.
+    NestedTables,
     /// A bound or a condition multiplies a counter by a run-time value.
     NotAffine,
     /// What the model would have to rule out happens whenever the nest runs.
@@ -123,6 +127,7 @@ impl Rejection {
             Reason::VolatileOrAtomic => {
                 "use a plain local variable inside the nest, if nothing else watches the value".into()
             }
+            Reason::CacheHint => "remove the hint".into(),
             Reason::IrreducibleFlow => "do not jump into the middle of a loop".into(),
             Reason::DataDependentExit => "test the condition after the nest, or after its inner loops".into(),
             Reason::TooLarge => "move parts of the nest into functions that are not inlined".into(),
@@ -149,6 +154,9 @@ impl fmt::Display for Rejection {
             Reason::TooLarge => f.write_str("the nest is too large to analyse"),
             Reason::Solver(failure) => failure.fmt(f),
             Reason::VolatileOrAtomic => write!(f, "the access{at} is volatile or atomic"),
+            Reason::CacheHint => {
+                write!(f, "the prefetch or non-temporal access{at} is meant for the loops as they are")
+            }
             Reason::Instruction(name) => write!(f, "the {name} operation{at} cannot be reordered"),
             Reason::Type(name) => write!(f, "the value{at} has the type {name}, which is not a plain scalar"),
             Reason::CallWrites(name) => write!(f, "{name}{at} may write memory"),
@@ -163,6 +171,7 @@ impl fmt::Display for Rejection {
             Reason::UnboundedIndex(name) => {
                 write!(f, "the index into {name}{at} depends on data, and {name} may overlap another array")
             }
+            Reason::NestedTables => write!(f, "the store{at} may change the tables that lead to rows of rows"),
             Reason::NotAffine => write!(f, "the bound or condition{at} is not linear in the loop counters"),
             Reason::Inevitable(Hazard::Wrap) => write!(f, "an integer{at} wraps around"),
             Reason::Inevitable(Hazard::EarlyExit) => write!(f, "the exit{at} always ends the nest early"),

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod params;
+mod rehearsal;
 mod spans;
 
 use rustc_hash::FxHashMap;
@@ -46,10 +47,7 @@ impl Emitter<'_, '_> {
                 let value = self.compute(*param);
                 self.frame.bind(Var::Param(*param), value);
             }
-            Step::Least(param, rows) => {
-                let value = self.least(*param, rows);
-                self.frame.bind(Var::Param(*param), value);
-            }
+            Step::Rehearse(walks) => self.rehearse(walks),
             Step::Limit(param) => self.require(self.is_within_limit(*param)),
             Step::Check(condition, _) => self.decide(self.condition(condition)),
             Step::Locate(id) => {

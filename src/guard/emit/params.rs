@@ -1,11 +1,10 @@
 //! Computes and loads parameters.
 
 use super::Emitter;
-use crate::guard::extent::Extent;
-use crate::guard::formula::{Condition, Number};
+use crate::guard::formula::Number;
 use crate::llvm::{IntPredicate, Opcode, Value};
-use crate::math::{Affine, ParamId, Var};
-use crate::scaffold::control::{Slot, When};
+use crate::math::{Affine, ParamId};
+use crate::scaffold::runtime::errno_address;
 use crate::scop::{PARAM_LIMIT, Source};
 
 impl Emitter<'_, '_> {
@@ -25,7 +24,8 @@ impl Emitter<'_, '_> {
             Source::Product(left, right) => self.product(self.affine(left), self.affine(right)).value,
             Source::Quotient(dividend, divisor) => self.quotient(dividend, divisor),
             Source::Floor(dividend, divisor) => self.floor(dividend, divisor),
-            Source::Least { .. } => unreachable!("a least entry has a step of its own"),
+            Source::Length { entry, minus, .. } => self.length(entry, *minus),
+            Source::Errno => errno_address(builder),
         }
     }
 
@@ -64,24 +64,5 @@ impl Emitter<'_, '_> {
         let builder = &self.frame.builder;
         let shifted = builder.add(self.frame.param(param), builder.index(PARAM_LIMIT - 1));
         builder.compare(IntPredicate::LLVMIntULT, shifted, builder.index(2 * PARAM_LIMIT - 1))
-    }
-
-    /// With no rows, the result is the greatest value that a parameter may have.
-    pub fn least(&mut self, param: ParamId, extents: &[Extent]) -> Value {
-        let Source::Least { array, ref rows, field, minus, negated } = self.frame.scop[param].source else {
-            unreachable!("only a least entry has this step")
-        };
-        let least = Slot::new(&self.frame.builder, self.frame.builder.index(PARAM_LIMIT - 1));
-        self.for_each_row(extents, &mut |emitter| {
-            let (frame, builder) = (&*emitter.frame, &emitter.frame.builder);
-            let inside = When::begin(builder, emitter.condition(&Condition::inside(rows)));
-            let subscripts: Vec<_> = (0..extents.len()).map(|at| Var::Local(at).into()).collect();
-            let read = |field| builder.load(builder.context().int(64), frame.element(array, &subscripts, field), 1);
-            let entry = minus.map_or_else(|| read(field), |minus| builder.sub(read(field), read(minus)));
-            let entry = if negated { builder.sub(builder.index(0), entry) } else { entry };
-            least.set(builder, builder.least(least.get(builder), builder.freeze(entry)));
-            inside.end(builder);
-        });
-        least.get(&self.frame.builder)
     }
 }

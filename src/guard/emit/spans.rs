@@ -4,6 +4,7 @@
 //! rows were allocated, and only a table whose rows do not ascend pays for sorting.
 
 use super::Emitter;
+use super::arithmetic::Ranged;
 use crate::guard::extent::Extent;
 use crate::guard::formula::Number;
 use crate::guard::{Origin, Spans};
@@ -43,7 +44,7 @@ impl Span {
         is_no_later(builder, self.end, other.start)
     }
 
-    fn is_apart(self, builder: &Builder, other: Self) -> Value {
+    pub fn is_apart(self, builder: &Builder, other: Self) -> Value {
         builder.or(self.is_before(builder, other), other.is_before(builder, self))
     }
 }
@@ -90,25 +91,34 @@ impl List {
 }
 
 impl Emitter<'_, '_> {
-    /// Emits `body` in loops over the extents, with a `Var::Local` bound for each.
-    pub fn for_each_row(&mut self, extents: &[Extent], body: &mut dyn FnMut(&Self)) {
-        let ends: Vec<_> = extents
-            .iter()
-            .map(|extent| (self.number(&extent.low), self.number(&(extent.high.clone() + 1.into()))))
-            .collect();
-        let mut loops = Vec::new();
-        for (at, (first, end)) in ends.into_iter().enumerate() {
-            let row = Count::begin(&self.frame.builder, first.value, end.value);
-            self.frame.bind(Var::Local(at), row.index);
-            self.ranges.insert(Var::Local(at), first.range.hull(end.range));
-            loops.push(row);
+    pub fn bind(&mut self, var: Var, Ranged { value, range }: Ranged) {
+        self.frame.bind(var, value);
+        self.ranges.insert(var, range);
+    }
+
+    /// Takes a variable through an extent, in a loop unless that has just one value.
+    pub fn begin_count(&mut self, var: Var, Extent { low, high }: &Extent) -> Option<Count> {
+        let first = self.number(low);
+        if low == high {
+            self.bind(var, first);
+            return None;
         }
+        let end = self.number(&(high.clone() + 1.into()));
+        let count = Count::begin(&self.frame.builder, first.value, end.value);
+        self.bind(var, Ranged { value: count.index, range: first.range.hull(end.range) });
+        Some(count)
+    }
+
+    /// Emits `body` for each row within the extents, with a `Var::Local` bound for each.
+    fn for_each_row(&mut self, extents: &[Extent], body: &mut dyn FnMut(&Self)) {
+        let loops: Vec<_> =
+            extents.iter().enumerate().map(|(at, extent)| self.begin_count(Var::Local(at), extent)).collect();
         body(self);
-        loops.into_iter().rev().for_each(|row| row.end(&self.frame.builder));
+        loops.into_iter().flatten().rev().for_each(|row| row.end(&self.frame.builder));
     }
 
     /// The span of the current row.
-    fn span(&self, spans: &Spans, is_touched: Option<Value>) -> Span {
+    pub fn span(&self, spans: &Spans, is_touched: Option<Value>) -> Span {
         let builder = &self.frame.builder;
         let pointer = match spans.origin {
             Origin::Pointer(pointer) => self.frame.param(pointer),

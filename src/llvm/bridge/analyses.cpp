@@ -1,6 +1,5 @@
-// Forwards questions to LLVM's loop, dominator and alias analyses, and remarks to its diagnostics.
+// Forwards questions to LLVM's loop and dominator analyses, and remarks to its diagnostics.
 
-#include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/LoopIterator.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
@@ -64,17 +63,6 @@ int64_t polynest_loop_hint(Loop *L, const char *Name) {
 
 bool polynest_dominates(FunctionAnalysisManager *AM, Function *F, BasicBlock *A, BasicBlock *B) {
   return AM->getResult<DominatorTreeAnalysis>(*F).dominates(A, B);
-}
-
-// Only type-based tags take part: scopes hold within one iteration alone.
-bool polynest_may_alias(FunctionAnalysisManager *AM, Function *F, Value *BaseA, Instruction *A, Value *BaseB,
-                        Instruction *B) {
-  auto Anywhere = [](Value *Base, Instruction *Access) {
-    AAMDNodes Tags;
-    Tags.TBAA = Access->getMetadata(LLVMContext::MD_tbaa);
-    return MemoryLocation::getBeforeOrAfter(Base, Tags);
-  };
-  return !AM->getResult<AAManager>(*F).isNoAlias(Anywhere(BaseA, A), Anywhere(BaseB, B));
 }
 
 bool polynest_can_speculate(Instruction *I) { return isSafeToSpeculativelyExecuteWithVariableReplaced(I); }

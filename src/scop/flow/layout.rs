@@ -2,10 +2,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Kind, classify};
+use super::{Errno, Kind, classify, errno_of};
 use crate::llvm::{Analyses, Block, Loop, Opcode, Value};
 use crate::math::{LoopId, Var};
-use crate::scop::{Reason, Region, Rejection};
+use crate::scop::{Op, Reason, Region, Rejection};
 
 const MOST_BLOCKS: usize = 600;
 const MOST_INSTRUCTIONS: usize = 6000;
@@ -24,6 +24,10 @@ pub struct Layout {
     pub loads: Vec<Value>,
     /// Stores and block operations, each with its destination.
     pub writes: Vec<(Value, Value)>,
+    /// The calls that may set `errno`.
+    pub errno_calls: Vec<Value>,
+    /// The blocks with a call or a fence that no model holds. They may do anything to memory, or never end.
+    pub opaque: Vec<Block>,
     /// What the region defines and the code after it uses.
     pub live_outs: Vec<Value>,
     positions: FxHashMap<Block, usize>,
@@ -133,8 +137,21 @@ impl Layout {
             blocks.iter().filter_map(|&block| Some((block, analyses.loop_of(block).filter(is_own)?))).collect();
         let region = Region { entry, blocks, exit, location: nests[0].location() };
         let (order, loops, loads, writes, live_outs, positions, sequences) = Default::default();
-        let exits = exits.clone();
-        let mut layout = Self { region, order, loops, loads, writes, live_outs, positions, sequences, around, exits };
+        let (exits, errno_calls, opaque) = (exits.clone(), Vec::new(), Vec::new());
+        let mut layout = Self {
+            region,
+            order,
+            loops,
+            loads,
+            writes,
+            errno_calls,
+            opaque,
+            live_outs,
+            positions,
+            sequences,
+            around,
+            exits,
+        };
         layout.sort(entry, &|block| members.contains(&block) || block == exit)?;
         layout.number(analyses)?;
         let is_whole = layout.order.last() == Some(&exit) && nests.iter().all(|nest| layout.loops.contains(nest));
@@ -192,10 +209,17 @@ impl Layout {
                 match instruction.opcode() {
                     Some(Opcode::LLVMLoad) => self.loads.push(instruction),
                     Some(Opcode::LLVMStore) => self.writes.push((instruction, instruction.operand(1))),
-                    Some(Opcode::LLVMCall)
-                        if matches!(classify(analyses, instruction), Ok(Kind::Fill | Kind::Copy)) =>
-                    {
-                        self.writes.push((instruction, instruction.operand(0)));
+                    opcode if opcode == Some(Opcode::LLVMCall) || instruction.may_write() => {
+                        match classify(analyses, instruction) {
+                            Ok(Kind::Fill | Kind::Copy) => self.writes.push((instruction, instruction.operand(0))),
+                            Ok(Kind::Compute(Op::Call { sets_errno: true, .. }))
+                                if errno_of(analyses, instruction) != Errno::Untouched =>
+                            {
+                                self.errno_calls.push(instruction)
+                            }
+                            Ok(_) => {}
+                            Err(_) => self.opaque.push(block),
+                        }
                     }
                     _ => {}
                 }

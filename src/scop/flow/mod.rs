@@ -16,6 +16,7 @@ pub use steps::USUAL_STEPS;
 
 use crate::llvm::Block;
 use crate::math::{LoopId, Polyhedron};
+use crate::scop::{Branch, Start};
 
 /// When a block runs.
 #[derive(Clone, Debug)]
@@ -48,6 +49,8 @@ pub struct Flow {
     edges: FxHashMap<Block, Vec<Edge>>,
     /// The blocks at whose end data picks the edge.
     pub data_branches: Vec<Block>,
+    pub starts: Vec<Start>,
+    pub branches: Vec<Branch>,
     /// Whether a vector that the region appends to is assumed to have room.
     pub assumes_capacity: bool,
     /// For branches on invariants, the value that the condition is assumed to have.

@@ -117,7 +117,11 @@ impl Reader<'_> {
             // Until the walk is here, a load in the condition may be known for an invariant only later.
             let condition = self.bounding_condition(flag)?;
             if !condition.is_invariant() {
-                return self.non_empty_side(&condition).filter(|&side| then == otherwise || side == (then > otherwise));
+                let side =
+                    self.non_empty_side(&condition).filter(|&side| then == otherwise || side == (then > otherwise))?;
+                // Values may be read on this answer, so the walk has to come to the same one.
+                self.flow.assumed_sides.insert(block, Some(side));
+                return Some(side);
             }
             // Sizes are expected to be large, but a switch such as `beta == 0` may be set either way.
             let is_minor = then.max(otherwise) < self.layout.loops.iter().map(|&of| depth(of)).max();

@@ -19,15 +19,24 @@ pub enum Kind {
     Copy,
 }
 
-const NOTES: [&str; 8] = [
+const NOTES: [&str; 7] = [
     "llvm.assume",
     "llvm.experimental.noalias.scope.decl",
-    "llvm.prefetch",
     "llvm.donothing",
     "llvm.pseudoprobe",
     "llvm.var.annotation",
     "llvm.lifetime.start",
     "llvm.lifetime.end",
+];
+
+/// These touch no memory, but would give another answer in the function that holds the new code.
+const ABOUT_THE_FRAME: [&str; 6] = [
+    "llvm.frameaddress",
+    "llvm.returnaddress",
+    "llvm.addressofreturnaddress",
+    "llvm.localaddress",
+    "llvm.sponentry",
+    "llvm.eh.dwarf.cfa",
 ];
 
 /// The value that a math function can leave in `errno`.
@@ -70,6 +79,9 @@ pub fn classify(analyses: &Analyses, instruction: Value) -> Result<Kind, Rejecti
 fn kind_of(analyses: &Analyses, instruction: Value) -> Result<Kind, Reason> {
     use Opcode::*;
     let Some(opcode) = instruction.opcode() else { return Ok(Kind::Ignored) };
+    if instruction.is_non_temporal() || instruction.calls("llvm.prefetch") {
+        return Err(Reason::CacheHint);
+    }
     let is_taken_apart = || instruction.users().into_iter().all(|user| user.extracted_part().is_some());
     if let Some((whole, part)) = instruction.extracted_part() {
         if is_complex_arithmetic(whole) {
@@ -135,13 +147,14 @@ fn call_kind(analyses: &Analyses, call: Value) -> Result<Kind, Reason> {
         return Ok(Kind::Compute(Op::Intrinsic(rounding)));
     }
     let effects = call.call_effects();
+    let is_pinned = effects.pinned || ABOUT_THE_FRAME.iter().any(|name| call.calls(name));
     let sets_errno = effects.writes && effects.errno_only;
     match call.intrinsic() {
         _ if effects.writes && !sets_errno => Err(Reason::CallWrites(Callee::of(analyses, call))),
         _ if effects.reads && !(sets_errno && analyses.is_library_call(call)) => {
             Err(Reason::CallReads(Callee::of(analyses, call)))
         }
-        _ if effects.may_not_return || effects.pinned || call.callee().is_none() => {
+        _ if effects.may_not_return || is_pinned || call.callee().is_none() => {
             Err(Reason::CallMayNotReturn(Callee::of(analyses, call)))
         }
         Some(intrinsic) if !sets_errno => Ok(Kind::Compute(Op::Intrinsic(intrinsic))),

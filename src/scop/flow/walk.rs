@@ -1,10 +1,12 @@
 //! Visits the region's blocks in order, works out the domain of each, and assumes that no side exit is taken.
 
+use rustc_hash::FxHashSet;
+
 use super::{Edge, Reach, Route, classify};
 use crate::llvm::{Block, Loop, Value};
-use crate::math::{Constraint, Polyhedron};
+use crate::math::{Affine, Constraint, Polyhedron};
 use crate::scop::symbolic::{Algebraic, Piecewise, Polynomial, Reader, Symbolic};
-use crate::scop::{Hazard, Reason, Rejection};
+use crate::scop::{Branch, Hazard, Reason, Rejection, Start};
 
 /// A branch that would cut a domain into more pieces than this is left to run, as a branch on data is.
 const MOST_BRANCH_PIECES: usize = 4;
@@ -88,14 +90,13 @@ impl Reader<'_> {
 
     /// Whether every path from a block that the walk has passed comes to `target`.
     fn always_leads(&self, from: Block, target: Block) -> bool {
-        let (mut found, mut at) = (vec![from], 0);
-        while let Some(&block) = found.get(at) {
+        let (mut pending, mut seen) = (vec![from], FxHashSet::default());
+        while let Some(block) = pending.pop() {
             let edges = self.flow.edges(block);
             if block != target && edges.is_empty() {
                 return false;
             }
-            edges.iter().for_each(|edge| found.extend((!found.contains(&edge.to)).then_some(edge.to)));
-            at += 1;
+            pending.extend(edges.iter().map(|edge| edge.to).filter(|&to| seen.insert(to)));
         }
         true
     }
@@ -110,14 +111,16 @@ impl Reader<'_> {
         let bounds =
             first.combine(&last, |first, last| Some(Piecewise::Just([first, last].map(|at| at.offset.clone()))));
         let bounds = bounds.ok_or(Reason::UnknownTripCount)?;
-        let mut pieces = Vec::new();
+        let (mut pieces, mut starts) = (Vec::new(), Vec::new());
         for domain in &outside.domain {
             for (part, [first, last]) in self.premises.resolve(&bounds, domain)? {
                 let (first, last) =
                     self.premises.affine(&first).zip(self.premises.affine(&last)).ok_or(Reason::NotAffine)?;
-                pieces.push(part.with([Constraint::at_most(first, var), Constraint::at_most(var, last)]));
+                pieces.push(part.with([Constraint::at_most(&first, var), Constraint::at_most(var, last)]));
+                starts.push((part, first));
             }
         }
+        self.flow.starts.push(Start { of, id: self.layout.id(of), pieces: starts });
         self.premises.bound_counter(var, &bounds.pieces().into_iter().flatten().collect::<Vec<_>>());
         let pieces = self.premises.coalesce(pieces)?;
         let domain = pieces.iter().map(|piece| self.premises.simplified(piece)).collect::<Result<Vec<_>, _>>()?;
@@ -153,8 +156,26 @@ impl Reader<'_> {
                 targets.into_iter().map(|to| Edge { to, domain: domain.clone() }).collect()
             }
         };
+        self.record_branch(block, &edges);
         edges.retain(|edge| !edge.domain.is_empty() && layout.position(edge.to) > layout.position(block));
         Ok(edges)
+    }
+
+    fn record_branch(&mut self, block: Block, edges: &[Edge]) {
+        let successors = block.successors();
+        let is_choice = block.condition().is_some() && successors[0] != successors[1];
+        if !is_choice || block == self.layout.region.exit || self.flow.data_branches.contains(&block) {
+            return;
+        }
+        let (value, domain) = match self.layout.loop_around(block).filter(|&of| self.layout.exit_of(of).0 == block) {
+            Some(of) => {
+                let var = self.layout.counter(of);
+                let has_next = |piece: &Polyhedron| piece.substitute(var, &(Affine::from(var) + 1));
+                (of.contains(successors[0]), self.flow[of.header()].domain.iter().map(has_next).collect())
+            }
+            None => (true, edges.iter().filter(|it| it.to == successors[0]).flat_map(|it| it.domain.clone()).collect()),
+        };
+        self.flow.branches.push(Branch { block, loops: self.flow[block].loops.clone(), value, domain });
     }
 
     fn before_last_iteration(&mut self, of: Loop, domain: &[Polyhedron]) -> Result<Vec<Polyhedron>, Rejection> {

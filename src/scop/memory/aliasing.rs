@@ -2,8 +2,8 @@
 
 use super::{Memory, Site};
 use crate::llvm::Value;
-use crate::scop::symbolic::{Reader, underlying_pointer};
-use crate::scop::{ArrayId, Assumption, Reason, Rejection, Source, Stage, Storage};
+use crate::scop::symbolic::{Hoisted, Reader, underlying_pointer};
+use crate::scop::{Array, ArrayId, Assumption, Reason, Rejection, Source, Stage, Storage};
 
 /// The solver's operations that one alias query stands for.
 const QUERY_COST: usize = 5;
@@ -17,13 +17,27 @@ struct Usage<'a> {
 }
 
 impl Usage<'_> {
-    /// Pairs of a base and an access, as alias analysis takes them.
-    fn places(&self) -> Vec<(Value, Value)> {
+    /// Each access with each object that it may lie in.
+    fn places(&self) -> impl Iterator<Item = (Value, &Site)> {
         let row = |site: &Site| {
-            underlying_pointer(site.instruction.operand(usize::from(site.is_write && site.value.is_some())))
+            let is_second = if site.value.is_some() { site.is_write } else { !site.is_write };
+            underlying_pointer(site.instruction.operand(is_second.into()))
         };
-        let bases = |site: &Site| self.objects.clone().unwrap_or_else(|| vec![row(site)]);
-        self.sites.iter().flat_map(|site| bases(site).into_iter().map(|base| (base, site.instruction))).collect()
+        let bases = move |site: &Site| self.objects.clone().unwrap_or_else(|| vec![row(site)]);
+        self.sites.iter().flat_map(move |&site| bases(site).into_iter().map(move |base| (base, site)))
+    }
+
+    fn may_meet(&self, other: &Self, reader: &Reader) -> Result<bool, Rejection> {
+        let Some((mine, theirs)) = self.objects.as_ref().zip(other.objects.as_ref()) else { return Ok(true) };
+        reader.premises.solver.charge(QUERY_COST)?;
+        Ok(mine.iter().any(|&mine| theirs.iter().any(|&theirs| reader.analyses.may_share_object(mine, theirs))))
+    }
+
+    /// Whether a load from an object that the region does not change may read what is written here.
+    fn may_feed(&self, load: Value, object: Value, reader: &Reader) -> Result<bool, Rejection> {
+        reader.premises.solver.charge(QUERY_COST * self.sites.len())?;
+        let mut writes = self.places().filter(|(_, site)| site.is_write);
+        Ok(writes.any(|(base, site)| reader.analyses.may_read_back(site.instruction, load, Some([base, object]))))
     }
 
     /// Whether all other writes are plainly elsewhere than this one.
@@ -45,63 +59,19 @@ impl Usage<'_> {
     }
 }
 
-fn may_meet(reader: &Reader, these: &[(Value, Value)], those: &[(Value, Value)]) -> Result<bool, Rejection> {
-    // A terminator carries no type, so asking with it is about the objects alone, and settles most pairs at once.
-    let untyped = reader.layout.region.entry.terminator();
-    let mut apart: Vec<(Value, Value)> = Vec::new();
-    for (&this, &that) in these.iter().flat_map(|this| those.iter().map(move |that| (this, that))) {
-        if apart.contains(&(this.0, that.0)) {
-            continue;
-        }
-        reader.premises.solver.charge(QUERY_COST)?;
-        if !reader.analyses.may_alias((this.0, untyped), (that.0, untyped)) {
-            apart.push((this.0, that.0));
-        } else if reader.analyses.may_alias(this, that) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
 /// Stages the last assumptions, for the arrays that statements use.
 pub fn assume_independence(
     reader: &mut Reader,
     memory: &Memory,
     is_used: impl Fn(ArrayId) -> bool,
 ) -> Result<(), Rejection> {
-    let mut usages = Vec::new();
-    for (id, array) in memory.arrays.iter().enumerate().map(|(at, array)| (ArrayId(at), array)) {
-        let bases = match &array.storage {
-            Storage::Memory(base) if is_used(id) => std::slice::from_ref(base),
-            Storage::Pair(bases) if is_used(id) => bases,
-            _ => continue,
-        };
-        let has_rows = array.dims.iter().any(|dim| dim.row_pointer_at.is_some());
-        let objects = bases.iter().map(|&base| reader.premises.object(base).filter(|_| !has_rows)).collect();
-        let touches = |site: &&Site| site.pieces.iter().any(|(_, cell)| cell.access.array == id);
-        let sites: Vec<_> = memory.sites.iter().filter(touches).collect();
-        usages.push(Usage { id, is_written: sites.iter().any(|site| site.is_write), sites, objects });
+    let usages = usages(reader, memory, is_used);
+    screen_nested_tables(reader, memory, &usages)?;
+    let mut assumptions: Vec<_> = reader.lengths.iter().cloned().map(Assumption::Length).collect();
+    for written in usages.iter().filter(|usage| usage.is_written) {
+        assumptions.extend(spares_preloads(reader, memory, written)?);
     }
-    let mut assumptions = Vec::new();
-    let hoisted = reader.hoisted.iter().map(|hoisted| (hoisted.load, hoisted.param, hoisted.own_store));
-    for (load, loaded, own_store) in hoisted.chain(reader.length_loads.iter().map(|&(load, param)| (load, param, None)))
-    {
-        let object = match reader.premises[loaded].source {
-            Source::Loaded { address, .. } => reader.premises.object(address),
-            _ => None,
-        };
-        let place = (object.unwrap_or_else(|| underlying_pointer(load.operand(0))), load);
-        for written in usages.iter().filter(|usage| usage.is_written) {
-            if let Some(own) = written.sites.iter().find(|site| Some(site.instruction) == own_store) {
-                if !written.is_written_only_by(own) {
-                    return Err(Reason::UnknownBase.at(load));
-                }
-            } else if may_meet(reader, &[place], &written.places())? {
-                written.require_bounds(memory)?;
-                assumptions.push(Assumption::Untouched { written: written.id, loaded });
-            }
-        }
-    }
+    assumptions.extend(avoids_errno(reader, memory, &usages)?);
     for written in usages.iter().filter(|usage| usage.is_written) {
         if memory.unproven_shapes.contains(&written.id) {
             // Subscripts that may be anywhere in one block of memory are already ordered against all others.
@@ -111,8 +81,7 @@ pub fn assume_independence(
             assumptions.push(Assumption::Injective(written.id));
         }
         for other in usages.iter().filter(|other| other.id > written.id || !other.is_written) {
-            let has_rows = written.objects.is_none() || other.objects.is_none();
-            if has_rows || may_meet(reader, &written.places(), &other.places())? {
+            if written.may_meet(other, reader)? {
                 written.require_bounds(memory)?;
                 other.require_bounds(memory)?;
                 assumptions.push(Assumption::Apart { written: written.id, other: other.id });
@@ -120,5 +89,99 @@ pub fn assume_independence(
         }
     }
     assumptions.into_iter().for_each(|assumption| reader.premises.stage(Stage::Assume(assumption)));
+    Ok(())
+}
+
+fn objects_of(reader: &Reader, array: &Array) -> Option<Vec<Value>> {
+    let bases = match &array.storage {
+        Storage::Memory(base) => std::slice::from_ref(base),
+        Storage::Pair(bases) => bases,
+        _ => &[],
+    };
+    bases.iter().map(|&base| reader.premises.object(base).filter(|_| array.tables() == 0)).collect()
+}
+
+fn usages<'m>(reader: &Reader, memory: &'m Memory, is_used: impl Fn(ArrayId) -> bool) -> Vec<Usage<'m>> {
+    let mut usages = Vec::new();
+    for (id, array) in memory.arrays.iter().enumerate().map(|(at, array)| (ArrayId(at), array)) {
+        if matches!(array.storage, Storage::Memory(_) | Storage::Pair(_)) && is_used(id) {
+            let touches = |site: &&Site| site.pieces.iter().any(|(_, cell)| cell.access.array == id);
+            let sites: Vec<_> = memory.sites.iter().filter(touches).collect();
+            let is_written = sites.iter().any(|site| site.is_write);
+            usages.push(Usage { id, is_written, sites, objects: objects_of(reader, array) });
+        }
+    }
+    usages
+}
+
+/// That the writes to an array change none of the sizes, pointers and lengths that the guard reads.
+fn spares_preloads(reader: &Reader, memory: &Memory, written: &Usage) -> Result<Vec<Assumption>, Rejection> {
+    let mut assumptions = Vec::new();
+    for &Hoisted { load, param, own_store, .. } in &reader.hoisted {
+        let Source::Loaded { address, .. } = reader.premises[param].source else { continue };
+        let object = reader.premises.object(address).unwrap_or_else(|| underlying_pointer(load.operand(0)));
+        if let Some(own) = written.sites.iter().find(|site| Some(site.instruction) == own_store) {
+            if !written.is_written_only_by(own) {
+                return Err(Reason::UnknownBase.at(load));
+            }
+        } else if written.may_feed(load, object, reader)? {
+            assumptions.push(Assumption::Untouched { written: written.id, loaded: param });
+        }
+    }
+    for &(load, table) in &reader.length_loads {
+        let objects = objects_of(reader, &memory.arrays[table.0]);
+        let mut may_change = objects.is_none();
+        for object in objects.into_iter().flatten() {
+            may_change |= written.may_feed(load, object, reader)?;
+        }
+        assumptions.extend(may_change.then_some(Assumption::Apart { written: written.id, other: table }));
+    }
+    if !assumptions.is_empty() {
+        written.require_bounds(memory)?;
+    }
+    Ok(assumptions)
+}
+
+/// Math calls write `errno` in an order of their own, so nothing else in the region may touch it.
+fn avoids_errno(reader: &mut Reader, memory: &Memory, usages: &[Usage]) -> Result<Vec<Assumption>, Rejection> {
+    let is_reached = |call: &Value| call.block().is_some_and(|block| reader.flow.reach(block).is_some());
+    let Some(call) = reader.layout.errno_calls.iter().copied().find(is_reached) else { return Ok(Vec::new()) };
+    let (pointer, bytes) = reader.errno_place();
+    let mut assumptions = Vec::new();
+    for usage in usages {
+        let is_suspect = |(object, site): (Value, &Site)| {
+            reader.may_be_errno(site.instruction, object, site.value.and(site.ty.bits()))
+        };
+        if usage.places().any(is_suspect) {
+            usage.require_bounds(memory).map_err(|_| Reason::ErrnoOrder.at(call))?;
+            assumptions.push(Assumption::Avoided { array: usage.id, pointer, bytes });
+        }
+    }
+    let suspects =
+        reader.hoisted.iter().filter(|it| reader.may_be_errno(it.load, it.load.operand(0), it.load.ty().bits()));
+    assumptions.extend(suspects.map(|hoisted| Assumption::Missed { pointer, bytes, loaded: hoisted.param }));
+    Ok(assumptions)
+}
+
+/// The guard checks each written row against the outermost tables before it reads on. It cannot do so for tables that
+/// are rows themselves, since it knows where those lie only once it has read them all.
+fn screen_nested_tables(reader: &Reader, memory: &Memory, usages: &[Usage]) -> Result<(), Rejection> {
+    let tables = |array: ArrayId| memory.arrays[array.0].tables();
+    let is_nested = usages.iter().any(|usage| tables(usage.id) > 1)
+        || reader.length_loads.iter().any(|&(_, table)| tables(table) > 0);
+    let is_rehearsed = !reader.lengths.is_empty() || usages.iter().any(|it| it.is_written && tables(it.id) > 0);
+    if !is_nested || !is_rehearsed {
+        return Ok(());
+    }
+    let entries: Vec<_> =
+        reader.rows.iter().copied().chain(reader.length_loads.iter().map(|&(load, _)| load)).collect();
+    for site in usages.iter().flat_map(|usage| &usage.sites).filter(|site| site.is_write) {
+        reader.premises.solver.charge(QUERY_COST * entries.len())?;
+        // The store that swaps two tables is held apart from their entries as a flat array is.
+        let swaps = reader.hoisted.iter().any(|hoisted| hoisted.own_store == Some(site.instruction));
+        if !swaps && entries.iter().any(|&load| reader.may_change_table(site.instruction, load)) {
+            return Err(Reason::NestedTables.at(site.instruction));
+        }
+    }
     Ok(())
 }

@@ -1,20 +1,20 @@
-//! Bounds checks against lengths that differ from row to row, as in `Vec<Vec<T>>`: the shortest row decides.
+//! Bounds checks against lengths that differ from row to row, as in `Vec<Vec<T>>`.
 
 use super::arrays::{Path, shape_array};
 use crate::llvm::{Block, IntPredicate, Opcode, Value};
-use crate::math::{Bound, Constraint, Polyhedron, Var};
+use crate::math::{Constraint, ParamId, Polyhedron, Var};
 use crate::scop::flow::is_cold;
-use crate::scop::symbolic::{Algebraic, Base, Condition, Point, Polynomial, Proviso, Reader, Symbolic, View};
-use crate::scop::{ArrayId, Hazard, Source, Stage};
+use crate::scop::symbolic::{Algebraic, Condition, Point, Polynomial, Reader, Symbolic, View, value_in};
+use crate::scop::{Access, Array, ArrayId, LengthCheck, Need, Source, Visit};
 
 const LENGTH_BYTES: i64 = 8;
 /// The sizes of a slice, a vector and a string. Plain tables of lengths belong to sparse data, whose rows differ.
 const VECTOR_BYTES: [i128; 3] = [16, 24, 32];
 
 impl Reader<'_> {
-    /// A condition that is enough for a check to pass with the value `passes`.
+    /// A condition that is enough for a check to pass with the value `passes`, given the checks of rows that it adds.
     pub fn check_against_row_lengths(&mut self, block: Block, flag: Value, passes: bool) -> Option<Condition> {
-        // The guard reads every row's length, so leaving early may not be the program's way of finding the last row.
+        // An exit that the program returns from is its way of finding the last row, so the guard would never pass.
         let failure = block.successors()[usize::from(passes)];
         is_cold(failure).then(|| self.sufficient(block, flag, passes)).flatten()
     }
@@ -26,11 +26,8 @@ impl Reader<'_> {
         }
         let is_both = flag.is(if passes { Opcode::LLVMAnd } else { Opcode::LLVMOr });
         if is_both {
-            return Some(self.sufficient(block, flag.operand(0), passes)?.and(self.sufficient(
-                block,
-                flag.operand(1),
-                passes,
-            )?));
+            let mut side = |at| self.within_limits(|reader| reader.sufficient(block, flag.operand(at), passes));
+            return Some(side(0)?.and(side(1)?));
         }
         // Which operand is the index, if the predicate says, and how far below the length it must stay.
         let (index_at, margin) = match (flag.int_predicate()?, passes) {
@@ -52,109 +49,120 @@ impl Reader<'_> {
 
     /// A condition under which a 64-bit length is at least `least`, which is not negative.
     fn reaches(&mut self, block: Block, length: Value, least: &Symbolic) -> Option<Condition> {
-        let at_most = |bound: &Symbolic| {
-            least.combine(bound, |least, bound| Some(Condition::at_most(&least.offset, &bound.offset)))
-        };
         if let Some(exact) = self.symbolic(length, View::Unsigned) {
-            return at_most(&exact);
+            return least.combine(&exact, |least, exact| Some(Condition::at_most(&least.offset, &exact.offset)));
         }
         let scaled = |by: i64| least.map(|least| least.with_offset(least.offset.scaled(by.into())));
         let constant = || length.operand(1).as_int().filter(|constant| (1..1 << 16).contains(constant));
-        let shortest = match length.opcode().filter(|_| length.ty().int_bits() == Some(64))? {
-            Opcode::LLVMCall if length.calls("llvm.umin") => {
-                return Some(self.reaches(block, length.operand(0), least)?.and(self.reaches(
-                    block,
-                    length.operand(1),
-                    least,
-                )?));
-            }
-            Opcode::LLVMAShr | Opcode::LLVMLShr => {
-                return self.reaches(block, length.operand(0), &scaled(1 << constant().filter(|&shift| shift < 16)?));
-            }
-            Opcode::LLVMSDiv | Opcode::LLVMUDiv => return self.reaches(block, length.operand(0), &scaled(constant()?)),
-            Opcode::LLVMSub if length.operands().iter().all(|side| side.is(Opcode::LLVMPtrToInt)) => {
-                self.shortest(block, length.operand(0).operand(0), Some(length.operand(1).operand(0)), false)?
-            }
-            _ => self.shortest(block, length, None, false)?,
+        let mut operand = |at: usize, least: &Symbolic| {
+            let is_tame = least.pieces().iter().all(|point| point.offset.is_tame());
+            self.within_limits(|reader| is_tame.then(|| reader.reaches(block, length.operand(at), least)).flatten())
         };
-        at_most(&Symbolic::integer(shortest.clone()).provided(Proviso::non_negative(shortest, Hazard::EarlyExit)))
+        let loads = match length.opcode().filter(|_| length.ty().int_bits() == Some(64))? {
+            Opcode::LLVMCall if length.calls("llvm.umin") => return Some(operand(0, least)?.and(operand(1, least)?)),
+            Opcode::LLVMAShr | Opcode::LLVMLShr => {
+                return operand(0, &scaled(1 << constant().filter(|&shift| shift < 16)?));
+            }
+            Opcode::LLVMSDiv | Opcode::LLVMUDiv => return operand(0, &scaled(constant()?)),
+            Opcode::LLVMSub if length.operands().iter().all(|side| side.is(Opcode::LLVMPtrToInt)) => {
+                length.operands().into_iter().map(|side| side.operand(0)).collect()
+            }
+            _ => vec![length],
+        };
+        for piece in self.flow.reach(block)?.domain.clone() {
+            for (domain, least) in self.premises.resolve(least, &piece).ok()? {
+                let (entry, minus) = self.entry(block, &loads, domain)?;
+                let need = Need::AtLeast(self.premises.products(&least.offset)?);
+                self.add_check(&loads, LengthCheck { entry, minus, need });
+            }
+        }
+        Some(Condition::known(true))
     }
 
     /// The length of every row, on the assumption that all are equal. It is a field, or the distance between two.
     pub fn equal_length(&mut self, load: Value, minus: Option<Value>) -> Option<Polynomial> {
-        let entry = self.symbolic(load.operand(0), View::Wrapping).filter(|_| self.takes_rows_as_equal)?;
-        let (varying, _) = entry.single()?.offset.by_varying_term();
+        let pointer = self.symbolic(load.operand(0), View::Wrapping).filter(|_| self.takes_rows_as_equal)?;
+        let (varying, _) = pointer.single()?.offset.by_varying_term();
         let is_vector = |step: &Polynomial| step.as_constant().is_some_and(|step| VECTOR_BYTES.contains(&step.abs()));
         if load.ty().bits() != Some(64) || !matches!(&varying[..], [(_, step)] if is_vector(step)) {
             return None;
         }
-        let block = self.reached_ancestor(load.block()?)?;
-        let (least, negated_greatest) =
-            (self.shortest(block, load, minus, false)?, self.shortest(block, load, minus, true)?);
-        self.premises.require(&Polyhedron::default(), &(&least + &negated_greatest), Hazard::OtherPath).ok()?;
-        Some(least)
+        let (block, loads) =
+            (self.reached_ancestor(load.block()?)?, [load].into_iter().chain(minus).collect::<Vec<_>>());
+        let [domain] = &self.flow[block].domain[..] else { return None };
+        let (mut entry, minus) = self.entry(block, &loads, domain.clone())?;
+        entry.sequence = entry.sequence.min(self.layout.sequence(load));
+        // A load in a loop that is still to be entered is checked before that loop, where it must be as safe.
+        let is_between =
+            |write: Value| (entry.sequence..self.layout.sequence(load)).contains(&self.layout.sequence(write));
+        let is_checked = self.lengths.iter().any(|known| known.entry.access == entry.access);
+        if !is_checked && self.layout.writes.iter().any(|&(write, _)| is_between(write)) {
+            return None;
+        }
+        let param = self.shared_length(load, &entry, minus)?;
+        self.add_check(&loads, LengthCheck { entry, minus, need: Need::Exactly(param) });
+        Some(Polynomial::of(Var::Param(param)))
     }
 
-    /// The least value that a load yields, or its least difference from a load of another field beside it.
-    fn shortest(&mut self, block: Block, load: Value, minus: Option<Value>, negated: bool) -> Option<Polynomial> {
-        let reach = self.flow.reach(block).filter(|reach| !reach.is_conditional)?;
-        let (loops, [domain]) = (reach.loops.clone(), &reach.domain.clone()[..]) else { return None };
+    /// The parameter that the guard reads from one of the rows.
+    fn shared_length(&mut self, load: Value, visit: &Visit, minus: Option<i64>) -> Option<ParamId> {
+        let named =
+            visit.access.subscripts.iter().enumerate().flat_map(|(at, row)| Constraint::equal(Var::Local(at), row));
+        let rows = visit.domain.with(named).project(&|var| !matches!(var, Var::Iter(_)));
+        let same_table = self.premises.params.iter().enumerate().filter_map(|(at, param)| match &param.source {
+            Source::Length { rows, entry, minus: its } if *its == minus => ((entry.array, entry.field)
+                == (visit.access.array, visit.access.field))
+                .then(|| (ParamId(at), rows.clone(), entry.clone())),
+            _ => None,
+        });
+        let mut same_table: Vec<_> = same_table.collect();
+        if let Some((known, ..)) = same_table.iter().find(|(_, known, _)| *known == rows) {
+            return Some(*known);
+        }
+        let (entry, licence) = match self.license_instance(load) {
+            Some((instance, licence)) => {
+                let subscripts = visit.access.subscripts.iter().map(|row| row.map(&|var| value_in(&instance, var)));
+                (Access { subscripts: subscripts.collect(), ..visit.access.clone() }, licence)
+            }
+            None => same_table.pop().and_then(|(known, _, entry)| Some((entry, self.license_again(known)?)))?,
+        };
+        let param = self.premises.derive(Source::Length { rows, entry, minus });
+        self.preload(param, licence);
+        Some(param)
+    }
+
+    fn add_check(&mut self, loads: &[Value], check: LengthCheck) {
+        self.length_loads.extend(loads.iter().map(|&load| (load, check.entry.access.array)));
+        self.lengths.extend((!self.lengths.contains(&check)).then_some(check));
+    }
+
+    /// The entry of a table that the first of `loads` reads for the end of a block, and the field of the second.
+    fn entry(&mut self, block: Block, loads: &[Value], domain: Polyhedron) -> Option<(Visit, Option<i64>)> {
+        let loops = self.flow.reach(block).filter(|reach| !reach.is_conditional)?.loops.clone();
         let is_in_scope = |var: Var| var.is_param() || loops.iter().any(|&id| Var::Iter(id) == var);
-        let loads: Vec<_> = [load].into_iter().chain(minus).collect();
         let mut points: Vec<Point> = Vec::new();
-        for &load in &loads {
+        for &load in loads {
             let is_load = load.is(Opcode::LLVMLoad) && self.layout.defines(load) && !self.is_plainly_overwritten(load);
             let pointer = is_load.then(|| self.symbolic(load.operand(0), View::Wrapping)).flatten()?;
             points.push(pointer.single().filter(|_| pointer.vars().into_iter().all(is_in_scope))?.clone());
-            self.premises.commit(&pointer, domain).ok()?;
+            self.premises.commit(&pointer, &domain).ok()?;
         }
-        let Base::Pair { turn, .. } = &points[0].path().last()?.base else {
-            return self.least(&loads, &points, domain, negated);
-        };
-        // Each of two swapped tables has its turn in one of the first two iterations.
-        let time = turn.vars().into_iter().find(|var| !var.is_param())?;
-        let Var::Iter(id) = time else { return None };
-        let first = self.counter(self.layout.loops[id.0]).first.single()?.offset.clone();
-        let is_steady = |bound: &Constraint| {
-            let bound = bound.expression();
-            bound.slope(time) == Some(0)
-                || bound.slope(time).is_some() && bound.substitute(time, &0.into()).is_invariant()
-        };
-        let starts_first = domain.lower_bounds(time) == [first.as_affine()?];
-        let is_moving = points[0].path().any(|at| at.offset.mentions(time));
-        if !starts_first || is_moving || !domain.constraints().iter().all(is_steady) {
-            return None;
-        }
-        let mut both = Vec::new();
-        for when in [first.clone(), first.plus(1)] {
-            let then = points.iter().map(|point| point.substitute(time, &when)).collect::<Option<Vec<_>>>()?;
-            both.push(self.least(&loads, &then, &domain.substitute(time, &when.as_affine()?), negated)?.as_affine()?);
-        }
-        Some(Polynomial::of(Var::Param(self.premises.derive(Source::Extremum(Bound::min(both))))))
-    }
-
-    fn least(&mut self, loads: &[Value], points: &[Point], domain: &Polyhedron, negated: bool) -> Option<Polynomial> {
-        let paths = points.iter().map(|point| Path::new(domain, point, LENGTH_BYTES)).collect::<Option<Vec<_>>>()?;
+        let paths = points.iter().map(|point| Path::new(&domain, point, LENGTH_BYTES)).collect::<Option<Vec<_>>>()?;
         let is_one_table = points.iter().all(|point| point.base == points[0].base);
-        let shaped =
+        let mut shaped =
             shape_array(self, &paths.iter().collect::<Vec<_>>(), &[]).ok().flatten().filter(|_| is_one_table)?;
-        let (subscripts, field) = &shaped.places[0];
-        let minus = match shaped.places.get(1) {
-            Some((same, field)) if same == subscripts => Some(*field),
+        let (subscripts, field) = shaped.places.swap_remove(0);
+        let minus = match shaped.places.pop() {
+            Some((same, field)) if same == subscripts => Some(field),
             Some(_) => return None,
             None => None,
         };
-        let named =
-            subscripts.iter().enumerate().flat_map(|(at, subscript)| Constraint::equal(Var::Local(at), subscript));
-        let rows = domain.with(named).project_exactly(&|var| !matches!(var, Var::Iter(_)))?;
-        let is_same =
-            |known: &crate::scop::Array| known.storage == shaped.array.storage && known.dims == shaped.array.dims;
+        let is_same = |known: &Array| known.storage == shaped.array.storage && known.dims == shaped.array.dims;
         let known = self.length_arrays.iter().position(is_same);
         let array = ArrayId(known.unwrap_or(self.length_arrays.len()));
         self.length_arrays.extend(known.is_none().then_some(shaped.array));
-        let param = self.premises.derive(Source::Least { array, rows, field: *field, minus, negated });
-        self.premises.stage(Stage::Load(param));
-        self.length_loads.extend(loads.iter().map(|&load| (load, param)));
-        Some(Polynomial::of(Var::Param(param)))
+        let access = Access { array, subscripts, field, data_offset: None, align: 1 };
+        let sequence = self.layout.sequence(block.terminator());
+        Some((Visit { loops, sequence, domain, access, bytes: LENGTH_BYTES }, minus))
     }
 }

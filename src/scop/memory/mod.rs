@@ -14,8 +14,9 @@ use rustc_hash::FxHashSet;
 pub use aliasing::assume_independence;
 pub use shape::gcd;
 
+use super::flow::Flow;
 use super::symbolic::{Algebraic, Point, Polynomial, Reader};
-use super::{Access, Array, ArrayId, Rejection};
+use super::{Access, Array, ArrayId, Rejection, SourceAccess, Visit};
 use crate::llvm::{Block, Type, Value};
 use crate::math::{Affine, Constraint, LoopId, Polyhedron, Var};
 
@@ -57,7 +58,9 @@ pub struct Memory {
     /// The loops for block operations and for the rows of flat loops, numbered after the region's own.
     pub extra_loops: Vec<folding::ExtraLoop>,
     /// The arrays for which it takes a check to know that distinct subscripts give distinct elements.
-    unproven_shapes: Vec<ArrayId>,
+    pub unproven_shapes: Vec<ArrayId>,
+    /// The arrays of which the statements leave out a store, since it puts back what is there.
+    pub restored: Vec<ArrayId>,
 }
 
 impl Cell {
@@ -93,8 +96,32 @@ impl Memory {
         transfers::add(reader, &mut found, &mut extra_loops)?;
         found.iter_mut().for_each(|found| found.respell(&reader.premises));
         let arrays = std::mem::take(&mut reader.length_arrays);
-        let mut memory = Self { arrays, sites: Vec::new(), needed, extra_loops, unproven_shapes: Vec::new() };
+        let mut memory =
+            Self { arrays, sites: Vec::new(), needed, extra_loops, unproven_shapes: Vec::new(), restored: Vec::new() };
         memory.sort_into_arrays(reader, found)?;
         Ok(memory)
+    }
+
+    pub fn source_accesses(&self, flow: &Flow) -> Vec<SourceAccess> {
+        let in_memory = self.sites.iter().filter(|site| site.pieces.iter().all(|(_, cell)| cell.point.is_some()));
+        let source = |site: &Site| {
+            let visit = |(domain, cell): &(Polyhedron, Cell)| Visit {
+                loops: site.loops.clone(),
+                sequence: site.time.0,
+                domain: domain.clone(),
+                access: cell.access.clone(),
+                bytes: cell.bytes,
+            };
+            let Site { instruction, is_write, data_range, .. } = *site;
+            let lane = match site.value {
+                Some(_) if is_write => site.time.1 as i64,
+                Some(value) if value != instruction => value.extracted_part().map_or(0, |(_, lane)| lane.into()),
+                _ => 0,
+            };
+            let (is_conditional, offset) = (flow[site.block].is_conditional, lane * sites::bytes_of(site.ty));
+            let visits = site.pieces.iter().map(visit).collect();
+            SourceAccess { instruction, is_write, is_conditional, offset, data_range, visits }
+        };
+        in_memory.map(source).collect()
     }
 }

@@ -5,9 +5,9 @@
 
 use super::rows::split_rows;
 use crate::math::{Affine, Constraint, Polyhedron, Term, Var};
+use crate::scop::Rejection;
 use crate::scop::premises::Premises;
 use crate::scop::symbolic::Polynomial;
-use crate::scop::{Rejection, Source};
 
 /// A larger common stride is that of a row, not of a struct.
 const LARGEST_STRUCT_BYTES: i128 = 256;
@@ -140,18 +140,6 @@ fn element_bytes(offsets: &[Offset], inner: &[&Polynomial]) -> Option<i128> {
     [common, largest].into_iter().filter(|&element| element <= LARGEST_STRUCT_BYTES).find(holds_all)
 }
 
-/// The degree of an expression once its products of parameters are written out.
-fn true_degree(premises: &Premises, value: &Affine) -> usize {
-    let degree = |var| match var {
-        Var::Param(param) => match &premises[param].source {
-            Source::Product(left, right) => true_degree(premises, left) + true_degree(premises, right),
-            _ => 1,
-        },
-        _ => 1,
-    };
-    value.vars().into_iter().map(degree).max().unwrap_or(0)
-}
-
 /// `scales` are the sizes of array types in the addresses. Without `may_shift`, the shift is zero.
 pub fn find_shape(
     premises: &mut Premises,
@@ -181,7 +169,7 @@ pub fn find_shape(
                 let bounds = offset.domain.upper_bounds(var);
                 !var.is_param()
                     && !bounds.is_empty()
-                    && bounds.iter().all(|bound| true_degree(premises, bound) > row_length.degree())
+                    && bounds.iter().all(|bound| premises.degree(bound) > row_length.degree())
             };
             overruns |= subscripts[dim].vars().iter().any(is_too_long);
         }

@@ -5,7 +5,6 @@ use rustc_hash::FxHashSet;
 use super::Site;
 use crate::llvm::{Opcode, Type, Value};
 use crate::math::Polyhedron;
-use crate::scop::flow::{Errno, errno_of};
 use crate::scop::premises::Premises;
 use crate::scop::symbolic::{Address, Point, Reader, Symbolic, View};
 use crate::scop::{Reason, Rejection};
@@ -165,8 +164,7 @@ impl Reader<'_> {
     }
 
     pub fn sets_errno(&self, call: Value) -> bool {
-        let effects = call.call_effects();
-        effects.writes && effects.errno_only && errno_of(self.analyses, call) != Errno::Untouched
+        self.layout.errno_calls.contains(&call)
     }
 
     /// A header phi in terms of the counters. So too a frozen value that addresses or conditions were derived from,

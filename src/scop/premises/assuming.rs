@@ -1,9 +1,9 @@
 //! Turns provisos and conditions into stages of the guard, and cuts domains where values have pieces.
 
 use super::{MOST_PIECES, Premises};
-use crate::math::{Affine, Constraint, Polyhedron, Term};
+use crate::math::{Affine, Constraint, Polyhedron, Term, Var};
 use crate::scop::symbolic::{Condition, Piecewise, Polynomial, Proviso, Test};
-use crate::scop::{Assumption, Hazard, Reason, Rejection, Stage};
+use crate::scop::{Assumption, Hazard, PARAM_LIMIT, Reason, Rejection, Stage};
 
 /// Borders of up to two elements at each end meet in a loop of this length.
 const LONGEST_DEGENERATE_LOOP: i64 = 4;
@@ -14,6 +14,20 @@ impl Premises<'_> {
     pub fn stage(&mut self, stage: Stage) {
         if !self.stages.contains(&stage) {
             self.stages.push(stage);
+        }
+    }
+
+    /// Stages `PARAM_LIMIT` for these among the parameters whose limit has been relied on.
+    pub fn stage_limits(&mut self, is_wanted: impl Fn(Var) -> bool) {
+        let mut limited: Vec<_> = self.limited.iter().map(|&param| Var::Param(param)).collect();
+        limited.sort();
+        for var in limited.into_iter().filter(|&var| is_wanted(var)) {
+            for beyond in [Constraint::at_most(PARAM_LIMIT, var), Constraint::at_most(var, -PARAM_LIMIT)] {
+                self.stage(Stage::Assume(Assumption::Never {
+                    set: Polyhedron::from_iter([beyond]),
+                    what: Hazard::Wrap,
+                }));
+            }
         }
     }
 
@@ -71,12 +85,16 @@ impl Premises<'_> {
         if let Some(value) = self.affine(value) {
             return self.never(&domain.with([Constraint::less(value, 0)]), what);
         }
-        let (varying, fixed) = value.by_varying_term();
-        let parts = varying.into_iter().map(|(term, factor): (Term, _)| (factor, Affine::from(term)));
-        let products = parts.chain([(fixed, 1.into())]).map(|(factor, term)| Some((self.affine(&factor)?, term)));
-        let products = products.collect::<Option<_>>().ok_or(Reason::TooLarge)?;
+        let products = self.products(value).ok_or(Reason::TooLarge)?;
         self.stage(Stage::Assume(Assumption::NonNegative { domain: domain.clone(), products, what }));
         Ok(())
+    }
+
+    /// A value as a sum of products, each of whose first factors is over parameters.
+    pub fn products(&mut self, value: &Polynomial) -> Option<Vec<(Affine, Affine)>> {
+        let (varying, fixed) = value.by_varying_term();
+        let parts = varying.into_iter().map(|(term, factor): (Term, _)| (factor, Affine::from(term)));
+        parts.chain([(fixed, 1.into())]).map(|(factor, term)| Some((self.affine(&factor)?, term))).collect()
     }
 
     fn honour(&mut self, domain: &Polyhedron, proviso: &Proviso) -> Result<(), Rejection> {

@@ -29,6 +29,9 @@ pub struct Premises<'a> {
     types: Context,
     by_source: FxHashMap<Source, ParamId>,
     counter_ranges: FxHashMap<Var, (i128, i128)>,
+    /// For each parameter, found once, since parameters may be derived from each other in long chains.
+    param_ranges: Vec<(i128, i128)>,
+    degrees: Vec<usize>,
 }
 
 impl std::ops::Index<ParamId> for Premises<'_> {
@@ -53,6 +56,8 @@ impl<'a> Premises<'a> {
             types,
             by_source,
             counter_ranges,
+            param_ranges: Vec::new(),
+            degrees: Vec::new(),
         }
     }
 
@@ -79,7 +84,8 @@ impl<'a> Premises<'a> {
         if let Some(&known) = self.by_source.get(&source) {
             return known;
         }
-        let ty = if matches!(source, Source::Offset { .. }) { self.types.pointer() } else { self.types.int(64) };
+        let is_pointer = matches!(source, Source::Offset { .. } | Source::Errno);
+        let ty = if is_pointer { self.types.pointer() } else { self.types.int(64) };
         let name = self.names.of_derived(&source, &self.params);
         let id = self.add(Param { name, ty, source: source.clone() });
         match source {
@@ -96,6 +102,11 @@ impl<'a> Premises<'a> {
 
     fn add(&mut self, param: Param) -> ParamId {
         self.by_source.insert(param.source.clone(), ParamId(self.params.len()));
+        self.param_ranges.push(self.range_of_source(&param.source));
+        self.degrees.push(match &param.source {
+            Source::Product(left, right) => self.degree(left).saturating_add(self.degree(right)),
+            _ => 1,
+        });
         self.params.push(param);
         ParamId(self.params.len() - 1)
     }
@@ -198,11 +209,21 @@ impl<'a> Premises<'a> {
     }
 
     pub fn range(&self, var: Var) -> (i128, i128) {
+        match var {
+            Var::Param(param) => self.param_ranges[param.0],
+            _ => self.counter_ranges.get(&var).copied().unwrap_or((i128::MIN >> 32, i128::MAX >> 32)),
+        }
+    }
+
+    /// The degree of an expression once its products of parameters are written out.
+    pub fn degree(&self, value: &Affine) -> usize {
+        let degree = |var| if let Var::Param(param) = var { self.degrees[param.0] } else { 1 };
+        value.vars().into_iter().map(degree).max().unwrap_or(0)
+    }
+
+    fn range_of_source(&self, source: &Source) -> (i128, i128) {
         let limit = i128::from(PARAM_LIMIT);
-        let Var::Param(param) = var else {
-            return self.counter_ranges.get(&var).copied().unwrap_or((i128::MIN >> 32, i128::MAX >> 32));
-        };
-        match self[param].source {
+        match *source {
             Source::Extended { of, signed } => {
                 let count = 1 << self[of].ty.bits().unwrap_or(64);
                 if signed { (-count / 2, count / 2 - 1) } else { (0, count - 1) }

@@ -6,7 +6,7 @@
 
 use super::expression::Expression;
 use super::{Obstacle, Scalars};
-use crate::llvm::{Opcode, Value};
+use crate::llvm::Value;
 use crate::math::Polyhedron;
 use crate::scop::flow::{Errno, errno_of};
 use crate::scop::{Binary, Cast, Comparison, Node, NodeId, Op, Reason, Rejection, Statement};
@@ -17,14 +17,14 @@ const ORDERED: u8 = 7;
 
 impl Scalars<'_, '_> {
     fn errno_calls(&self) -> Vec<Value> {
-        let reader = &self.reader;
-        let instructions = reader.flow.blocks.iter().flat_map(|&block| reader.layout.instructions(block));
-        instructions.filter(|&call| call.is(Opcode::LLVMCall) && reader.sets_errno(call)).collect()
+        let is_reached = |call: &Value| call.block().is_some_and(|block| self.reader.flow.reach(block).is_some());
+        self.reader.layout.errno_calls.iter().copied().filter(is_reached).collect()
     }
 
     pub(super) fn order_errno_calls(&mut self) -> Result<(), Rejection> {
         let (calls, layout, analyses) = (self.errno_calls(), self.reader.layout, self.reader.analyses);
         let Some(&first) = calls.first() else { return Ok(()) };
+        // The guard checks that the region does not touch `errno`. Where it plainly does, that would never pass.
         let pointers = layout.loads.iter().map(|load| load.operand(0)).chain(layout.writes.iter().map(|write| write.1));
         let is_watched = pointers.filter_map(Value::callee).any(|source| source.name().contains("errno"));
         let value = errno_of(analyses, first);

@@ -164,7 +164,7 @@ impl Expression<'_, '_, '_> {
         if let Op::Call { sets_errno: flag, .. } = &mut op {
             *flag = sets_errno;
         }
-        let when = if source.can_speculate() { None } else { self.runs(block, at)? };
+        let when = if source.can_speculate() && !op.may_raise(value.ty()) { None } else { self.runs(block, at)? };
         self.computed.extend(at.is_current().then_some(value));
         let node = Node { fast_math: value.fast_math(), when, ..Node::new(op, operands, value.ty(), value.location()) };
         Ok(if sets_errno { self.errno_call(node) } else { self.push(node) })

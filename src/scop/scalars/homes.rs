@@ -14,6 +14,8 @@ use crate::scop::symbolic::View;
 /// How many phis in a row a value is followed through.
 const LONGEST_CHAIN: usize = 10;
 const MOST_CANDIDATES: usize = 4;
+/// The solver's operations that following one edge into a phi stands for.
+const PHI_COST: usize = 20;
 /// How many blocks before the region are searched for a load or store.
 const MOST_EARLIER_BLOCKS: usize = 6;
 
@@ -82,6 +84,7 @@ impl Scalars<'_, '_> {
             return Ok(earlier.is(cell));
         }
         let Some(block) = phi.block().filter(|_| assumed.len() < LONGEST_CHAIN) else { return Ok(false) };
+        self.reader.premises.solver.charge(PHI_COST * phi.operand_count())?;
         let headed = self.reader.layout.loop_headed_by(block);
         assumed.push((phi, cell.clone()));
         let mut holds = is_in_scope(cell, &self.reader.flow[block].loops);
@@ -154,9 +157,27 @@ impl Scalars<'_, '_> {
             // The address must be right without assumptions, since none have been staged for it.
             let address = self.reader.symbolic(pointer, View::Wrapping);
             let is_there = |point| address == Some(crate::scop::symbolic::Piecewise::Just(point));
-            return instruction.is_plain_access() && cell.point.clone().is_some_and(is_there);
+            return instruction.is_plain_access() && cell.point.clone().is_some_and(is_there) && self.admit(cell);
         }
         false
+    }
+
+    /// Adds a cell that the region's own accesses may not touch. One outside its row is another cell by a second name,
+    /// so whatever was proved of the array's shape is left to the guard again.
+    fn admit(&mut self, cell: &Cell) -> bool {
+        let (id, unproven) = (cell.access.array, &mut self.memory.unproven_shapes);
+        let strides: Vec<_> = self.memory.arrays[id.0].dims.iter().map(|dim| dim.stride.as_constant()).collect();
+        let leaves_row = |(strides, column): (&[Option<i64>], &Affine)| match (strides, column.as_constant()) {
+            (&[Some(row), Some(step)], Some(column)) => !(0..row).contains(&column.saturating_mul(step)),
+            _ => false,
+        };
+        if !unproven.contains(&id) && strides.len() > 1 {
+            if strides.windows(2).zip(&cell.access.subscripts[1..]).any(leaves_row) {
+                return false;
+            }
+            unproven.push(id);
+        }
+        true
     }
 }
 

@@ -68,6 +68,6 @@ pub fn build_statements(reader: &mut Reader, memory: &mut Memory) -> Result<(Vec
     }
     let live_outs = scalars.add_live_outs()?;
     let mut statements = scalars.statements()?;
-    promotion::simplify(&reader.premises, &memory.arrays, &live_outs, &mut statements)?;
+    memory.restored = promotion::simplify(&reader.premises, &memory.arrays, &live_outs, &mut statements)?;
     Ok((statements, live_outs))
 }

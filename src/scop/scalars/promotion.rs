@@ -4,12 +4,13 @@ use crate::scop::memory::Cell;
 use crate::scop::premises::Premises;
 use crate::scop::{Access, Array, ArrayId, Body, LiveOut, NodeId, Op, Rejection, Statement, Storage};
 
+/// Returns the arrays that have lost a store.
 pub fn simplify(
     premises: &Premises,
     arrays: &[Array],
     live_outs: &[LiveOut],
     statements: &mut Vec<Statement>,
-) -> Result<(), Rejection> {
+) -> Result<Vec<ArrayId>, Rejection> {
     let is_local = |id: ArrayId| {
         matches!(arrays[id.0].storage, Storage::Variable(_)) && live_outs.iter().all(|out| out.variable != id)
     };
@@ -28,10 +29,13 @@ pub fn simplify(
             accesses.filter(|access| access.array == variable).for_each(|access| *access = cell.clone());
         }
     }
+    let idle =
+        statements.iter().flat_map(|it| it.body.stores().filter(|&(store, _)| stores_what_is_there(&it.body, store)));
+    let restored = idle.map(|(_, access)| access.array).collect();
     drop_stores(statements, stores_what_is_there);
     drop_repeated_fills(premises, statements)?;
     statements.iter_mut().for_each(|statement| unmask_loads(&mut statement.body));
-    Ok(())
+    Ok(restored)
 }
 
 /// Says whether it dropped any.
@@ -50,14 +54,14 @@ fn drop_stores(statements: &mut Vec<Statement>, is_idle: impl Fn(&Body, NodeId) 
 
 fn stores_what_is_there(body: &Body, store: NodeId) -> bool {
     let (Op::Store(to), Op::Load(from)) = (&body[store].op, &body[body[store].operands[0]].op) else { return false };
-    let may_intervene = |other: &Access| {
-        other.array == to.array
-            && (other.field == to.field || other.subscripts != to.subscripts || other.data_offset.is_some())
+    let is_elsewhere = |id: NodeId, other: &Access| {
+        let meet = cell(body, store, to).overlap(&cell(body, id, other));
+        other.array != to.array
+            || other.data_offset.is_none()
+                && to.data_offset.is_none()
+                && meet.is_none_or(|meet| meet.is_plainly_empty())
     };
-    let is_alone = body.stores().all(|(id, other)| {
-        id >= store || !may_intervene(other) && body[id].ty == body[store].ty || other.array != to.array
-    });
-    to.is_same_place(from) && is_alone
+    to.is_same_place(from) && body.stores().all(|(id, other)| id >= store || is_elsewhere(id, other))
 }
 
 fn cell(body: &Body, node: NodeId, access: &Access) -> Cell {
@@ -149,11 +153,12 @@ fn unmask_loads(body: &mut Body) {
     let always: Vec<_> =
         body.accesses().filter(|&(id, _)| body[id].when.is_none()).map(|(id, access)| cell(body, id, access)).collect();
     for node in body.nodes.iter_mut().filter(|node| !node.is_store()) {
-        let is_touched =
-            |access: &Access| always.iter().any(|cell| cell.access.is_same_place(access) && cell.bytes >= node.bytes());
-        if node.access().is_some_and(is_touched) {
-            node.when = None;
-        }
+        let bytes = node.bytes();
+        let Some(access) = node.access_mut() else { continue };
+        let touching = always.iter().filter(|cell| cell.access.is_same_place(access) && cell.bytes >= bytes);
+        let Some(align) = touching.map(|cell| cell.access.align).max() else { continue };
+        access.align = access.align.min(align);
+        node.when = None;
     }
     *body = body.without_dead_nodes();
 }

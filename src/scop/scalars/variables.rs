@@ -1,5 +1,7 @@
 //! Gives variables to the values that no statement can recompute or reload.
 
+use rustc_hash::FxHashSet;
+
 use super::Scalars;
 use crate::llvm::{Block, Value};
 use crate::math::{LoopId, Polyhedron, Var};
@@ -93,12 +95,16 @@ impl Scalars<'_, '_> {
 
     /// Whether a phi takes the result of a loop, directly or where the paths around that loop meet.
     fn follows_loop(&self, phi: Value) -> bool {
-        let is_exit = phi.block().is_some_and(|block| self.reader.layout.loop_left_into(block).is_some());
-        let is_merge_of_results = || {
-            let mut sources = self.live_incoming(phi).into_iter().map(|(value, _)| value);
-            sources.any(|value| self.is_own_phi(value) && !self.is_header_phi(value) && self.follows_loop(value))
-        };
-        is_exit || !self.is_header_phi(phi) && is_merge_of_results()
+        let (mut pending, mut seen) = (vec![phi], FxHashSet::default());
+        while let Some(phi) = pending.pop() {
+            if phi.block().is_some_and(|block| self.reader.layout.loop_left_into(block).is_some()) {
+                return true;
+            }
+            let sources =
+                self.live_incoming(phi).into_iter().map(|(value, _)| value).filter(|_| !self.is_header_phi(phi));
+            pending.extend(sources.filter(|&it| self.is_own_phi(it) && !self.is_header_phi(it) && seen.insert(it)));
+        }
+        false
     }
 
     /// The phis that stand for the same variable of the source as this one.

@@ -158,10 +158,11 @@ impl Reader<'_> {
         }
         let mut side = |at| self.within_limits(|reader| reader.is_negative(value.operand(at)));
         let (first, second) = (side(0)?, side(1)?);
-        Some(match value.is(Opcode::LLVMOr) {
+        let merged = match value.is(Opcode::LLVMOr) {
             true => Condition::choose(first, Condition::known(true), second),
             false => first.and(second),
-        })
+        };
+        Some(merged).filter(is_manageable)
     }
 
     fn equality(&mut self, compare: Value, bits: u32) -> Option<Condition> {

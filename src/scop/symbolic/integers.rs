@@ -1,6 +1,8 @@
 //! Integer arithmetic as polynomials.
 
-use super::{Algebraic, Base, Condition, Piecewise, Point, Polynomial, Proviso, Reader, Symbolic, is_manageable};
+use super::{
+    Algebraic, Base, Condition, Piecewise, Point, Polynomial, Proviso, Reader, Symbolic, can_combine, is_manageable,
+};
 use crate::llvm::{Opcode, Value};
 use crate::math::{Bound, ParamId, Var};
 use crate::scop::{Hazard, Source};
@@ -209,7 +211,9 @@ impl Reader<'_> {
     }
 
     pub(super) fn operand_pair(&mut self, value: Value, view: View) -> Option<(Symbolic, Symbolic)> {
-        Some((self.symbolic(value.operand(0), view)?, self.symbolic(value.operand(1), view)?))
+        let (left, right) = (self.symbolic(value.operand(0), view)?, self.symbolic(value.operand(1), view)?);
+        self.premises.solver.charge(left.size() * right.size()).ok()?;
+        can_combine(&left, &right).then_some((left, right))
     }
 
     fn extended(&mut self, value: Value) -> Option<Symbolic> {

@@ -1,13 +1,10 @@
 //! Values that the region does not change, among them sizes and pointers that it loads from memory.
 
-use super::{Algebraic, Point, Reader, View, underlying_pointer};
-use crate::llvm::{Opcode, Type, Value};
+use super::{Algebraic, Reader, View, underlying_pointer};
+use crate::llvm::{Opcode, RealPredicate, Type, Value};
 use crate::math::{ParamId, Polyhedron};
 use crate::scop::flow::{Kind, classify};
 use crate::scop::{Assumption, Source, Stage};
-
-/// How many blocks before the region are searched for an earlier load of the same address.
-const MOST_EARLIER_BLOCKS: usize = 24;
 
 /// A load that the guard performs in the region's stead, on the assumption that the region leaves its memory alone.
 #[derive(Clone, Copy, Debug)]
@@ -46,7 +43,11 @@ impl Reader<'_> {
     }
 
     fn invariant_instruction(&mut self, instruction: Value) -> Option<ParamId> {
-        match classify(self.analyses, instruction).ok()? {
+        let kind = classify(self.analyses, instruction).ok()?;
+        // Tests for equality are quiet, whatever their operands.
+        let may_raise = matches!(&kind, Kind::Compute(op) if op.may_raise(instruction.ty()))
+            && !matches!(instruction.real_predicate(), Some(RealPredicate::LLVMRealOEQ | RealPredicate::LLVMRealUNE));
+        match kind {
             Kind::Load if instruction.is(Opcode::LLVMLoad) => self.hoist(instruction, None),
             Kind::Phi => {
                 let sources = self.layout.phi_sources(instruction);
@@ -58,7 +59,10 @@ impl Reader<'_> {
             Kind::Address | Kind::Compute(_) if !instruction.is(Opcode::LLVMCall) || instruction.can_speculate() => {
                 let operands = instruction.operands().into_iter().map(|operand| self.invariant(operand));
                 let operands = operands.collect::<Option<_>>()?;
-                Some(self.premises.original(Source::Computed { instruction, operands }, instruction))
+                let licence = if may_raise { Some(self.license_instruction(instruction)?) } else { None };
+                let param = self.premises.original(Source::Computed { instruction, operands }, instruction);
+                licence.into_iter().for_each(|licence| self.preload(param, licence));
+                Some(param)
             }
             _ => None,
         }
@@ -73,19 +77,17 @@ impl Reader<'_> {
                 && matches!(self.premises[earlier.param].source, Source::Loaded { address: at, .. } if at == address)
         };
         let earlier = self.hoisted.iter().find(is_same).copied();
-        let twin = if earlier.is_none() { self.earlier_load(load, &place) } else { None };
-        let is_safe = earlier.is_some() || twin.is_some_and(|(_, is_live)| is_live) || self.is_readable(load, &place);
-        if !is_safe {
-            self.assume_executed(load)?;
-        }
-        self.premises.commit(&pointer, &Polyhedron::default()).ok()?;
         if let Some(earlier) = earlier {
+            self.premises.commit(&pointer, &Polyhedron::default()).ok()?;
             self.hoisted.push(Hoisted { load, own_store, ..earlier });
             return Some(earlier.value);
         }
+        let twin = self.earlier_load(load, &pointer);
+        let licence = self.license_place(load, &place, twin)?;
+        self.premises.commit(&pointer, &Polyhedron::default()).ok()?;
         let param = self.premises.original(Source::Loaded { instruction: load, address }, load);
-        self.premises.stage(Stage::Load(param));
-        let twin = twin.map(|(twin, _)| twin).or_else(|| self.entry_value_beside(load));
+        self.preload(param, licence);
+        let twin = twin.map(|twin| twin.load).or_else(|| self.entry_value_beside(load));
         let value = twin.and_then(|twin| self.invariant(twin)).unwrap_or(param);
         if value != param {
             self.premises.stage(Stage::Assume(Assumption::Same(value, param)));
@@ -98,6 +100,9 @@ impl Reader<'_> {
     pub fn is_plainly_overwritten(&self, load: Value) -> bool {
         let object = underlying_pointer(load.operand(0));
         let function = self.analyses.function();
+        if self.premises.solver.charge(self.layout.writes.len()).is_err() {
+            return true;
+        }
         let field = |pointer: Value, ty: Type| {
             let start = match pointer.address_terms(function).filter(|_| pointer.is_address_arithmetic()) {
                 Some((offset, indices)) if indices.is_empty() && pointer.operand(0) == object => offset,
@@ -115,42 +120,9 @@ impl Reader<'_> {
                 let starts = if start.is(Opcode::LLVMPHI) { self.layout.phi_sources(start) } else { Vec::new() };
                 (start == object || starts.into_iter().any(|source| underlying_pointer(source) == object))
                     && (!write.is(Opcode::LLVMStore) || write.operand(0).ty() == load.ty())
-                    && self.analyses.may_alias((object, load), (object, write))
+                    && self.analyses.may_read_back(write, load, Some([object; 2]))
             },
         )
-    }
-
-    fn is_readable(&self, load: Value, place: &Point) -> bool {
-        let (Some(offset), Some(object)) = (place.offset.as_constant(), self.premises.outside_base(place)) else {
-            return false;
-        };
-        let end = offset + i128::from(load.ty().bits().unwrap_or(0).div_ceil(8));
-        offset >= 0 && end <= self.analyses.function().dereferenceable_bytes(object).into()
-    }
-
-    /// A load of the same place on the way to the region, and whether nothing can have freed the place since.
-    fn earlier_load(&mut self, load: Value, place: &Point) -> Option<(Value, bool)> {
-        let analyses = self.analyses;
-        let object = underlying_pointer(load.operand(0));
-        let earlier = std::iter::successors(Some(self.layout.region.entry), |&at| analyses.immediate_dominator(at));
-        let mut is_straight = true;
-        for block in earlier.take(MOST_EARLIER_BLOCKS) {
-            for instruction in block.instructions().into_iter().rev() {
-                if instruction.callee().is_some() && instruction.intrinsic().is_none() && !instruction.can_speculate() {
-                    return None;
-                }
-                if instruction.is(Opcode::LLVMLoad) && instruction.ty() == load.ty() {
-                    let from = instruction.operand(0);
-                    let is_near = underlying_pointer(from) == object || self.layout.defines(object);
-                    if is_near && self.symbolic(from, View::Wrapping).is_some_and(|at| at.single() == Some(place)) {
-                        return Some((instruction, is_straight));
-                    }
-                }
-                is_straight &= !instruction.is(Opcode::LLVMCall) || instruction.intrinsic().is_some();
-            }
-            is_straight &= block.sources().len() == 1;
-        }
-        None
     }
 
     /// Where LLVM reloads a value only after stores, a phi joins the load with the value from before the region.

@@ -11,7 +11,7 @@ mod logic;
 mod piecewise;
 mod pointers;
 mod polynomial;
-mod reaching;
+mod preload;
 mod swaps;
 mod trips;
 
@@ -22,10 +22,11 @@ pub use invariants::Hoisted;
 pub use piecewise::{Algebraic, Base, Condition, Piecewise, Point, Proviso, Symbolic, Test};
 pub use pointers::{Address, underlying_pointer};
 pub use polynomial::Polynomial;
+pub use preload::value_in;
 
-use super::Array;
 use super::flow::{Flow, Layout};
 use super::premises::Premises;
+use super::{Array, ArrayId, LengthCheck};
 use crate::llvm::{Analyses, Loop, Value};
 use crate::math::ParamId;
 
@@ -44,10 +45,11 @@ pub struct Reader<'a> {
     pub flow: Flow,
     pub hoisted: Vec<Hoisted>,
     /// The loads of row pointers.
-    rows: Vec<Value>,
-    /// The tables that lengths of rows are read from, and those reads with the parameters that bound them.
+    pub rows: Vec<Value>,
+    /// The tables that lengths of rows are read from, those reads, and what is assumed of them.
     pub length_arrays: Vec<Array>,
-    pub length_loads: Vec<(Value, ParamId)>,
+    pub length_loads: Vec<(Value, ArrayId)>,
+    pub lengths: Vec<LengthCheck>,
     pub takes_rows_as_equal: bool,
     known: Known,
     invariants: FxHashMap<Value, ParamId>,
@@ -80,6 +82,7 @@ impl<'a> Reader<'a> {
             rows,
             length_arrays,
             length_loads,
+            lengths: Vec::new(),
             takes_rows_as_equal,
             known,
             invariants,
@@ -100,7 +103,7 @@ impl<'a> Reader<'a> {
         self.known.values.get(&(value, View::Wrapping)).cloned().flatten()
     }
 
-    fn within_limits<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+    pub fn within_limits<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         if self.depth >= DEEPEST_EXPRESSION || self.premises.solver.charge(VALUE_COST).is_err() {
             return None;
         }
@@ -109,6 +112,11 @@ impl<'a> Reader<'a> {
         self.depth -= 1;
         result
     }
+}
+
+/// Whether every piece of one value may be combined with every piece of another.
+fn can_combine<T: Clone + PartialEq>(left: &Piecewise<T>, right: &Piecewise<T>) -> bool {
+    left.pieces().len() * right.pieces().len() <= GREATEST_SIZE
 }
 
 fn is_manageable<T: Algebraic + Clone + PartialEq>(value: &Piecewise<T>) -> bool {

@@ -121,11 +121,6 @@ impl Algebraic for Test {
 }
 
 impl Point {
-    /// This address, then that of each table entry that leads to it.
-    pub fn path(&self) -> impl Iterator<Item = &Self> {
-        std::iter::successors(Some(self), |at| if let Base::Row(entry) = &at.base { Some(&**entry) } else { None })
-    }
-
     pub fn with_offset(&self, offset: Polynomial) -> Self {
         Self { base: self.base.clone(), offset }
     }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Algebraic, Base, Piecewise, Point, Polynomial, Reader, Symbolic, View, is_manageable};
+use super::{Algebraic, Base, Piecewise, Point, Polynomial, Reader, Symbolic, View, can_combine, is_manageable};
 use crate::llvm::{Block, Opcode, Value};
 use crate::math::{ParamId, Var};
 use crate::scop::{Reason, Rejection, Source};
@@ -60,7 +60,8 @@ impl Reader<'_> {
 
     fn indexed(&mut self, pointer: &Symbolic, index: Value, scale: i64) -> Option<Symbolic> {
         let view = if index.ty().int_bits() == Some(64) { View::Wrapping } else { View::Signed };
-        pointer.advanced(&Polynomial::constant(scale.into()), &self.symbolic(index, view)?).filter(is_manageable)
+        let index = self.symbolic(index, view).filter(|index| can_combine(pointer, index))?;
+        pointer.advanced(&Polynomial::constant(scale.into()), &index).filter(is_manageable)
     }
 
     /// For the load of a row's end from a table of vectors, which nothing reads through, the load of the row's start.
@@ -81,6 +82,7 @@ impl Reader<'_> {
     /// A pointer that is loaded from a table. The guard walks the table, so the load may not depend on data.
     fn row(&mut self, load: Value) -> Option<Symbolic> {
         let entry = self.symbolic(load.operand(0), View::Wrapping)?;
+        self.premises.solver.charge(self.layout.loads.len()).ok()?;
         let is_fixed = entry.is_invariant() && !self.is_table(underlying_pointer(load.operand(0)));
         if is_fixed || !self.is_entry_always_read(load) || !load.is_plain_access() || self.is_plainly_overwritten(load)
         {
@@ -112,7 +114,9 @@ impl Reader<'_> {
         });
         let twins = beside.filter(|other| self.symbolic(other.operand(0), View::Wrapping) == entry);
         let reading: Vec<_> = twins.filter_map(|twin| twin.block()).collect();
-        reading.iter().any(|&block| self.analyses.dominates(block, fork)) || layout.always_passes(fork, &reading)
+        // The check of a row's length may end the iteration before it comes to a later load.
+        reading.iter().any(|&block| self.analyses.dominates(block, fork))
+            || self.lengths.is_empty() && layout.always_passes(fork, &reading)
     }
 
     /// Whether the region loads pointers from this object at an index that it computes.

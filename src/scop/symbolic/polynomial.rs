@@ -9,6 +9,8 @@ use crate::math::{Affine, Term, Var};
 const GREATEST_COEFFICIENT: i128 = 1 << 40;
 const MOST_MONOMIALS: usize = 40;
 const GREATEST_DEGREE: usize = 6;
+/// The terms inside one quotient, those of nested quotients included. They double with each `x / a + x % b`.
+const MOST_DIVIDED_TERMS: usize = 24;
 
 /// A product of sorted factors. Monomials order by degree first, so the last of a polynomial leads it.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
@@ -22,6 +24,11 @@ fn is_invariant(term: &Term) -> bool {
         Term::Var(var) => var.is_param(),
         Term::Floor(inner, _) => inner.is_invariant(),
     }
+}
+
+fn divided_terms(term: &Term) -> usize {
+    let Term::Floor(inner, _) = term else { return 0 };
+    inner.terms().iter().map(|(term, _)| 1 + divided_terms(term)).sum()
 }
 
 impl Monomial {
@@ -137,6 +144,7 @@ impl Polynomial {
         };
         self.0.len() <= MOST_MONOMIALS
             && self.degree() <= GREATEST_DEGREE
+            && self.0.keys().flat_map(Monomial::factors).all(|term| divided_terms(term) <= MOST_DIVIDED_TERMS)
             && self.terms().all(|(monomial, factor)| factor.abs() <= GREATEST_COEFFICIENT && counters(monomial) <= 1)
     }
 

@@ -1,6 +1,6 @@
 //! The last value of a loop's counter, from its exit test.
 
-use super::{Algebraic, Condition, Piecewise, Polynomial, Proviso, Reader, Symbolic, Test, is_manageable};
+use super::{Algebraic, Condition, Piecewise, Polynomial, Proviso, Reader, Symbolic, Test, can_combine, is_manageable};
 use crate::llvm::Loop;
 use crate::math::Var;
 use crate::scop::Hazard;
@@ -37,6 +37,9 @@ impl Reader<'_> {
         if let Some((one, other)) = stay.as_conjunction() {
             let other = other.settled(&one.bare().conjuncts());
             let failures = (self.first_failure(&one, var, first)?, self.first_failure(&other, var, first)?);
+            if !can_combine(&failures.0, &failures.1) {
+                return None;
+            }
             return failures.0.combine(&failures.1, |a, b| {
                 let (Some(a), Some(b)) = (a, b) else { return Some(Failure::Just(a.clone().or(b.clone()))) };
                 let sooner = Symbolic::integer(a.clone()).extremum(&Symbolic::integer(b.clone()), false)?;
