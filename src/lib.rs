@@ -10,6 +10,7 @@
 //!
 //! `jscop` can put a user's order in the place of step 2's search, and `report` tells what became of each nest.
 
+mod audit;
 mod cli;
 mod codegen;
 mod driver;
@@ -58,12 +59,16 @@ pub(crate) fn optimize(analyses: &Analyses, request: &Request) -> Outcome {
     }
     let attempt = panics::guarded(|| {
         let pairs = llvm::SplitPairs::new(function);
-        let Regions { generated, findings, remarks } = pipeline::regions(analyses, request);
+        let Regions { generated, audits, findings, remarks } = pipeline::regions(analyses, request);
         if let Some(sentence) = panics::first_panic() {
             return Err(sentence);
         }
         let changed = !generated.is_empty();
-        if changed {
+        if changed && request.options.check_model {
+            drop(generated);
+            audits.iter().for_each(|audit| audit.instrument(analyses));
+            pairs.keep();
+        } else if changed {
             codegen::install(function, generated, pairs);
         }
         Ok((Outcome { changed, findings }, remarks))

@@ -66,6 +66,10 @@ pub struct Options {
     #[arg(long)]
     pub count_runs: bool,
 
+    /// Run the original loops in place of new code, and abort where they belie the model
+    #[arg(long)]
+    pub check_model: bool,
+
     /// Write a JSCoP file for each region into this folder
     #[arg(long, value_name = "DIR", value_parser = folder)]
     pub export_jscop: Option<String>,

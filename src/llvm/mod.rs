@@ -18,6 +18,7 @@ mod pairs;
 mod pass;
 mod runtime;
 mod source;
+mod text;
 mod types;
 mod value;
 

@@ -5,6 +5,7 @@ mod exchange;
 mod nest;
 mod verdict;
 
+use crate::audit::Audit;
 use crate::codegen::Generated;
 use crate::isl::Solver;
 use crate::jscop::File;
@@ -35,6 +36,8 @@ pub struct Request<'a> {
 #[derive(Default)]
 pub struct Regions {
     pub generated: Vec<Generated>,
+    /// What takes the place of `generated` under `--check-model`.
+    pub audits: Vec<Audit>,
     pub findings: Findings,
     /// They wait until the new code is installed, or given up.
     pub remarks: Vec<Remark>,
@@ -172,10 +175,18 @@ impl Walk<'_> {
         self.remaining_budget -= budget - solver.remaining();
         proposal.iter().for_each(|proposal| record_faults(proposal.as_ref()));
         let Some(Ok(proposal)) = proposal else { return };
-        match self.stages.generate(&proposal, &self.regions.generated) {
-            Ok(generated) => self.regions.generated.push(generated),
-            Err(refusal) => record_faults(Err(&refusal)),
+        if let Err(refusal) = self.generate(&proposal) {
+            record_faults(Err(&refusal));
         }
+    }
+
+    fn generate(&mut self, proposal: &Proposal) -> Result<(), Refusal> {
+        let (generated, options) = (self.stages.generate(proposal, &self.regions.generated)?, self.stages.options);
+        if options.check_model {
+            self.regions.audits.push(Audit::new(&proposal.schedule.program, options).map_err(Refusal::of_whole)?);
+        }
+        self.regions.generated.push(generated);
+        Ok(())
     }
 
     /// Both as one region, if they stream the same array and do so faster together.
@@ -203,8 +214,7 @@ impl Walk<'_> {
             return;
         }
         let imported = self.stages.import(import).and_then(|proposal| {
-            let generated = self.stages.generate(&proposal, &self.regions.generated);
-            self.regions.generated.push(generated.map_err(|refusal| refusal.cause.reason)?);
+            self.generate(&proposal).map_err(|refusal| refusal.cause.reason)?;
             self.report(&import.nests, None, Ok(&proposal));
             Ok(())
         });
@@ -239,12 +249,10 @@ impl Walk<'_> {
     }
 
     fn conclude(&mut self, Attempt { nests, scop, outcome }: Attempt) {
-        let result =
-            outcome.and_then(|proposal| Ok((self.stages.generate(&proposal, &self.regions.generated)?, proposal)));
-        self.report(&nests, scop.as_ref(), result.as_ref().map(|(_, proposal)| proposal));
+        let result = outcome.and_then(|proposal| self.generate(&proposal).map(|()| proposal));
+        self.report(&nests, scop.as_ref(), result.as_ref());
         let tries_inner_loops = match result {
-            Ok((generated, proposal)) => {
-                self.regions.generated.push(generated);
+            Ok(proposal) => {
                 let scop = &proposal.schedule.program.scop;
                 if scop.assumes_step {
                     USUAL_STEPS[1..].iter().for_each(|&step| self.add_version(&nests, step));
