@@ -1,6 +1,6 @@
 //! Appends instructions to a block. Operands that do not fit are left to the verifier.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char};
 
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMBuilderRef, LLVMTypeRef, LLVMValueRef};
@@ -26,9 +26,15 @@ unsafe extern "C" {
         mask: Value,
     ) -> Value;
     fn polynest_build_copy(builder: LLVMBuilderRef, original: Value, operands: *const Value, count: usize) -> Value;
+    fn polynest_build_barrier(
+        builder: LLVMBuilderRef,
+        operand: Value,
+        constraints: *const c_char,
+        stays: bool,
+    ) -> Value;
 }
 
-const UNNAMED: *const std::ffi::c_char = c"".as_ptr();
+const UNNAMED: *const c_char = c"".as_ptr();
 
 pub struct Builder {
     pub(super) raw: LLVMBuilderRef,
@@ -160,6 +166,29 @@ impl Builder {
 
     pub fn freeze(&self, value: Value) -> Value {
         Value(unsafe { LLVMBuildFreeze(self.raw, value.0, UNNAMED) })
+    }
+
+    /// A real or a vector of reals, of which LLVM then knows nothing.
+    pub fn fence(&self, value: Value) -> Value {
+        let ty = value.ty();
+        match ty.element().float_bits() {
+            // The pass that assigns x87 registers does not know the intrinsic, nor do all targets for 16 bits.
+            Some(80) => unsafe { polynest_build_barrier(self.raw, value, c"=t,0".as_ptr(), false) },
+            Some(16) => {
+                let zero =
+                    unsafe { polynest_build_barrier(self.raw, self.context.int(32).zero(), c"=r,0".as_ptr(), false) };
+                let zero = self.splat(self.resize(zero, self.context.int(16), false), ty.lanes().unwrap_or(Lanes::ONE));
+                let bits = self.cast(Opcode::LLVMBitCast, value, zero.ty());
+                self.cast(Opcode::LLVMBitCast, self.or(bits, zero), ty)
+            }
+            _ => self.intrinsic(Intrinsic::named("llvm.arithmetic.fence"), ty, &[value]),
+        }
+    }
+
+    /// True, but only from here on: its block keeps its branch, and what depends on it cannot run earlier.
+    pub fn anchor(&self) -> Value {
+        let one = unsafe { polynest_build_barrier(self.raw, self.context.int(32).int(1), c"=r,0".as_ptr(), true) };
+        self.compare(IntPredicate::LLVMIntNE, one, one.ty().zero())
     }
 
     pub fn intrinsic(&self, intrinsic: Intrinsic, result: Type, operands: &[Value]) -> Value {

@@ -1,5 +1,6 @@
 //! Widens loads and stores, and reuses the values that earlier ones in the block have left in registers.
 
+use super::warrant::Certain;
 use super::widen::{Span, Widener};
 use super::{Kind, Memory, Pattern, Recipe, Slot, ValueId};
 use crate::llvm::{Lanes, Type};
@@ -42,7 +43,8 @@ impl Widener<'_> {
         let stored = stored.map(|value| match varies {
             true => self.draft.spread(value, lanes),
             false if self.is_jammed && node.ty.float_bits().is_some() => {
-                self.draft.make(Kind::Fence, &[value], node.ty, Lanes::ONE)
+                // LLVM's SLP vectorizer would make slow gathers of jammed scalars.
+                self.draft.fence(value)
             }
             false => self.draft.last_lane(value, span.mask),
         });
@@ -53,7 +55,7 @@ impl Widener<'_> {
             let slot = Slot::Register(access.array, at(0).subscripts.iter().map(|lane| lane.constant).collect());
             // Nothing reads the lanes past the loop's end.
             let condition = self.draft.both(when, mask.filter(|_| !span.is_whole));
-            return self.register(slot, node.ty, lanes, stored, condition);
+            return self.register(slot, node.ty, lanes, stored, condition, mask.filter(|_| span.is_whole));
         }
 
         let kind = if node.is_store() { Kind::Store } else { Kind::Load };
@@ -70,7 +72,8 @@ impl Widener<'_> {
                 Some(bytes) if bytes == -node.bytes() => Pattern::Reversed,
                 _ => Pattern::Strided(stride),
             };
-            return self.touch(Recipe { kind: kind(Memory { access: at(0), slopes, pattern }), ..recipe });
+            let when = self.row_condition(&at(0), when, span);
+            return self.touch(Recipe { kind: kind(Memory { access: at(0), slopes, pattern }), when, ..recipe });
         }
         if let Some(slopes) = slopes.filter(|_| offset.is_none() && is_packed(node.ty)) {
             return self
@@ -91,11 +94,16 @@ impl Widener<'_> {
         lanes: Lanes,
         stored: Option<ValueId>,
         condition: Option<ValueId>,
+        tail: Option<ValueId>,
     ) -> ValueId {
-        let old = self.read(slot.clone(), ty, lanes);
+        let mask = tail.filter(|_| ty.float_bits().is_some());
+        let read = Recipe { mask, ..self.draft.recipe(Kind::Read(slot.clone()), &[], ty, lanes) };
+        let old = *self.slots.entry(slot.clone()).or_insert_with(|| self.draft.push(read));
         let Some(stored) = stored else { return old };
         let new = condition.map_or(stored, |condition| self.draft.select(condition, stored, old));
-        self.write(slot, new)
+        self.slots.insert(slot.clone(), new);
+        let write = self.draft.recipe(Kind::Write(slot), &[new], ty, self.draft[new].lanes);
+        self.draft.push(Recipe { mask, ..write })
     }
 
     pub fn read(&mut self, slot: Slot, ty: Type, lanes: Lanes) -> ValueId {
@@ -127,8 +135,8 @@ impl Widener<'_> {
 
     /// A strided load in which each lane reads what the lane before it has stored, as along a wavefront.
     fn trailing(&mut self, load: &Recipe) -> Option<ValueId> {
-        let is_plain = |recipe: &Recipe| recipe.mask.is_none() && recipe.when.is_none() && recipe.offset().is_none();
-        let memory = load.memory().filter(|memory| matches!(memory.pattern, Pattern::Strided(_) | Pattern::Rows))?;
+        let is_plain = |recipe: &Recipe| Certain::of(recipe).is_some();
+        load.memory().filter(|memory| matches!(memory.pattern, Pattern::Strided(_) | Pattern::Rows))?;
         (is_plain(load) && !load.lanes.scalable).then_some(())?;
         let stored_at = |lane: i64| {
             let mut earlier = self.available.iter().map(|&id| &self.draft[id]);
@@ -138,8 +146,8 @@ impl Widener<'_> {
         };
         let (rest, before) = (stored_at(1)?, stored_at(1 - i64::from(load.lanes.count)));
         let before = before.unwrap_or_else(|| {
-            let kind = Kind::Load(Memory::run_from(memory.lane(0)));
-            let first = self.touch(Recipe { kind, lanes: Lanes::ONE, ..load.clone() });
+            let first = self.draft.lane_of_access(load, 0);
+            let first = self.touch(first);
             self.draft.spread(first, load.lanes)
         });
         Some(self.draft.as_part_of("wavefront", |draft| draft.make(Kind::Splice, &[before, rest], load.ty, load.lanes)))

@@ -1,5 +1,6 @@
 //! What recipes cost. The unit is one simple instruction; LLVM's tables price the arithmetic.
 
+use super::real::Real;
 use super::{Block, Kind, Pattern, Recipe, Slot, ValueId, transform};
 use crate::llvm::{Lanes, Type};
 use crate::math::{Affine, Var};
@@ -20,7 +21,7 @@ const MICROCODED_LANE: f64 = 4.0;
 /// Masked stores without mask registers, which AMD's processors run from microcode.
 const MASKED_STORE_FACTOR: f64 = 4.0;
 /// A test and a branch, which is sometimes mispredicted.
-const BRANCH: f64 = 3.0;
+pub const BRANCH: f64 = 3.0;
 const CALL: f64 = 40.0;
 /// A store and a load for each register too many.
 const SPILL: f64 = VECTOR_LOAD + VECTOR_STORE;
@@ -38,9 +39,14 @@ pub struct Cost {
     pub pressure: u32,
 }
 
+/// The shares of iterations in which a condition on data may hold: all, about one lane of each vector, and none.
+/// Nothing tells which it will be, so a plan has to be good at each.
+pub const DENSITIES: [f64; 3] = [1.0, 0.125, 0.0];
+
 impl Cost {
-    /// The cost of `block` as the body of a loop, leaving out what LLVM will move before or after the loop.
-    pub fn of(block: &Block, counter: Var, target: &Target) -> Self {
+    /// The cost of `block` as the body of a loop at each of `DENSITIES`, leaving out what LLVM will move before or
+    /// after the loop.
+    pub fn of(block: &Block, counter: Var, target: &Target) -> [Self; 3] {
         let changes = changing(block, counter);
         let is_read =
             |slot: &Slot| block.recipes.iter().any(|recipe| matches!(&recipe.kind, Kind::Read(read) if read == slot));
@@ -49,23 +55,22 @@ impl Cost {
             _ => recipe.has_effect(),
         });
         let inside = block.ids().filter(|id| changes[id.0] && is_needed[id.0]);
-        let operations: f64 = inside.map(|id| recipe_cost(block, id, target)).sum();
+        let costs: Vec<_> = inside.map(|id| (id, recipe_cost(block, id, target))).collect();
         let pressure = pressure(block, &changes, target);
         let spills = (i64::from(pressure) - target.vector_registers).max(0) as f64;
-        Self { operations: operations + spills * SPILL, chain: longest_chain(block) * PER_CYCLE, pressure }
-    }
-
-    /// The cost of a scalar body whose data-dependent branches all skip their work, as they may well do.
-    pub fn at_best(block: &Block, counter: Var, target: &Target) -> Self {
-        let whole = Self::of(block, counter, target);
-        let conditions: Vec<_> =
-            block.recipes.iter().filter(|recipe| recipe.is_store()).filter_map(|store| store.when).collect();
-        let Some(&first) = conditions.iter().min() else { return whole };
-        let is_certain =
-            |recipe: &Recipe| std::ptr::eq(recipe, &block[first]) || recipe.is_store() && recipe.when.is_none();
-        let (changes, is_needed) = (changing(block, counter), transform::needed_by(block, is_certain));
-        let run = block.ids().filter(|id| changes[id.0] && is_needed[id.0]);
-        Self { operations: run.map(|id| recipe_cost(block, id, target)).sum::<f64>() + 1.0, chain: 0.0, ..whole }
+        DENSITIES.map(|density| {
+            let chances = chances(block, density, target);
+            let chance = |when: Option<ValueId>| when.map_or(1.0, |when| chances[when.0]);
+            let work: f64 = costs.iter().map(|&(id, cost)| cost * chance(block[id].when)).sum();
+            let regions = block.recipes.chunk_by(|first, second| first.when == second.when);
+            let conditions = regions.filter_map(|region| region[0].when).filter(|when| changes[when.0]);
+            let mut branches: Vec<_> = conditions.collect();
+            branches.sort();
+            branches.dedup();
+            let tests: f64 = branches.iter().map(|&when| BRANCH * chance(block[when].when)).sum();
+            let chain = longest_chain(block, &chance) * PER_CYCLE;
+            Self { operations: work + tests + spills * SPILL, chain, pressure }
+        })
     }
 
     pub fn total(self) -> f64 {
@@ -75,6 +80,24 @@ impl Cost {
 
 pub fn operations(block: &Block, target: &Target) -> f64 {
     block.ids().map(|id| recipe_cost(block, id, target)).sum()
+}
+
+/// For each condition, the chance that it holds: for a vector, in one given lane.
+fn chances(block: &Block, density: f64, target: &Target) -> Vec<f64> {
+    let is_data = block.depends_on_data();
+    // The lanes of which one is enough.
+    let mut lanes: Vec<u32> = Vec::with_capacity(block.recipes.len());
+    for recipe in &block.recipes {
+        let operands = recipe.operands.iter().filter(|&&operand| block[operand].ty.bits() == Some(1));
+        let each = operands.map(|&operand| match recipe.kind {
+            Kind::Reduce(_) => target.likely_lanes(block[operand].lanes),
+            Kind::Lately(iterations) => lanes[operand.0] * (iterations + 1),
+            _ => lanes[operand.0],
+        });
+        let is_one_lane = recipe.operands.iter().any(|&operand| block[operand].kind == Kind::Extract);
+        lanes.push(each.max().filter(|_| !is_one_lane).unwrap_or(1));
+    }
+    block.ids().map(|id| if is_data[id.0] { 1.0 - (1.0 - density).powi(lanes[id.0] as i32) } else { 1.0 }).collect()
 }
 
 /// The recipes whose values or effects differ between iterations.
@@ -115,14 +138,14 @@ fn pressure(block: &Block, changes: &[bool], target: &Target) -> u32 {
 }
 
 /// The most cycles from reading a slot to writing it.
-fn longest_chain(block: &Block) -> f64 {
+fn longest_chain(block: &Block, chance: &dyn Fn(Option<ValueId>) -> f64) -> f64 {
     let from = |start: ValueId| {
         let Kind::Read(slot) = &block[start].kind else { return 0.0 };
         let (mut ready, mut longest) = (vec![f64::NEG_INFINITY; block.recipes.len()], 0.0f64);
         ready[start.0] = 0.0;
         for id in block.ids().skip(start.0 + 1) {
             let inputs = block[id].inputs().map(|input| ready[input.0]).fold(f64::NEG_INFINITY, f64::max);
-            ready[id.0] = inputs + latency(block, id);
+            ready[id.0] = inputs + latency(block, id) * chance(block[id].when);
             if matches!(&block[id].kind, Kind::Write(to) if to == slot) {
                 longest = longest.max(inputs);
             }
@@ -136,6 +159,7 @@ fn latency(block: &Block, id: ValueId) -> f64 {
     let recipe = &block[id];
     let is_real = recipe.ty.float_bits().is_some();
     match recipe.kind {
+        Kind::Fence => 0.0,
         _ if divides(recipe) => DIVISION_LATENCY,
         Kind::Compute(Op::Call { .. }) | Kind::Variant(_) => CALL,
         Kind::Reduce(_) if is_real => {
@@ -177,9 +201,8 @@ pub fn recipe_cost(block: &Block, id: ValueId, target: &Target) -> f64 {
     let registers = |of: &Recipe| if of.is_vector() { f64::from(target.registers_for(of.ty, of.lanes)) } else { 1.0 };
     let own = registers(recipe);
     let widest = recipe.operands.iter().map(|&operand| registers(&block[operand])).fold(own, f64::max);
-    let opens_branch = recipe.when.is_some() && (id.0 == 0 || block.recipes[id.0 - 1].when != recipe.when);
-    let work = match &recipe.kind {
-        Kind::Read(_) | Kind::Write(_) | Kind::Fence | Kind::Poison | Kind::Steps => 0.0,
+    match &recipe.kind {
+        Kind::Read(_) | Kind::Write(_) | Kind::Fence | Kind::Pin | Kind::Poison | Kind::Steps => 0.0,
         Kind::Compute(Op::Constant(_) | Op::Param(_) | Op::Freeze) => 0.0,
         // The target's instruction for a dot product adds up neighbours by itself.
         Kind::Shuffle(_) | Kind::Reduce(_) if recipe.role == Some("dot product") => 0.0,
@@ -204,6 +227,7 @@ pub fn recipe_cost(block: &Block, id: ValueId, target: &Target) -> f64 {
         }
         Kind::Index(_) | Kind::Splat | Kind::Splice | Kind::Interleave | Kind::Deinterleave { .. } => own,
         Kind::LanesBelow => 6.0,
+        Kind::Lately(_) => 1.0,
         Kind::Extract => 1.5,
         Kind::Pack => recipe.operands.len() as f64 * 1.5,
         Kind::Shuffle(picks) => shuffle_cost(picks, recipe.ty, target),
@@ -212,8 +236,7 @@ pub fn recipe_cost(block: &Block, id: ValueId, target: &Target) -> f64 {
             let lanes = f64::from(target.likely_lanes(block[recipe.operands[recipe.operands.len() - 1]].lanes));
             if recipe.role == Some("ordered reduction") { 2.0 * lanes } else { widest + 2.0 * lanes.log2() }
         }
-    };
-    work + if opens_branch { BRANCH } else { 0.0 }
+    }
 }
 
 /// One instruction for each pair of registers that a register of the result draws on, and none to take one whole.
@@ -243,7 +266,9 @@ fn operation_cost(block: &Block, recipe: &Recipe, op: &Op, target: &Target) -> O
     let ty = |of: &Recipe| if of.is_vector() { of.ty.widen(lanes) } else { of.ty };
     let operands: Vec<_> = recipe.operands.iter().map(|&operand| ty(&block[operand])).collect();
     let price = match op {
-        Op::Call { .. } => Some(CALL),
+        _ if Real::of(recipe) == Some(Real::Library) => {
+            Some(CALL * f64::from(recipe.lanes.count)).filter(|_| !recipe.lanes.scalable)
+        }
         Op::Binary(binary) => {
             let constant = block.as_constant(recipe.operands[1]);
             let price =

@@ -9,7 +9,7 @@ use crate::llvm::{Context, Intrinsic, Lanes, Location, Type, Value};
 use crate::math::{Affine, Bound};
 use crate::scop::{Binary, Cast, Comparison, Op};
 
-type Identity = (Kind, Vec<ValueId>, Type, Lanes, u32, Option<ValueId>);
+type Identity = (Kind, Vec<ValueId>, Type, Lanes, u32, [Option<ValueId>; 2]);
 
 pub struct Draft {
     pub context: Context,
@@ -18,6 +18,8 @@ pub struct Draft {
     /// What new recipes are given.
     pub role: Option<&'static str>,
     pub location: Option<Location>,
+    /// The branch of the recipe that is being rewritten, in which new operations run as well.
+    pub when: Option<ValueId>,
     /// Something went lane by lane through a scalable vector, so the block is wrong and must be discarded.
     pub needs_fixed_width: bool,
 }
@@ -32,7 +34,7 @@ impl Index<ValueId> for Draft {
 impl Draft {
     pub fn new(context: Context) -> Self {
         let (block, known) = Default::default();
-        Self { context, block, known, role: None, location: None, needs_fixed_width: false }
+        Self { context, block, known, role: None, location: None, when: None, needs_fixed_width: false }
     }
 
     /// Copies a block, with `change` pushing whatever is to stand for each recipe. That is given with new inputs.
@@ -41,8 +43,10 @@ impl Draft {
         for id in block.ids() {
             (self.role, self.location) = (block[id].role, block[id].location);
             let recipe = block[id].renamed(|input| renamed[input.0]);
+            self.when = recipe.when;
             renamed.push(change(self, id, recipe));
         }
+        self.when = None;
     }
 
     pub fn finish(self) -> Block {
@@ -51,15 +55,18 @@ impl Draft {
 
     pub fn recipe(&self, kind: Kind, operands: &[ValueId], ty: Type, lanes: Lanes) -> Recipe {
         let (operands, role, location) = (operands.to_vec(), self.role, self.location);
-        Recipe { kind, operands, ty, lanes, fast_math: 0, mask: None, when: None, role, location }
+        let when = self.when.filter(|_| !operands.is_empty());
+        Recipe { kind, operands, ty, lanes, fast_math: 0, mask: None, when, role, location }
     }
 
     pub fn push(&mut self, recipe: Recipe) -> ValueId {
         let id = ValueId(self.block.recipes.len());
         if recipe.is_pure() {
-            let Recipe { kind, operands, ty, lanes, fast_math, when, .. } = &recipe;
-            let first =
-                *self.known.entry((kind.clone(), operands.clone(), *ty, *lanes, *fast_math, *when)).or_insert(id);
+            let Recipe { kind, operands, ty, lanes, fast_math, mask, when, .. } = &recipe;
+            let first = *self
+                .known
+                .entry((kind.clone(), operands.clone(), *ty, *lanes, *fast_math, [*mask, *when]))
+                .or_insert(id);
             if first != id {
                 return first;
             }
@@ -116,6 +123,11 @@ impl Draft {
 
     pub fn write(&mut self, slot: Slot, value: ValueId) -> ValueId {
         self.make(Kind::Write(slot), &[value], self[value].ty, self[value].lanes)
+    }
+
+    pub fn fence(&mut self, value: ValueId) -> ValueId {
+        let Recipe { ty, lanes, .. } = self[value];
+        self.make(Kind::Fence, &[value], ty, lanes)
     }
 
     /// A scalar in every lane; a vector stays as it is.

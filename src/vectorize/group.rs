@@ -3,9 +3,10 @@
 
 use super::access::{distance, is_packed};
 use super::draft::Draft;
+use super::warrant::Certain;
 use super::{Block, Kind, Memory, Pattern, Recipe, ValueId, cost};
-use crate::llvm::{Intrinsic, Lanes};
-use crate::scop::{Access, Binary, Cast, Op, Scop};
+use crate::llvm::Lanes;
+use crate::scop::{Binary, Cast, Op, Scop};
 use crate::target::Target;
 
 /// The most elements from one lane to the next in an interleave group.
@@ -166,7 +167,7 @@ impl Grouper<'_> {
                 let gap = draft.make(Kind::Poison, &[], like.ty, like.lanes);
                 let whole = draft.interleave(&stored.iter().map(|value| value.unwrap_or(gap)).collect::<Vec<_>>());
                 let mask = group_mask(draft, group, like);
-                run(draft, like, first.access.clone(), draft[whole].lanes, Some(whole), mask);
+                draft.whole_group(like, first, draft[whole].lanes, Some(whole), mask);
                 Vec::new()
             }),
             (false, _) => draft.as_part_of("transpose", |draft| transpose(draft, like, first, stored)),
@@ -178,12 +179,12 @@ impl Grouper<'_> {
         if matches!(memory.pattern, Pattern::Strided(_))
             && recipe.offset().is_none()
             && !recipe.lanes.scalable
-            && leading_lanes(draft, &recipe).is_some()
+            && draft.leading_lanes(&recipe).is_some()
         {
             return draft.as_part_of("replicate", |draft| {
                 let each = (0..recipe.lanes.count).rev().map(|lane| {
                     let value = recipe.is_store().then(|| draft.lane(recipe.operands[0], lane));
-                    row(draft, &recipe, memory, lane, Lanes::ONE, value)
+                    draft.row(&recipe, memory, lane, Lanes::ONE, value)
                 });
                 let mut elements: Vec<_> = each.collect();
                 elements.reverse();
@@ -198,14 +199,13 @@ impl Grouper<'_> {
         if is_kept {
             return draft.push(recipe);
         }
-        let kind = if recipe.is_store() { Kind::Store } else { Kind::Load };
         draft.as_part_of("replicate", |draft| {
             let each = draft.each_lane(recipe.lanes).map(|lane| {
-                let mut replica = draft.replica(&recipe, lane, recipe.mask);
+                let mut replica = draft.lane_of_access(&recipe, lane);
                 if let Some((offset, last)) = recipe.offset().zip(replica.operands.last_mut()) {
                     *last = self.recompute_lane(draft, offset, lane);
                 }
-                draft.push(Recipe { kind: kind(Memory::run_from(memory.lane(lane))), ..replica })
+                draft.push(replica)
             });
             let elements: Vec<_> = each.collect();
             draft.pack(&elements, recipe.lanes)
@@ -215,7 +215,7 @@ impl Grouper<'_> {
     /// One lane of an address, computed in scalar registers from the start where that saves moving it out of a vector.
     fn recompute_lane(&self, draft: &mut Draft, value: ValueId, lane: u32) -> ValueId {
         let recipe = draft[value].clone();
-        let is_plain = recipe.is_vector() && recipe.mask.is_none() && recipe.when.is_none();
+        let is_plain = recipe.is_vector() && recipe.mask.is_none() && [None, draft.when].contains(&recipe.when);
         let has_one_vector = recipe.operands.iter().skip(1).all(|&operand| draft[operand].kind == Kind::Splat);
         match &recipe.kind {
             Kind::Compute(Op::Cast(_) | Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl))
@@ -223,11 +223,11 @@ impl Grouper<'_> {
             {
                 let operands =
                     recipe.operands.iter().map(|&operand| self.recompute_lane(draft, operand, lane)).collect();
-                draft.push(Recipe { operands, lanes: Lanes::ONE, ..recipe })
+                draft.push(Recipe { operands, lanes: Lanes::ONE, when: draft.when, ..recipe })
             }
             Kind::Load(memory) if is_plain && self.is_reloadable(&recipe, memory) => {
-                let kind = Kind::Load(Memory::run_from(memory.lane(lane)));
-                draft.push(Recipe { kind, lanes: Lanes::ONE, ..recipe })
+                let again = draft.lane_of_access(&recipe, lane);
+                draft.push(Recipe { when: draft.when, ..again })
             }
             _ => draft.lane(value, lane),
         }
@@ -236,44 +236,8 @@ impl Grouper<'_> {
     fn is_reloadable(&self, load: &Recipe, memory: &Memory) -> bool {
         let stores = self.block.recipes.iter().filter(|recipe| recipe.is_store()).filter_map(Recipe::memory);
         let is_written = stores.into_iter().any(|store| store.access.array == memory.access.array);
-        !is_written && load.offset().is_none() && memory.slopes.iter().any(|&slope| slope != 0)
+        !is_written && Certain::of(load).is_some() && memory.slopes.iter().any(|&slope| slope != 0)
     }
-}
-
-/// Loads or stores consecutive elements from `start` on.
-fn run(
-    draft: &mut Draft,
-    like: &Recipe,
-    start: Access,
-    lanes: Lanes,
-    value: Option<ValueId>,
-    mask: Option<ValueId>,
-) -> ValueId {
-    let kind = if value.is_some() { Kind::Store } else { Kind::Load };
-    let recipe = draft.recipe(kind(Memory::run_from(start)), value.as_slice(), like.ty, lanes);
-    draft.push(Recipe { mask, when: like.when, ..recipe })
-}
-
-/// How many lanes run, if the mask leaves out only the last ones. Lane 0 then always runs.
-fn leading_lanes(draft: &Draft, recipe: &Recipe) -> Option<ValueId> {
-    recipe.mask.filter(|&mask| draft[mask].kind == Kind::LanesBelow).map(|mask| draft[mask].operands[0])
-}
-
-/// Loads or stores consecutive elements from one lane's address on.
-///
-/// A lane past the leading ones takes the last of those instead, which needs no branch. Stores must therefore go from
-/// the last lane to the first, so that the right value lands last.
-fn row(draft: &mut Draft, like: &Recipe, memory: &Memory, lane: u32, lanes: Lanes, value: Option<ValueId>) -> ValueId {
-    let (Some(count), Pattern::Strided(stride), 1..) = (leading_lanes(draft, like), &memory.pattern, lane) else {
-        return run(draft, like, memory.lane(lane), lanes, value, None);
-    };
-    let (one, number, stride) = (draft.number(1), draft.number(lane.into()), draft.affine(stride.clone()));
-    let last = draft.binary(Binary::Sub, count, one);
-    let clamped = draft.compute(Op::Intrinsic(Intrinsic::named("llvm.smin")), &[number, last], draft[count].ty);
-    let operands: Vec<_> = value.into_iter().chain([draft.binary(Binary::Mul, clamped, stride)]).collect();
-    let memory = Memory::run_from(Access { data_offset: Some(Memory::OFFSET), ..memory.access.clone() });
-    let kind = if value.is_some() { Kind::Store(memory) } else { Kind::Load(memory) };
-    draft.push(Recipe { when: like.when, ..draft.recipe(kind, &operands, like.ty, lanes) })
 }
 
 /// The elements of an interleave group that its members touch, unless that is all.
@@ -304,19 +268,14 @@ fn load_interleaved(draft: &mut Draft, group: &Group, like: &Recipe, first: &Mem
     let (factor, width) = (group.members.len() as u32, like.lanes.count);
     let last_gap = group.members.iter().rev().take_while(|member| member.is_none()).count() as u32;
     if like.mask.is_some() || like.lanes.scalable || last_gap == 0 {
-        // A gap between two elements that are read lies in the same object, so it can be read too.
         let mask = if like.mask.is_some() || last_gap > 0 { group_mask(draft, group, like) } else { None };
-        let whole = run(draft, like, first.access.clone(), Lanes { count: width * factor, ..like.lanes }, None, mask);
+        let whole = draft.whole_group(like, first, Lanes { count: width * factor, ..like.lanes }, None, mask);
         return (0..factor).map(|member| draft.deinterleave(whole, factor, member, like.lanes)).collect();
     }
     // The gap after the last element may not exist, so the last vector starts that much earlier.
     let needed = width * factor - last_gap;
     let starts: Vec<_> = (0..needed).step_by(width as usize).map(|start| start.min(needed - width)).collect();
-    let each = starts.iter().map(|&start| {
-        let field = first.access.field + i64::from(start) * like.element_bytes();
-        let align = first.access.align.min(like.element_bytes() as u32);
-        run(draft, like, Access { field, align, ..first.access.clone() }, like.lanes, None, None)
-    });
+    let each = starts.iter().map(|&start| draft.part_of_group(like, first, start, needed));
     let parts: Vec<_> = each.collect();
     let whole = draft.concatenate(&parts);
     let last_part = (starts.len() as u32 - 1) * width;
@@ -334,7 +293,7 @@ fn transpose(draft: &mut Draft, like: &Recipe, first: &Memory, stored: &[Option<
     if !like.is_store() {
         for start in 0..length {
             let lanes = (start..like.lanes.count).step_by(length as usize);
-            let rows: Vec<_> = lanes.map(|lane| row(draft, like, first, lane, elements, None)).collect();
+            let rows: Vec<_> = lanes.map(|lane| draft.row(like, first, lane, elements, None)).collect();
             vectors.push(draft.concatenate(&rows));
         }
     }
@@ -342,7 +301,7 @@ fn transpose(draft: &mut Draft, like: &Recipe, first: &Memory, stored: &[Option<
     for lane in (0..like.lanes.count).rev().filter(|_| like.is_store()) {
         let start = lane / length * length;
         let value = draft.pick(&[vectors[(lane % length) as usize]], start..start + length);
-        row(draft, like, first, lane, elements, Some(value));
+        draft.row(like, first, lane, elements, Some(value));
     }
     vectors
 }

@@ -2,13 +2,18 @@
 //! for every operation. Width 1 is the scalar plan.
 
 mod access;
+mod branch;
 mod cost;
 mod draft;
+mod exceptions;
+mod folding;
 mod group;
 mod innermost;
 mod lower;
 mod narrow;
+mod place;
 mod plan;
+mod real;
 mod recipe;
 mod scope;
 mod shuffle;
@@ -17,6 +22,7 @@ mod split;
 mod tests;
 mod text;
 mod transform;
+mod warrant;
 mod widen;
 
 pub use plan::{BOUNDARY, Parallel, Phase, Plan, Side, Step, Sweep, VSCALE, blocks, lane_count};
@@ -44,6 +50,7 @@ pub fn plan(program: &Program, target: &Target, options: &Options, solver: &Solv
     let mut planner = Planner { scop, target, options, solver, lasting, notes: Vec::new(), kernels: Vec::new() };
     let mut steps = planner.steps(&program.items, &scope::Scope::new(scop.context.clone()))?;
     transform::refine_steps(&mut steps, scop, target);
+    transform::protect_steps(&mut steps, None, target);
     let array_names = scop.arrays.iter().map(|array| array.name.clone()).collect();
     Ok(Plan { steps, array_names, notes: planner.notes, kernels: planner.kernels })
 }

@@ -20,9 +20,11 @@ pub struct Recipe {
     pub ty: Type,
     pub lanes: Lanes,
     pub fast_math: u32,
-    /// The lanes in which an access touches memory.
+    /// The lanes in which an access touches memory. Until its block is refined, also those in which the source does an
+    /// operation that may raise an exception, and those of a slot that lie before the loop's end.
     pub mask: Option<ValueId>,
     /// A scalar condition to branch on. Where it is false, the recipe does not run and its result is zero.
+    /// Branches nest where the condition has a condition in turn.
     pub when: Option<ValueId>,
     /// The larger construct that it is a part of, for the text form.
     pub role: Option<&'static str>,
@@ -45,8 +47,12 @@ pub enum Kind {
     Store(Memory),
     Read(Slot),
     Write(Slot),
-    /// Its operand, hidden from LLVM's SLP vectorizer, which would make slow gathers of jammed scalars.
+    /// Its real operand, hidden from LLVM's folding and from its vectorizers.
     Fence,
+    /// A fence that cannot run before the innermost loop or branch around it is entered.
+    Pin,
+    /// Whether its condition holds, or did in one of this many iterations before.
+    Lately(u32),
     Poison,
     Splat,
     /// The number of each lane.
@@ -132,6 +138,10 @@ impl Recipe {
     /// Whether its result depends on its inputs alone, and nothing else depends on it.
     pub fn is_pure(&self) -> bool {
         !self.has_effect() && !matches!(self.kind, Kind::Load(_) | Kind::Read(_))
+    }
+
+    pub fn may_raise(&self) -> bool {
+        matches!(&self.kind, Kind::Compute(op) if op.may_raise(self.ty))
     }
 
     pub fn inputs(&self) -> impl Iterator<Item = ValueId> + '_ {
@@ -227,6 +237,33 @@ impl Memory {
 impl Block {
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = ValueId> + use<> {
         (0..self.recipes.len()).map(ValueId)
+    }
+
+    /// The conditions of the branches that lead to a recipe with this one, outermost first.
+    pub fn branches_to(&self, when: Option<ValueId>) -> Vec<ValueId> {
+        let mut path: Vec<_> = std::iter::successors(when, |&condition| self[condition].when).collect();
+        path.reverse();
+        path
+    }
+
+    /// For each recipe, whether it may differ with what memory and registers hold, and not with counters alone.
+    pub fn depends_on_data(&self) -> Vec<bool> {
+        let mut depends: Vec<bool> = Vec::with_capacity(self.recipes.len());
+        for recipe in &self.recipes {
+            let is_own = matches!(recipe.kind, Kind::Load(_) | Kind::Read(_) | Kind::Compute(Op::Param(_)));
+            depends.push(is_own || recipe.operands.iter().any(|operand| depends[operand.0]));
+        }
+        depends
+    }
+
+    /// The same recipes or some of them, in an order in which each still follows its inputs.
+    pub fn reordered(&self, order: impl IntoIterator<Item = ValueId>) -> Self {
+        let (mut recipes, mut renamed) = (Vec::new(), vec![None; self.recipes.len()]);
+        for id in order {
+            recipes.push(self[id].renamed(|input| renamed[input.0].expect("a recipe follows its inputs")));
+            renamed[id.0] = Some(ValueId(recipes.len() - 1));
+        }
+        Self { recipes }
     }
 
     /// The recipes that read each recipe.

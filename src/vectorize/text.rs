@@ -100,6 +100,7 @@ impl Plan {
             Kind::Load(memory) | Kind::Store(memory) => self.access_name(recipe, memory, form),
             Kind::Read(slot) => format!("read {}", self.slot_name(slot)),
             Kind::Write(slot) => format!("write {}", self.slot_name(slot)),
+            Kind::Lately(iterations) => format!("now or in the last {iterations}"),
             Kind::LanesBelow => "lanes below".into(),
             Kind::Shuffle(picks) => {
                 let picks: Vec<_> =
@@ -109,6 +110,7 @@ impl Plan {
             Kind::Deinterleave { factor, member } => format!("deinterleave {member} of {factor}"),
             Kind::Reduce(intrinsic) => intrinsic.name(),
             Kind::Fence
+            | Kind::Pin
             | Kind::Poison
             | Kind::Splat
             | Kind::Steps

@@ -1,7 +1,11 @@
 //! Transformations from plan to plan.
 
 use super::draft::Draft;
-use super::{Block, Kind, Pattern, Phase, Recipe, Slot, Step, ValueId, group, narrow};
+use super::lower::Range;
+use super::warrant::Certain;
+use super::{
+    Block, Kind, Pattern, Phase, Recipe, Slot, Step, ValueId, blocks, branch, exceptions, folding, group, narrow, place,
+};
 use crate::math::{Affine, Var};
 use crate::scop::Scop;
 use crate::target::{CACHE_LINE, Target};
@@ -9,8 +13,54 @@ use crate::target::{CACHE_LINE, Target};
 /// A block as the target will run it, unless that takes a fixed width.
 pub fn refine(block: &Block, scop: &Scop, target: &Target) -> Option<Block> {
     let block = narrow::narrow(&without_dead_recipes(block), target);
-    let block = group::legalize(&without_dead_recipes(&block), scop, target)?;
-    Some(sink_into_branches(&without_dead_recipes(&block)))
+    let block = branch::skip_idle_work(&without_dead_recipes(&block), target);
+    let block = group::legalize(&block, scop, target)?;
+    let block = exceptions::silence_idle_lanes(&without_dead_recipes(&block), target);
+    Some(place::gather_branches(&without_dead_recipes(&block)))
+}
+
+/// The innermost loop around a block.
+pub struct Around {
+    pub counter: Var,
+    pub written: Vec<Slot>,
+    /// LLVM may vectorize it, and cannot unroll it so far that its counter becomes a constant.
+    pub is_open: bool,
+}
+
+/// Keeps LLVM's later passes from changing what the finished steps compute or raise.
+pub fn protect_steps(steps: &mut [Step], around: Option<&Around>, target: &Target) {
+    /// LLVM unrolls no loop of this many iterations in full, and none by a bound that is above the second number.
+    const LONG_LOOP: i64 = 512;
+    const LOOSE_BOUND: i64 = 8;
+    let inside = |counter, body: &[Step], is_open| {
+        let recipes = blocks(body).into_iter().flat_map(|block| &block.recipes);
+        let slots = recipes.filter_map(|recipe| if let Kind::Write(slot) = &recipe.kind { Some(slot) } else { None });
+        Around { counter, written: slots.cloned().collect(), is_open }
+    };
+    for step in steps {
+        match step {
+            Step::Block(block) if block.recipes.iter().any(Recipe::may_raise) => {
+                let pinned = around.map(|around| exceptions::pin_invariants(block, around, target));
+                *block = folding::hide_constants(pinned.as_ref().unwrap_or(block), around, target);
+            }
+            Step::Block(_) => {}
+            Step::If { then, .. } => protect_steps(then, around, target),
+            Step::Parallel(each) => {
+                let around = inside(each.counter, &each.body, false);
+                protect_steps(&mut each.body, Some(&around), target);
+            }
+            Step::Sweep(sweep) => {
+                let range = Range { counter: sweep.counter, lower: sweep.lower.clone(), upper: sweep.upper.clone() };
+                let is_long = range.length().is_none_or(|length| length >= LONG_LOOP)
+                    && range.greatest_length().is_none_or(|length| length > LOOSE_BOUND)
+                    && range.upper.parts().iter().filter_map(|end| end.as_constant()).all(|end| end >= LONG_LOOP);
+                for phase in &mut sweep.phases {
+                    let around = inside(sweep.counter, &phase.body, is_long && phase.is_left_to_llvm);
+                    protect_steps(&mut phase.body, Some(&around), target);
+                }
+            }
+        }
+    }
 }
 
 /// Refines the blocks, all of fixed width, that lie in no further loop.
@@ -37,37 +87,7 @@ pub fn needed_by(block: &Block, is_root: impl Fn(&Recipe) -> bool) -> Vec<bool> 
 
 pub fn without_dead_recipes(block: &Block) -> Block {
     let is_needed = needed_by(block, Recipe::has_effect);
-    reordered(block, block.ids().filter(|id| is_needed[id.0]))
-}
-
-fn reordered(block: &Block, order: impl Iterator<Item = ValueId>) -> Block {
-    let (mut recipes, mut renamed) = (Vec::new(), vec![ValueId(usize::MAX); block.recipes.len()]);
-    for id in order {
-        renamed[id.0] = ValueId(recipes.len());
-        recipes.push(block[id].renamed(|input| renamed[input.0]));
-    }
-    Block { recipes }
-}
-
-/// Moves scalar work that only one branch needs into that branch.
-pub fn sink_into_branches(block: &Block) -> Block {
-    let (users, mut block) = (block.users(), block.clone());
-    // The recipe right before which each one runs.
-    let mut anchors: Vec<_> = block.ids().collect();
-    for id in block.ids().rev() {
-        let recipe = &block[id];
-        let is_movable =
-            recipe.is_pure() && !recipe.is_vector() && recipe.when.is_none() && !recipe.operands.is_empty();
-        let branch = users[id.0].first().and_then(|&user| block[user].when).filter(|&when| when != id);
-        if is_movable && branch.is_some() && users[id.0].iter().all(|&user| block[user].when == branch) {
-            anchors[id.0] = users[id.0].iter().map(|user| anchors[user.0]).min().unwrap_or(id);
-            block.recipes[id.0].when = branch;
-        }
-    }
-    let mut order: Vec<_> = block.ids().collect();
-    // A condition never moves, so it stays before the anchors of its branch.
-    order.sort_by_key(|&id| (anchors[id.0], id));
-    reordered(&block, order.into_iter())
+    block.reordered(block.ids().filter(|id| is_needed[id.0]))
 }
 
 /// Makes a vector that lies between two others of the same row by a shuffle, and not by another load.
@@ -80,7 +100,7 @@ pub fn share_loads(block: &Block, target: &Target) -> Block {
         let is_line =
             recipe.element_bytes() >= 4 && recipe.element_bytes() * i64::from(recipe.lanes.count) == CACHE_LINE;
         let is_plain =
-            memory.pattern == Pattern::Consecutive && recipe.inputs().next().is_none() && !recipe.lanes.scalable;
+            memory.pattern == Pattern::Consecutive && Certain::of(recipe).is_some() && !recipe.lanes.scalable;
         is_line
             && is_plain
             && target.vector_bytes == CACHE_LINE
@@ -110,7 +130,7 @@ pub fn share_loads(block: &Block, target: &Target) -> Block {
         let [first, second] = pair.map(|(_, load)| match loaded.iter().find(|(known, _)| std::ptr::eq(*known, load)) {
             Some(&(_, value)) => value,
             None => {
-                loaded.push((load, draft.push(load.clone())));
+                loaded.push((load, draft.load_ahead(Certain::of(load).expect("only such loads are shared"))));
                 loaded[loaded.len() - 1].1
             }
         });
@@ -124,7 +144,6 @@ pub fn share_loads(block: &Block, target: &Target) -> Block {
 /// memory into a recurrence.
 pub fn carry_stores(phase: &mut Phase, counter: Var, scop: &Scop, target: &Target) {
     let [Step::Block(block)] = &phase.body[..] else { return };
-    let is_plain = |recipe: &Recipe| recipe.mask.is_none() && recipe.when.is_none() && recipe.offset().is_none();
     let stores: Vec<_> = block.ids().filter(|&id| block[id].is_store()).collect();
     let overlapping =
         |id: ValueId| stores.iter().filter(move |&&store| store != id && block[store].may_overlap(&block[id]));
@@ -135,10 +154,10 @@ pub fn carry_stores(phase: &mut Phase, counter: Var, scop: &Scop, target: &Targe
         memory.access.subscripts.iter_mut().for_each(|subscript| *subscript = subscript.substitute(counter, &next));
         let store = *stores.iter().rfind(|&&store| block[store].covers(&later))?;
         let is_intact = overlapping(load).all(|&other| other > load) && overlapping(store).all(|&other| other < store);
-        (is_intact && is_plain(&later) && is_plain(&block[store])).then_some(store)
+        Certain::of(&block[store]).filter(|_| is_intact).map(|_| store)
     };
     let loads = block.ids().filter(|&id| matches!(block[id].kind, Kind::Load(_)) && !stores.is_empty());
-    let mut pairs: Vec<_> = loads.filter_map(|load| Some((load, source(load)?))).collect();
+    let mut pairs: Vec<_> = loads.filter_map(|load| Some((load, Certain::of(&block[load])?, source(load)?))).collect();
     pairs.truncate(target.vector_registers as usize / 2);
     if pairs.is_empty() {
         return;
@@ -147,17 +166,17 @@ pub fn carry_stores(phase: &mut Phase, counter: Var, scop: &Scop, target: &Targe
     let context = target.model.function().context();
     let (mut before, mut body) = (Draft::new(context), Draft::new(context));
     before.rewrite(&phase.before, |draft, _, recipe| draft.push(recipe));
-    for &(load, store) in &pairs {
-        let first = before.push(block[load].clone());
+    for &(_, load, store) in &pairs {
+        let first = before.load_ahead(load);
         before.write(Slot::Carried(store.0), first);
     }
     let mut stored = Vec::new();
     body.rewrite(block, |draft, id, recipe| {
-        if pairs.iter().any(|&(_, store)| store == id) {
+        if pairs.iter().any(|&(.., store)| store == id) {
             stored.push((Slot::Carried(id.0), recipe.operands[0]));
         }
-        match pairs.iter().find(|&&(load, _)| load == id) {
-            Some(&(_, store)) => draft.read(Slot::Carried(store.0), recipe.ty, recipe.lanes),
+        match pairs.iter().find(|&&(load, ..)| load == id) {
+            Some(&(.., store)) => draft.read(Slot::Carried(store.0), recipe.ty, recipe.lanes),
             None => draft.push(recipe),
         }
     });

@@ -3,14 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use super::draft::Draft;
+use super::real::Real;
 use super::{Kind, Recipe, Slot, ValueId};
 use crate::llvm::{Intrinsic, Lanes, Type, Value};
 use crate::math::{Affine, Bound, Constraint, Var};
 use crate::scop::{Binary, Body, Cast, Comparison, Node, NodeId, Op, Scop};
 use crate::target::Target;
-
-/// `fcmp olt`.
-const ORDERED_LESS: u8 = 4;
 
 /// The positions that one vector covers: `variable` is `first` in lane 0, and one more in each further lane.
 #[derive(Clone)]
@@ -109,7 +107,10 @@ impl<'a> Widener<'a> {
             Op::Index(index) => self.index(index, node.ty, &span),
             Op::Load(access) | Op::Store(access) => {
                 let offset = access.data_offset.map(|offset| value_of(offset.node));
-                self.access(node, access, operands.first().copied(), offset, when, &span)
+                let value = self.access(node, access, operands.first().copied(), offset, when, &span);
+                // What was a load in the source is no constant to fold, even if a store before it has told its value.
+                let is_known = node.ty.float_bits().is_some() && self.draft.as_constant(value).is_some();
+                if is_known { self.draft.fence(value) } else { value }
             }
             _ => self.operation(node, &operands, when, &span),
         }
@@ -153,11 +154,15 @@ impl<'a> Widener<'a> {
         };
         let mut recipe = self.draft.operation(node.op.clone(), operands, node.ty);
         recipe.fast_math = node.fast_math;
+        let is_conditional = may_trap || recipe.may_raise();
         if !recipe.is_vector() {
-            recipe.when = if may_trap { self.if_any_lane(when, span) } else { None };
-            return self.draft.push(recipe);
+            recipe.when = if is_conditional { self.if_any_lane(when, span) } else { None };
+            let value = self.draft.push(recipe);
+            // LLVM would pair two jammed quotients in a register of four, and divide what the other lanes hold.
+            let may_pair = self.is_jammed && node.op == Op::Binary(Binary::FDiv) && node.bytes() < 8;
+            return if may_pair { self.draft.fence(value) } else { value };
         }
-        recipe.when = when.filter(|_| may_trap);
+        recipe.when = when.filter(|_| is_conditional);
         match (&node.op, span.mask) {
             (_, Some(mask)) if node.is_rare_call() && !span.lanes.scalable => {
                 (recipe.kind, recipe.when) = (Kind::RareCall(node.op.clone()), self.if_any_lane(when, span));
@@ -165,7 +170,12 @@ impl<'a> Widener<'a> {
                 self.draft.push(recipe)
             }
             (&Op::Call { original, sets_errno, .. }, _) => self.call(recipe, original, sets_errno, span),
-            (&Op::Intrinsic(intrinsic), _) => self.intrinsic(recipe, intrinsic),
+            (&Op::Intrinsic(intrinsic), _) => self.intrinsic(recipe, intrinsic, span),
+            (Op::Cast(Cast::FPToUI), _)
+                if node.bytes() == 4 && self.target.is_x86 && self.target.vector_registers < 32 =>
+            {
+                self.unsigned_from_real(recipe, span)
+            }
             (_, Some(mask)) if may_trap && span.lanes.scalable => {
                 let one = self.draft.constant(node.ty.int(1));
                 recipe.operands[1] =
@@ -174,8 +184,37 @@ impl<'a> Widener<'a> {
             }
             // Fixed-width vector units have no integer division, so nothing is lost by branching for each lane.
             (_, Some(mask)) if may_trap => self.replicate(&recipe, Some(mask)),
-            _ => self.draft.push(recipe),
+            _ => self.in_lanes(recipe, span),
         }
+    }
+
+    /// Pushes a vector operation, which must raise no exception in the lanes that a span leaves out.
+    fn in_lanes(&mut self, recipe: Recipe, span: &Span) -> ValueId {
+        match (Real::of(&recipe), span.mask) {
+            (Some(Real::Library), Some(_)) => self.replicate(&recipe, span.mask),
+            (real, mask) => self.draft.push(Recipe { mask: real.and(mask), ..recipe }),
+        }
+    }
+
+    /// Before AVX-512, LLVM converts each lane as a signed number too, which is invalid for the upper half of the range.
+    fn unsigned_from_real(&mut self, cast: Recipe, span: &Span) -> ValueId {
+        /// `fcmp oge`.
+        const AT_LEAST: u8 = 3;
+        let (value, real, bit) = (cast.operands[0], self.draft[cast.operands[0]].ty, self.draft.context.int(1));
+        let step = |widener: &mut Self, op, operands: &[ValueId], ty| {
+            let recipe = widener.draft.operation(op, operands, ty);
+            widener.in_lanes(Recipe { when: cast.when, ..recipe }, span)
+        };
+        let [middle, nothing, top, zero] =
+            [real.real(2f64.powi(31)), real.zero(), cast.ty.int(1 << 31), cast.ty.zero()]
+                .map(|constant| self.draft.constant(constant));
+        let is_upper = step(self, Op::CompareReal(AT_LEAST), &[value, middle], bit);
+        let excess = self.draft.select(is_upper, middle, nothing);
+        let excess = self.draft.fence(excess);
+        let lowered = step(self, Op::Binary(Binary::FSub), &[value, excess], real);
+        let signed = step(self, Op::Cast(Cast::FPToSI), &[lowered], cast.ty);
+        let top = self.draft.select(is_upper, top, zero);
+        self.draft.binary(Binary::Xor, signed, top)
     }
 
     fn replicate(&mut self, recipe: &Recipe, mask: Option<ValueId>) -> ValueId {
@@ -189,16 +228,16 @@ impl<'a> Widener<'a> {
         })
     }
 
-    fn intrinsic(&mut self, recipe: Recipe, intrinsic: Intrinsic) -> ValueId {
+    fn intrinsic(&mut self, recipe: Recipe, intrinsic: Intrinsic, span: &Span) -> ValueId {
         let is_misfit =
             |(at, &operand): (usize, &ValueId)| intrinsic.keeps_scalar(at) && self.draft[operand].is_vector();
         if !intrinsic.is_elementwise() || recipe.operands.iter().enumerate().any(is_misfit) {
-            return self.replicate(&recipe, None);
+            return self.replicate(&recipe, span.mask.filter(|_| recipe.may_raise()));
         }
         let name = format!("{}.f{}", intrinsic.name(), recipe.ty.float_bits().unwrap_or(0));
         let model = self.target.model;
-        let variant = self.variant(&recipe, None, &|lanes, masked| model.library_variant(&name, lanes, masked));
-        variant.unwrap_or_else(|| self.draft.push(recipe))
+        let variant = self.variant(&recipe, span, &|lanes, masked| model.library_variant(&name, lanes, masked));
+        variant.unwrap_or_else(|| self.in_lanes(recipe, span))
     }
 
     fn call(&mut self, recipe: Recipe, original: Value, sets_errno: bool, span: &Span) -> ValueId {
@@ -209,11 +248,9 @@ impl<'a> Widener<'a> {
         let model = self.target.model;
         let find = |lanes, masked| {
             let from_library = || model.library_variant(&name, lanes, masked);
-            // A library's functions are defined for all arguments; the program's own may not be.
-            let is_safe = masked || span.mask.is_none();
-            model.declared_variant(original, lanes, masked).filter(|_| is_safe).or_else(from_library)
+            model.declared_variant(original, lanes, masked).or_else(from_library)
         };
-        let variant = if sets_errno { None } else { self.variant(&recipe, span.mask, &find) };
+        let variant = if sets_errno { None } else { self.variant(&recipe, span, &find) };
         variant.unwrap_or_else(|| self.replicate(&recipe, span.mask))
     }
 
@@ -221,7 +258,7 @@ impl<'a> Widener<'a> {
     fn variant(
         &mut self,
         recipe: &Recipe,
-        mask: Option<ValueId>,
+        span: &Span,
         find: &dyn Fn(Lanes, bool) -> Option<String>,
     ) -> Option<ValueId> {
         let whole = recipe.lanes;
@@ -237,18 +274,25 @@ impl<'a> Widener<'a> {
                 .filter(|_| fits(lanes))
                 .find_map(|masked| Some((lanes, find(lanes, masked)?, masked)))
         })?;
+        let when = self.if_any_lane(recipe.when, span);
         let draft = &mut self.draft;
         let mut arguments = recipe.operands.clone();
         if masked {
             let always = draft.constant(draft.context.int(1).all_ones());
-            arguments.push(draft.spread(mask.unwrap_or(always), whole));
+            arguments.push(draft.spread(span.mask.unwrap_or(always), whole));
+        } else if let Some(mask) = span.mask {
+            // No argument is harmless to every function, so the idle lanes repeat a call that the source makes.
+            for argument in &mut arguments {
+                let live = draft.last_lane(*argument, Some(mask));
+                *argument = draft.select(mask, *argument, live);
+            }
         }
         let calls = (0..whole.count).step_by(lanes.count as usize).map(|start| {
             let slice = |&argument: &ValueId| {
                 if lanes == whole { argument } else { draft.pick(&[argument], start..start + lanes.count) }
             };
             let operands = arguments.iter().map(slice).collect();
-            draft.push(Recipe { kind: Kind::Variant(name.clone()), operands, lanes, ..recipe.clone() })
+            draft.push(Recipe { kind: Kind::Variant(name.clone()), operands, lanes, when, ..recipe.clone() })
         });
         let results: Vec<_> = calls.collect();
         Some(draft.concatenate(&results))
@@ -257,13 +301,25 @@ impl<'a> Widener<'a> {
     /// The instruction gives the results. If any argument is negative, one call sets `errno` as they all would.
     fn square_root(&mut self, call: Recipe, span: &Span) -> ValueId {
         self.draft.as_part_of("errno", |draft| {
-            let zero = draft.constant(call.ty.zero());
-            let fails = draft.compute(Op::CompareReal(ORDERED_LESS), &[call.operands[0], zero], draft.context.int(1));
-            let fails = draft.both(span.mask, Some(fails)).map(|fails| draft.reduce("or", fails));
-            let (when, negative) = (draft.both(call.when, fails), draft.constant(call.ty.real(-1.0)));
-            draft.push(Recipe { operands: vec![negative], lanes: Lanes::ONE, when, role: draft.role, ..call.clone() });
+            // Comparing the bits raises no exception for a NaN. They grow from minus zero to minus infinity.
+            let width = call.ty.float_bits().expect("a root is real");
+            let int = draft.context.int(width);
+            let infinity = if width == 32 { f32::INFINITY.to_bits().into() } else { f64::INFINITY.to_bits() as i64 };
+            let [least, count, zero] =
+                [(-1 << (width - 1)) + 1, infinity, 0].map(|number| draft.constant(int.int(number)));
+            let bits = draft.cast(Cast::BitCast, call.operands[0], int);
+            let rank = draft.binary(Binary::Sub, bits, least);
+            let is_negative = draft.compare(Comparison::Ult, rank, count);
+            let fails = draft.both(span.mask, Some(is_negative)).unwrap_or(is_negative);
+            let any = draft.reduce("or", fails);
+            let when = draft.both(call.when, Some(any));
+            // The lowest argument fails if any does, even where the processor takes tiny ones for zero.
+            let failing = draft.select(fails, bits, zero);
+            let lowest = draft.reduce("umax", failing);
+            let operands = vec![draft.cast(Cast::BitCast, lowest, call.ty)];
+            draft.push(Recipe { operands, lanes: Lanes::ONE, when, role: draft.role, ..call.clone() });
         });
         let kind = Kind::Compute(Op::Intrinsic(Intrinsic::named("llvm.sqrt")));
-        self.draft.push(Recipe { kind, when: None, ..call })
+        self.in_lanes(Recipe { kind, ..call }, span)
     }
 }

@@ -4,7 +4,7 @@ mod recipes;
 
 use rustc_hash::FxHashMap;
 
-use crate::llvm::{Intrinsic, Lanes, Opcode, Type, Value};
+use crate::llvm::{self, Builder, Intrinsic, Lanes, Opcode, Type, Value};
 use crate::program::Program;
 use crate::scaffold::Frame;
 use crate::scaffold::control::{self, GENERATED_LOOP, Repeat, When};
@@ -12,10 +12,26 @@ use crate::scop::Storage;
 use crate::target::CACHE_LINE;
 use crate::vectorize::{BOUNDARY, Kind, Parallel, Phase, Plan, Slot, Step, Sweep, VSCALE, blocks};
 
-/// The stack slots of one function, which become registers afterwards.
 #[derive(Default)]
 struct Emitter {
+    /// The stack slots of one function, which become registers afterwards.
     slots: FxHashMap<(Slot, Type), Value>,
+    /// The loops and branches around the builder's position, outermost first.
+    entries: Vec<Entry>,
+}
+
+/// The first block that runs only if a loop or a branch is entered.
+struct Entry {
+    block: llvm::Block,
+    is_branch: bool,
+    anchor: Option<Value>,
+}
+
+impl Entry {
+    fn start(&self) -> Builder {
+        let first = self.block.instructions().get(self.block.phis().len()).copied();
+        first.map_or_else(|| Builder::at_end(self.block), Builder::before)
+    }
 }
 
 pub fn emit(plan: &Plan, program: &Program, frame: &mut Frame) {
@@ -33,7 +49,30 @@ impl Emitter {
         // Where no loop steps by it, the call is dead and goes.
         let scale = frame.builder.intrinsic(Intrinsic::named("llvm.vscale"), frame.builder.context().int(64), &[]);
         frame.bind(VSCALE, scale);
+        self.enter(&frame.builder, false);
         self.steps(steps, frame);
+    }
+
+    fn enter(&mut self, builder: &Builder, is_branch: bool) {
+        self.entries.push(Entry { block: builder.block(), is_branch, anchor: None });
+    }
+
+    fn begin(&mut self, builder: &Builder, condition: Value, is_branch: bool) -> When {
+        let branch = When::begin(builder, condition);
+        self.enter(builder, is_branch);
+        branch
+    }
+
+    fn end(&mut self, branch: When, builder: &Builder) {
+        self.entries.pop();
+        branch.end(builder);
+    }
+
+    /// The anchor of the innermost loop or branch, made when it is first needed.
+    fn anchor(&mut self) -> Value {
+        let entry = self.entries.last_mut().expect("a function has an entry");
+        let anchor = entry.anchor.unwrap_or_else(|| entry.start().anchor());
+        *entry.anchor.insert(anchor)
     }
 
     fn slot(&mut self, slot: &Slot, ty: Type, frame: &Frame) -> Value {
@@ -53,9 +92,9 @@ impl Emitter {
             match step {
                 Step::Block(block) => self.block(block, frame),
                 Step::If { condition, then } => {
-                    let branch = When::begin(&frame.builder, frame.holds(condition));
+                    let branch = self.begin(&frame.builder, frame.holds(condition), true);
                     self.steps(then, frame);
-                    branch.end(&frame.builder);
+                    self.end(branch, &frame.builder);
                 }
                 Step::Sweep(sweep) => self.sweep(sweep, frame),
                 Step::Parallel(parallel) => self.parallel(parallel, frame),
@@ -74,9 +113,11 @@ impl Emitter {
         others.iter().for_each(|phase| self.phase(sweep, phase, counter, frame));
         round.leave_unless(&frame.builder, frame.builder.at_most(counter.get(&frame.builder), upper));
         frame.bind(sweep.counter, counter.get(&frame.builder));
+        self.enter(&frame.builder, true);
         self.block(&last.before, frame);
         self.iteration(sweep, last, counter, frame);
         self.block(&last.after, frame);
+        self.entries.pop();
         round.end(&frame.builder);
     }
 
@@ -96,7 +137,7 @@ impl Emitter {
         let (first, limit) = (counter.get(&frame.builder), frame.bound(&phase.limit));
         frame.bind(sweep.counter, first);
         let runs = frame.builder.and(frame.builder.at_most(first, limit), frame.holds(&phase.condition));
-        let entry = When::begin(&frame.builder, runs);
+        let entry = self.begin(&frame.builder, runs, false);
         if let (Some(access), Some(lanes)) = (&phase.aligns, phase.step.as_constant()) {
             let builder = &frame.builder;
             let address = builder.cast(Opcode::LLVMPtrToInt, frame.address(access), first.ty());
@@ -106,7 +147,7 @@ impl Emitter {
             counter.set(builder, builder.add(boundary, builder.index(1)));
             frame.bind(BOUNDARY, boundary);
             self.steps(&phase.body, frame);
-            return entry.end(&frame.builder);
+            return self.end(entry, &frame.builder);
         }
         self.block(&phase.before, frame);
         // Given the exact end, LLVM needs no counter beside the addresses. It is cheap to find for a power of two.
@@ -133,7 +174,7 @@ impl Emitter {
             counter.set(builder, builder.add(limit, builder.index(1)));
         }
         self.block(&phase.after, frame);
-        entry.end(&frame.builder);
+        self.end(entry, &frame.builder);
     }
 
     fn parallel(&mut self, parallel: &Parallel, frame: &mut Frame) {

@@ -1,7 +1,7 @@
 //! The instructions of each recipe.
 
 use super::Emitter;
-use crate::llvm::{Builder, IntPredicate, Intrinsic, Lanes, Opcode, RealPredicate, Type, Value};
+use crate::llvm::{self, Builder, IntPredicate, Intrinsic, Lanes, Opcode, RealPredicate, Type, Value};
 use crate::scaffold::Frame;
 use crate::scaffold::control::{Count, Slot, When};
 use crate::scop::{Binary, Cast, Comparison, Op};
@@ -9,16 +9,36 @@ use crate::vectorize::{Block, Kind, Memory, Pattern, Recipe, ValueId, lane_count
 
 const RARE_CALL_ODDS: i64 = 1 << 20;
 
+/// A branch of a block that is still open.
+struct Open {
+    condition: ValueId,
+    branch: When,
+    skipping: llvm::Block,
+    /// The first recipe behind it.
+    start: usize,
+}
+
 impl Emitter {
     pub(super) fn block(&mut self, block: &Block, frame: &Frame) {
         let builder = &frame.builder;
         let mut values: Vec<Value> = Vec::with_capacity(block.recipes.len());
+        let mut open: Vec<Open> = Vec::new();
         for region in block.recipes.chunk_by(|first, second| first.when == second.when) {
-            let (start, skipping) = (values.len(), builder.block());
-            let branch = region[0].when.map(|when| When::begin(builder, values[when.0]));
-            if branch.is_some() && region.iter().any(|recipe| matches!(recipe.kind, Kind::RareCall(_))) {
+            let path = block.branches_to(region[0].when);
+            let shared = open.iter().zip(&path).take_while(|&(open, &condition)| open.condition == condition).count();
+            open.drain(shared..).rev().for_each(|each| self.close(each, &mut values, builder));
+            for &condition in &path[shared..] {
+                let (skipping, start) = (builder.block(), values.len());
+                open.push(Open { condition, branch: self.begin(builder, values[condition.0], true), skipping, start });
+            }
+            let is_rare = region.iter().any(|recipe| matches!(recipe.kind, Kind::RareCall(_)));
+            if let Some(Open { skipping, .. }) = open.last().filter(|_| is_rare) {
                 // This keeps the spills around the calls off the usual path.
                 skipping.terminator().set_metadata(c"prof", builder.context().branch_weights(1, RARE_CALL_ODDS));
+            }
+            // LLVM would trade a short branch for running its operations always.
+            if self.entries.last().is_some_and(|entry| entry.is_branch) && region.iter().any(Recipe::may_raise) {
+                self.anchor();
             }
             for recipe in region {
                 if recipe.location.is_some() {
@@ -27,13 +47,26 @@ impl Emitter {
                 let value = self.recipe(recipe, &|id| values[id.0], frame);
                 values.push(value);
             }
-            let Some(branch) = branch else { continue };
-            let running = builder.block();
-            branch.end(builder);
-            for value in values[start..].iter_mut().filter(|value| value.ty() != builder.context().void()) {
-                *value = builder.phi(value.ty(), &[(*value, running), (value.ty().zero(), skipping)]);
-            }
         }
+        open.into_iter().rev().for_each(|each| self.close(each, &mut values, builder));
+    }
+
+    fn close(&mut self, Open { branch, skipping, start, .. }: Open, values: &mut [Value], builder: &Builder) {
+        let running = builder.block();
+        self.end(branch, builder);
+        for value in values[start..].iter_mut().filter(|value| value.ty() != builder.context().void()) {
+            *value = builder.phi(value.ty(), &[(*value, running), (value.ty().zero(), skipping)]);
+        }
+    }
+
+    /// Shifts the condition into a register, which starts empty with the innermost loop.
+    fn lately(&self, condition: Value, iterations: u32, builder: &Builder) -> Value {
+        let start = self.entries.iter().rfind(|entry| !entry.is_branch).expect("a function has an entry").start();
+        let history = Slot::new(&start, builder.index(0));
+        let earlier = history.get(builder);
+        let all = builder.or(builder.add(earlier, earlier), builder.resize(condition, earlier.ty(), false));
+        history.set(builder, all);
+        builder.differs(builder.and(all, builder.index((2 << iterations) - 1)), builder.index(0))
     }
 
     fn recipe(&mut self, recipe: &Recipe, value_of: &dyn Fn(ValueId) -> Value, frame: &Frame) -> Value {
@@ -50,7 +83,9 @@ impl Emitter {
             Kind::Load(memory) | Kind::Store(memory) => access(recipe, memory, value_of, frame),
             Kind::Read(slot) => self.read(slot, ty, frame),
             Kind::Write(slot) => self.write(slot, operands[0], frame),
-            Kind::Fence => named("llvm.arithmetic.fence", ty, &operands),
+            Kind::Fence => builder.fence(operands[0]),
+            Kind::Pin => builder.fence(builder.select(self.anchor(), operands[0], ty.zero())),
+            &Kind::Lately(iterations) => self.lately(operands[0], iterations, builder),
             Kind::Poison => ty.poison(),
             Kind::Splat => builder.splat(operands[0], recipe.lanes),
             Kind::Steps => steps(recipe.ty, recipe.lanes, builder),
@@ -117,7 +152,7 @@ fn lanes_below(count: Value, lanes: Lanes, builder: &Builder) -> Value {
         return builder.intrinsic(intrinsic, context.int(1).widen(lanes), &[builder.index(0), count]);
     }
     // The comparison then fits one register.
-    let int = context.int(if lanes.count <= 16 { 32 } else { 8 });
+    let int = context.int(if (17..128).contains(&lanes.count) { 8 } else { 32 });
     let count = builder.resize(builder.least(count, builder.index(lanes.count.into())), int, false);
     builder.less(steps(int, lanes, builder), builder.splat(count, lanes))
 }

@@ -2,11 +2,8 @@
 
 use super::flat::{Cell, Flat};
 use crate::scop::{Binary, Comparison, Node, NodeId, Op};
+use crate::vectorize::real::{NO_NANS, NO_SIGNED_ZEROS, REASSOCIATE};
 
-/// LLVM's fast-math flags.
-pub const REASSOCIATE: u32 = 1;
-const NO_NANS: u32 = 2;
-const NO_SIGNED_ZEROS: u32 = 8;
 /// The bits of an `fcmp` predicate.
 const EQUAL: u8 = 1;
 const GREATER: u8 = 2;

@@ -276,5 +276,5 @@ impl Flat {
 
 fn may_trap(node: &Node) -> bool {
     use crate::scop::Binary::{SDiv, SRem, UDiv, URem};
-    matches!(node.op, Op::Load(_) | Op::Store(_) | Op::Call { .. } | Op::Binary(SDiv | UDiv | SRem | URem))
+    matches!(node.op, Op::Load(_) | Op::Store(_) | Op::Binary(SDiv | UDiv | SRem | URem)) || node.op.may_raise(node.ty)
 }

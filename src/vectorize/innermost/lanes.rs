@@ -8,6 +8,7 @@ use crate::math::{Affine, Bound, Var};
 use crate::scop::{Binary, Cast, Comparison, NodeId, Op, Scop};
 use crate::target::Target;
 use crate::vectorize::draft::Draft;
+use crate::vectorize::warrant::Certain;
 use crate::vectorize::widen::{Span, Widener};
 use crate::vectorize::{Kind, Phase, Recipe, Slot, Step, ValueId, lane_count, transform};
 
@@ -71,14 +72,16 @@ impl Kernel<'_> {
     /// Fills the cells that stand for elements in memory.
     fn first_loads(&self) -> Draft {
         let mut widener = Widener::new(self.scop, self.target);
+        let mut before = Draft::new(widener.draft.context);
         for (at, cell) in self.flat.cells.iter().enumerate() {
             if let (None, Some(load)) = (cell.array, cell.incoming) {
-                let value =
+                let own =
                     widener.node(&self.flat.body[load], &|_| unreachable!("the load has no input"), &Span::scalar());
-                widener.write(self.flat.slot(at), value);
+                let value = before.load_ahead(Certain::of(&widener.draft[own]).expect("only such loads get a cell"));
+                before.write(self.flat.slot(at), value);
             }
         }
-        widener.draft
+        before
     }
 
     pub fn cell_type(&self, cell: &Cell) -> Type {

@@ -62,7 +62,7 @@ impl Planner<'_> {
                 aligning.into_iter().chain(choice.phases.into_iter().map(|candidate| candidate.phase)).collect();
             // The guarded phase below can take a short remainder too.
             if is_scalar || choice.needs_scalar_remainder && !is_split {
-                own.push(Phase { is_left_to_llvm: is_scalar && may_leave, ..scalar });
+                own.push(Phase { is_left_to_llvm: is_scalar && may_leave && !kernel.llvm_would_split_sum(), ..scalar });
             }
             phases
                 .extend(own.into_iter().map(|phase| (within.clone(), Phase { condition: condition.clone(), ..phase })));
@@ -93,13 +93,14 @@ impl Planner<'_> {
         Ok(Kernel { flat, is_reordered, carries, counter, end, scop: self.scop, target: self.target })
     }
 
-    fn scalar_cost(&self, phase: &Phase, counter: Var) -> Cost {
-        let costs = blocks(&phase.body).into_iter().map(|block| Cost::at_best(block, counter, self.target));
-        costs.fold(Cost::default(), |sum, each| Cost {
-            operations: sum.operations + each.operations,
-            chain: sum.chain.max(each.chain),
-            ..sum
-        })
+    fn scalar_cost(&self, phase: &Phase, counter: Var) -> [Cost; 3] {
+        let mut sums = [Cost::default(); 3];
+        for block in blocks(&phase.body) {
+            for (sum, each) in sums.iter_mut().zip(Cost::of(block, counter, self.target)) {
+                (sum.operations, sum.chain) = (sum.operations + each.operations, sum.chain.max(each.chain));
+            }
+        }
+        sums
     }
 
     fn record(&mut self, of: &Loop, choice: &Choice, scope: &Scope) {

@@ -8,6 +8,8 @@ use crate::math::Affine;
 use crate::scop::{Hints, Node, Op};
 use crate::target::CACHE_LINE;
 use crate::vectorize::cost::{Cost, LOOP_OVERHEAD, PER_CYCLE};
+use crate::vectorize::real::REASSOCIATE;
+use crate::vectorize::warrant::Certain;
 use crate::vectorize::{BOUNDARY, Pattern, Phase, Planner, Step, blocks};
 
 const MOST_LANES: u32 = 64;
@@ -41,7 +43,9 @@ pub struct Length {
 pub struct Candidate {
     pub width: Width,
     pub phase: Phase,
+    /// On dense data, and at each density.
     pub cost: Cost,
+    costs: [Cost; 3],
     order: Order,
 }
 
@@ -58,11 +62,11 @@ impl Kernel<'_> {
     fn candidate(&self, width: Width, order: Order) -> Option<Candidate> {
         let phase = self.phase_to(&self.end, width, &order)?;
         let [Step::Block(body)] = &phase.body[..] else { return None };
-        let mut cost = Cost::of(body, self.counter, self.target);
+        let mut costs = Cost::of(body, self.counter, self.target);
         if self.stalls(width.lanes) {
-            cost.operations += FORWARDING_STALL * f64::from(width.parts);
+            costs.iter_mut().for_each(|cost| cost.operations += FORWARDING_STALL * f64::from(width.parts));
         }
-        cost.operations.is_finite().then_some(Candidate { width, phase, cost, order })
+        costs[0].operations.is_finite().then_some(Candidate { width, phase, cost: costs[0], costs, order })
     }
 
     fn order_at(&self, lanes: Lanes) -> Option<Order> {
@@ -83,7 +87,7 @@ impl Kernel<'_> {
         let store =
             blocks(&main.phase.body).into_iter().flat_map(|block| &block.recipes).find(|recipe| recipe.is_store())?;
         let memory =
-            store.memory().filter(|memory| memory.pattern == Pattern::Consecutive && store.inputs().count() == 1)?;
+            store.memory().filter(|memory| memory.pattern == Pattern::Consecutive && Certain::of(store).is_some())?;
         let is_line = store.lanes == lanes
             && store.element_bytes() * i64::from(lanes.count) == CACHE_LINE
             && self.target.vector_bytes == CACHE_LINE;
@@ -123,15 +127,23 @@ impl Kernel<'_> {
     }
 
     /// The cost of one source iteration once interleaving has hidden what it can.
-    fn steady_cost(&self, candidate: &Candidate) -> f64 {
+    fn steady_cost(&self, candidate: &Candidate, cost: Cost) -> f64 {
         let is_split = self.carries.iter().all(|carry| matches!(carry, Carry::Nothing | Carry::Reduction { .. }));
-        let (cost, parts) = (candidate.cost, f64::from(MOST_PARTS));
+        let parts = f64::from(MOST_PARTS);
         let has_scalar_chain = candidate.order.iter().any(|group| group.len() > 1);
         self.per_lane(
             candidate,
             (cost.operations * if has_scalar_chain { SCALAR_CHAIN_COST } else { 1.0 } + LOOP_OVERHEAD / parts)
                 .max(cost.chain / if is_split { parts } else { 1.0 }),
         )
+    }
+
+    /// Where it has ordered reductions, as on AArch64, LLVM's vectorizer rounds the products of a fused sum.
+    pub fn llvm_would_split_sum(&self) -> bool {
+        let is_fused = |node: &Node| {
+            matches!(node.op, Op::Intrinsic(called) if called.is("llvm.fmuladd")) && node.fast_math & REASSOCIATE == 0
+        };
+        !self.target.is_x86 && self.carries.contains(&Carry::Recurrence) && self.flat.body.nodes.iter().any(is_fused)
     }
 
     /// Whether LLVM's vectorizer, which keeps the order of the source and knows fewer recurrences, takes the loop too.
@@ -149,8 +161,9 @@ impl Kernel<'_> {
 }
 
 impl Planner<'_> {
-    pub(super) fn choose(&mut self, kernel: &Kernel, hints: Hints, length: Length, scalar: Cost) -> Choice {
-        let scalar_cost = (scalar.operations + LOOP_OVERHEAD / f64::from(MOST_PARTS)).max(scalar.chain);
+    pub(super) fn choose(&mut self, kernel: &Kernel, hints: Hints, length: Length, scalar: [Cost; 3]) -> Choice {
+        let scalar_costs = scalar.map(|cost| (cost.operations + LOOP_OVERHEAD / f64::from(MOST_PARTS)).max(cost.chain));
+        let scalar_cost = scalar_costs[0];
         let mut choice =
             Choice { phases: Vec::new(), needs_scalar_remainder: true, cost: scalar_cost, llvm_cost: scalar_cost };
         let asked = hints.width.or(self.options.vector_width);
@@ -163,9 +176,15 @@ impl Planner<'_> {
             return choice;
         }
         let candidates = self.candidates(kernel, hints, asked, length);
-        let cost_of = |candidate: &Candidate| kernel.steady_cost(candidate);
+        let cost_of = |candidate: &Candidate| kernel.steady_cost(candidate, candidate.cost);
+        // Its share of the scalar cost, on the data that suit it least.
+        let share_of = |candidate: &Candidate| {
+            let each = candidate.costs.iter().zip(scalar_costs);
+            each.map(|(&cost, scalar)| kernel.steady_cost(candidate, cost) / scalar).fold(0.0, f64::max)
+        };
         // The first of equals wins, and scalable and narrower plans come first.
-        let Some(best) = candidates.iter().min_by(|a, b| cost_of(a).total_cmp(&cost_of(b))) else { return choice };
+        let Some(best) = candidates.iter().min_by(|a, b| share_of(a).total_cmp(&share_of(b))) else { return choice };
+        choice.llvm_cost = cost_of(best) / share_of(best);
         for candidate in candidates.iter().filter(|candidate| kernel.suits_llvm(candidate)) {
             // Twice the width rarely gives twice the speed, since memory does not keep up.
             let excess = (i64::from(candidate.width.lanes.count) * kernel.element_range().1)
@@ -175,14 +194,15 @@ impl Planner<'_> {
         }
 
         let is_asked = self.options.force || hints.vectorize == Some(true) || hints.width.is_some();
-        if !is_asked && asked.is_none() && cost_of(best) > scalar_cost * CLEAR_GAIN {
+        if !is_asked && asked.is_none() && share_of(best) > CLEAR_GAIN {
             self.note("a loop stays scalar: vectors would not be clearly faster".into());
             return choice;
         }
         let is_pragma = hints != Hints::default();
         let is_single = self.target.optimizes_size && !is_pragma;
         let main = if is_single { best.clone() } else { self.interleaved(kernel, best, hints, length) };
-        let (phases, needs_scalar_remainder) = self.with_remainder(kernel, best, main, hints, length, scalar.total());
+        let (phases, needs_scalar_remainder) =
+            self.with_remainder(kernel, best, main, hints, length, scalar[0].total());
         if is_single && (needs_scalar_remainder || phases.len() > 1) {
             self.note("a loop stays scalar: its remainder would need a second version, and the function is optimized for size".into());
             return choice;
