@@ -161,13 +161,14 @@ impl<'a> Frame<'a> {
 
     /// `pointer` plus a sum of stride times subscript, plus `bytes`.
     ///
-    /// There is one step for each variable, outermost first, and the constant comes last. So each loop hoists a
-    /// prefix, and neighbouring accesses share all but a displacement.
-    fn displace(&self, pointer: Value, row: &[(&Affine, &Affine)], bytes: i64) -> Value {
+    /// There is one step for each variable, outermost first, and the constant parts come last. So each loop hoists a
+    /// prefix, and neighbouring accesses share it, where each would otherwise keep its own on the stack.
+    fn displace(&self, pointer: Value, row: &[(&Affine, &Affine)], mut bytes: i64) -> Value {
         let builder = &self.builder;
-        let (mut steps, mut fixed) = (Vec::<(Term, Affine)>::new(), Affine::from(bytes));
+        let (mut steps, mut whole_rows) = (Vec::<(Term, Affine)>::new(), Vec::new());
         for &(stride, subscript) in row {
-            fixed = fixed + stride * subscript.constant;
+            whole_rows.push((stride - stride.constant) * subscript.constant);
+            bytes += stride.constant * subscript.constant;
             for (term, factor) in subscript.terms() {
                 match steps.iter_mut().find(|(present, _)| present == term) {
                     Some((_, step)) => *step = &*step + stride * *factor,
@@ -178,11 +179,13 @@ impl<'a> Frame<'a> {
         steps.sort_by_cached_key(|(term, _)| Affine::from(term.clone()).vars().into_iter().map(depth).max());
         let advance =
             |pointer, bytes: Value| if bytes.as_int() == Some(0) { pointer } else { builder.offset(pointer, bytes) };
-        let mut pointer = advance(pointer, self.affine(&(&fixed - fixed.constant)));
-        for (term, step) in steps {
-            pointer = advance(pointer, builder.mul(self.affine(&term.into()), self.affine(&step)));
-        }
-        advance(pointer, builder.index(fixed.constant))
+        let moved = steps.into_iter().fold(pointer, |pointer, (term, step)| {
+            advance(pointer, builder.mul(self.affine(&term.into()), self.affine(&step)))
+        });
+        advance(
+            whole_rows.iter().fold(moved, |pointer, rows| advance(pointer, self.affine(rows))),
+            builder.index(bytes),
+        )
     }
 
     /// Starts the code in which, thanks to the guard, written arrays overlap nothing.
