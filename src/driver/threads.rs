@@ -24,9 +24,10 @@ pub fn runtime_flag(compiler: &OsStr, toolchain: &[String], is_static: bool) -> 
     let endings: &[&str] = if is_static { &["a"] } else { &["so", "a"] };
     for runtime in RUNTIMES {
         for ending in endings {
-            let places = places(compiler, toolchain, &format!("lib{runtime}.{ending}"))?;
-            if places.iter().any(|path| path.is_file() && suits(path, processor)) {
-                return Ok(Some(format!("-Wl,--push-state,--as-needed,-l{runtime},--pop-state")));
+            let file = format!("lib{runtime}.{ending}");
+            if places(compiler, toolchain, &file)?.iter().any(|path| path.is_file() && suits(path, processor)) {
+                // By its whole name, since rustc lets the linker prefer shared libraries even in a static program.
+                return Ok(Some(format!("-Wl,--push-state,--as-needed,-l:{file},--pop-state")));
             }
         }
     }

@@ -2,7 +2,9 @@
 
 mod budgets;
 mod build_systems;
+mod builds;
 mod drivers;
+mod faults;
 mod install;
 mod instrumented;
 mod jscop;
@@ -16,6 +18,7 @@ mod rust;
 mod selection;
 #[path = "../support/mod.rs"]
 mod support;
+mod threads;
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
