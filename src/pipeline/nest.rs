@@ -8,7 +8,7 @@ use crate::options::Options;
 use crate::panics::guarded;
 use crate::schedule::describe::Cause;
 use crate::schedule::{self, Schedule};
-use crate::scop::{self, Hints, Scop};
+use crate::scop::{self, Scop};
 use crate::target::Target;
 use crate::vectorize::{self, Plan};
 
@@ -68,12 +68,17 @@ impl Stages<'_> {
         if fits(&widest) || self.options.vector_width.is_some() {
             return Ok(widest);
         }
-        let narrower = std::iter::successors(self.target.narrowed(), Target::narrowed).find_map(|target| {
-            let mut proposal = Stages { target: &target, ..*self }.plan(scop, solver).ok().filter(fits)?;
-            proposal.plan.add_note("wider vectors would need more code than the budget allows".into());
-            Some(proposal)
-        });
-        Ok(narrower.unwrap_or(widest))
+        for target in std::iter::successors(self.target.narrowed(), Target::narrowed) {
+            match (Stages { target: &target, ..*self }).plan(scop, solver) {
+                Ok(mut proposal) if fits(&proposal) => {
+                    proposal.plan.add_note("wider vectors would need more code than the budget allows".into());
+                    return Ok(proposal);
+                }
+                Err(refusal) if refusal.cause.reason.contains("internal error") => return Err(refusal),
+                _ => {}
+            }
+        }
+        Ok(widest)
     }
 
     fn setting<'s>(&'s self, earlier: &'s [Generated]) -> codegen::Setting<'s> {
@@ -81,9 +86,9 @@ impl Stages<'_> {
     }
 
     fn plan(&self, scop: &Scop, solver: &Solver) -> Result<Proposal, Refusal> {
-        let is_asked_for = |hints: Hints| hints.vectorize == Some(true) || hints.width.is_some_and(|width| width > 1);
-        let is_forced = self.options.force || scop.loops.iter().any(|source| is_asked_for(source.hints));
-        if self.target.optimizes_size && !is_forced {
+        let is_forced = self.options.force;
+        let is_asked_for = scop.loops.iter().any(|source| source.hints.asks_for_vectors());
+        if self.target.optimizes_size && !is_forced && !is_asked_for {
             let reason = "the function is optimized for size, so it gets no run-time checks and no second version";
             let cause = Cause { advice: Some("compile it with -O2 or -O3".into()), ..Cause::new(reason) };
             return Err(Refusal { cause, notes: Vec::new(), leaves_inner_loops: false });
@@ -93,11 +98,19 @@ impl Stages<'_> {
         let keeps_order = schedule.steps.is_empty();
         let gain = if keeps_order { plan.gain_over_llvm() } else { schedule.old_cycles / schedule.new_cycles };
         let has_threads = schedule.tree.bands().iter().any(|band| band.is_parallel);
-        let is_marginal = match keeps_order {
-            true => gain < WORTHWHILE_VECTOR_GAIN,
-            false => gain < WORTHWHILE_SCALAR_GAIN && plan.deepest_kernels().is_empty() && !has_threads,
+        let is_scalar = plan.deepest_kernels().is_empty() && !has_threads;
+        let least_gain = match keeps_order {
+            true => WORTHWHILE_VECTOR_GAIN,
+            false if is_scalar => WORTHWHILE_SCALAR_GAIN,
+            false => 1.0,
         };
-        if is_marginal && !is_forced {
+        // The vector plan's estimate of LLVM's code knows nothing of what a pragma allows.
+        if schedule.is_llvm_ahead && (keeps_order || gain < least_gain) && !is_forced {
+            return Err(Refusal::of_whole(
+                "a pragma lets LLVM vectorize it, and no other order is estimated to beat that",
+            ));
+        }
+        if gain < least_gain && !is_forced {
             let cause = schedule.note.as_ref().map_or_else(|| schedule.why_unchanged.clone(), Cause::new);
             return Err(Refusal { cause, notes: plan.notes().to_vec(), leaves_inner_loops: schedule.note.is_some() });
         }

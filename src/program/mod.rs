@@ -39,6 +39,9 @@ pub struct Loop {
     pub lower: Bound,
     pub upper: Bound,
     pub step: i64,
+    /// Over what lies outside the loop, but no `Var::Lane`. Where this fails nothing in the loop runs, so testing it
+    /// first saves the scan and changes no result.
+    pub entry: Polyhedron,
     pub kind: LoopKind,
     pub body: Vec<Item>,
     pub location: Option<Location>,

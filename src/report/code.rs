@@ -17,6 +17,10 @@ const PRODUCT: u8 = 5;
 const PREFIX: u8 = 6;
 const ATOM: u8 = 7;
 
+/// Longer texts get a name, since a chain of values that each use the last twice would double in length at each link.
+const LONGEST_REPEATED_TEXT: usize = 80;
+const LONGEST_EXPRESSION: usize = 1000;
+
 #[derive(Clone)]
 struct Expression(String, u8);
 
@@ -43,6 +47,10 @@ struct Open<'a> {
 pub struct Printer<'a> {
     scop: &'a Scop,
     open: Vec<Open<'a>>,
+    /// The text of each parameter.
+    params: Vec<String>,
+    /// For each array, whether its elements are accessed by fields.
+    has_fields: Vec<bool>,
 }
 
 /// The new loops of a program.
@@ -54,7 +62,21 @@ pub fn loops(program: &Program) -> String {
 
 impl<'a> Printer<'a> {
     pub fn of_source(scop: &'a Scop) -> Self {
-        Self { scop, open: Vec::new() }
+        let mut has_fields = vec![false; scop.arrays.len()];
+        for (_, access) in scop.statements.iter().flat_map(|statement| statement.body.accesses()) {
+            has_fields[access.array.0] |= access.field != 0;
+        }
+        let mut printer = Self { scop, open: Vec::new(), params: Vec::new(), has_fields };
+        for param in &scop.params {
+            let spelled = match &param.source {
+                Source::Extremum(Bound::Affine(affine)) => Some(printer.affine(affine).within(ATOM)),
+                Source::Extremum(bound) => Some(printer.bound(bound)),
+                _ => None,
+            };
+            let text = spelled.filter(|text| text.len() <= LONGEST_REPEATED_TEXT);
+            printer.params.push(text.unwrap_or_else(|| param.name.clone()));
+        }
+        printer
     }
 
     fn strip(&self, coord: Coord) -> Option<&Open<'a>> {
@@ -66,11 +88,7 @@ impl<'a> Printer<'a> {
             Var::Iter(counter) => Some(self.scop[counter].name.clone()),
             Var::Coord(coord) | Var::First(coord) => self.strip(coord).map(|open| open.counter.clone()),
             Var::Lane(coord) => self.strip(coord).map(|open| open.lane.clone()),
-            Var::Param(param) => Some(match &self.scop[param].source {
-                Source::Extremum(Bound::Affine(affine)) => self.affine(affine).within(ATOM),
-                Source::Extremum(bound) => self.bound(bound),
-                _ => self.scop[param].name.clone(),
-            }),
+            Var::Param(param) => self.params.get(param.0).cloned(),
             _ => None,
         };
         name.unwrap_or_else(|| var.to_string())
@@ -107,8 +125,7 @@ impl<'a> Printer<'a> {
         if !matches!(array.storage, Storage::Variable(_)) {
             text.extend(access.subscripts.iter().map(|subscript| format!("[{}]", self.affine(subscript).0)));
         }
-        let mut accesses = self.scop.statements.iter().flat_map(|statement| statement.body.accesses());
-        if accesses.any(|(_, other)| other.array == access.array && other.field != 0) {
+        if self.has_fields[access.array.0] {
             _ = write!(text, ".byte{}", access.field);
         }
         match access.data_offset {
@@ -134,7 +151,10 @@ impl<'a> Printer<'a> {
             if node.is_store() || (uses == 0 && node.has_effect()) {
                 let condition = node.when.map(|when| format!("if ({}) ", values[when.0].0)).unwrap_or_default();
                 lines.push(format!("{condition}{}", value.0));
-            } else if (uses > 1 && !node.operands.is_empty()) || node.access().is_some_and(is_overwritten) {
+            } else if (uses > 1 && !node.operands.is_empty())
+                || value.0.len() > if uses > 1 { LONGEST_REPEATED_TEXT } else { LONGEST_EXPRESSION }
+                || node.access().is_some_and(is_overwritten)
+            {
                 name_count += 1;
                 lines.push(format!("t{name_count} = {}", value.0));
                 value = Expression(format!("t{name_count}"), ATOM);

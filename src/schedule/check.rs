@@ -2,6 +2,7 @@
 
 use super::dependence::{Dependence, as_sink};
 use super::tree::{Band, BandKind, Tree};
+use super::workers;
 use crate::isl::{Failure, Solver};
 use crate::math::{Constraint, Coord, Polyhedron};
 use crate::scop::{NodeId, Scop, StmtId};
@@ -12,6 +13,8 @@ pub enum Fault {
     Broken(usize),
     /// Some instances of the statement do not run exactly once.
     Uncovered(StmtId),
+    /// A statement whose values may depend on the thread is in a parallel loop.
+    OnWorkers(StmtId),
     Undecided(Failure),
 }
 
@@ -24,6 +27,10 @@ impl From<Failure> for Fault {
 pub fn check(scop: &Scop, dependences: &[Dependence], tree: &Tree, solver: &Solver) -> Result<(), Fault> {
     for statement in scop.statement_ids() {
         covers(tree, statement, &scop[statement].domain.intersect(&scop.context), solver)?;
+    }
+    let threaded = tree.nodes().into_iter().filter(|node| matches!(node, Tree::Band(band, _) if band.is_parallel));
+    if let Some(pinned) = threaded.flat_map(Tree::statements).find(|&own| !workers::may_run(&scop[own].body)) {
+        return Err(Fault::OnWorkers(pinned));
     }
     for (index, dependence) in dependences.iter().enumerate() {
         Replay { scop, solver, index, dependence, strips: Vec::new() }.node(tree, dependence.pairs.clone())?;

@@ -53,13 +53,24 @@ pub fn reorderable_update(body: &Body, array: ArrayId) -> Option<Update<'_>> {
     if value == load || cell.data_offset.is_some() || body[store].when.is_some() || is_seen_elsewhere {
         return None;
     }
-    let first = &body[value].op;
     if keeps_greatest_magnitude(body, value, load) {
-        return Some(Update { load, store, operation: first });
+        return Some(Update { load, store, operation: &body[value].op });
     }
-    let reaches_cell = |id: NodeId| body.needed_by([id])[load.0];
+    let mut from_cell: Vec<bool> = Vec::new();
+    for (at, node) in body.nodes.iter().enumerate() {
+        from_cell.push(at == load.0 || node.inputs().any(|input| from_cell[input.0]));
+    }
+    let reaches_cell = |id: NodeId| from_cell[id.0];
+    // A step that other data may switch off commutes like any other.
+    let unswitched = |id: NodeId| match (&body[id].op, &body[id].operands[..]) {
+        (Op::Select, &[test, a, b]) if !reaches_cell(test) && reaches_cell(a) && reaches_cell(b) => {
+            [(a, b), (b, a)].into_iter().find(|(new, old)| body[*new].operands.contains(old)).map_or(id, |(new, _)| new)
+        }
+        _ => id,
+    };
+    let first = &body[unswitched(value)].op;
     while value != load {
-        let node = &body[value];
+        let node = &body[unswitched(value)];
         let may_reorder = match node.op {
             Op::Binary(Binary::Add | Binary::Mul | Binary::And | Binary::Or | Binary::Xor) => true,
             Op::Binary(Binary::FAdd | Binary::FMul) => node.fast_math & REASSOCIATE != 0,
@@ -72,7 +83,7 @@ pub fn reorderable_update(body: &Body, array: ArrayId) -> Option<Update<'_>> {
             _ => false,
         };
         match node.operands.iter().filter(|&&operand| reaches_cell(operand)).collect::<Vec<_>>()[..] {
-            [&next] if may_reorder && node.op == *first => value = next,
+            [&next] if may_reorder && node.op == *first && !node.when.is_some_and(reaches_cell) => value = next,
             _ => return None,
         }
     }

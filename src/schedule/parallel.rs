@@ -3,7 +3,7 @@
 use super::cost::{FORK_CYCLES, Model, WAVEFRONT_TILES};
 use super::search::Search;
 use super::tree::{Axis, Band, BandKind, Placement, Tree};
-use super::work;
+use super::{work, workers};
 use crate::math::{Affine, Constraint, Coord};
 use crate::scop::Scop;
 
@@ -32,6 +32,9 @@ impl Threading<'_> {
             return tree.children_mut().iter_mut().fold(false, |any, child| self.apply(child, enclosing) | any);
         };
         let band = band.clone();
+        if !workers::may_run_all(self.scop, tree) {
+            return !band.is_strip() && self.apply_inside(tree, band, enclosing);
+        }
         let (cycles, trips) = self.model.band_size(tree, enclosing);
         if !band.is_independent
             && (self.is_forced || cycles >= WAVEFRONT_CYCLES)
@@ -41,13 +44,9 @@ impl Threading<'_> {
         }
         let is_possible = band.is_independent && (self.is_forced || (cycles >= WORTHWHILE_CYCLES && trips >= 1.9));
         let is_preferred = is_possible && (trips >= PLENTY_OF_ITERATIONS || self.is_forced);
-        if !is_preferred && !band.is_strip() && (self.is_forced || cycles >= WORTHWHILE_CYCLES) {
-            enclosing.push(band.clone());
-            let is_inside = self.apply(&mut tree.children_mut()[0], enclosing);
-            enclosing.pop();
-            if is_inside {
-                return true;
-            }
+        let may_be_inside = !is_preferred && !band.is_strip() && (self.is_forced || cycles >= WORTHWHILE_CYCLES);
+        if may_be_inside && self.apply_inside(tree, band.clone(), enclosing) {
+            return true;
         }
         if !is_possible {
             return false;
@@ -68,6 +67,13 @@ impl Threading<'_> {
             self.conditions.push((outermost.coord, condition));
         }
         true
+    }
+
+    fn apply_inside(&mut self, tree: &mut Tree, band: Band, enclosing: &mut Vec<Band>) -> bool {
+        enclosing.push(band);
+        let is_inside = self.apply(&mut tree.children_mut()[0], enclosing);
+        enclosing.pop();
+        is_inside
     }
 
     /// Runs the tiles of two permutable bands diagonal by diagonal; those on one diagonal are independent.

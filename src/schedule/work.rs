@@ -113,5 +113,10 @@ pub fn demand_length(scop: &mut Scop, least: i64) {
 }
 
 fn stage(demand: Constraint) -> Stage {
-    Stage::Assume(Assumption::Never { set: Polyhedron::from_iter([demand.negated()]), what: Hazard::TooLittleWork })
+    leave_to_original(Polyhedron::from_iter([demand.negated()]))
+}
+
+/// The stage that sends these sizes to the original loops, which are faster there.
+pub fn leave_to_original(sizes: Polyhedron) -> Stage {
+    Stage::Assume(Assumption::Never { set: sizes, what: Hazard::TooLittleWork })
 }

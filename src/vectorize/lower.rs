@@ -116,7 +116,9 @@ impl Planner<'_> {
                 Item::Lanes { of, body } => self.lanes(scope.piece(*of), body, scope, output)?,
                 Item::Loop(inner) if live_runs(&inner.body).is_empty() => {}
                 Item::Loop(inner) => {
-                    let condition = self.common_guard(inner, scope);
+                    let entry = inner.entry.constraints().iter().map(|each| scope.constraint(each));
+                    let entry = entry.filter(|each| !scope.known.plainly_implies(each));
+                    let condition = self.common_guard(inner, scope).with(entry);
                     let scope = scope.assuming(condition.constraints().iter().cloned());
                     let body = self.decide_guards(&inner.body, &scope.inside(inner))?;
                     if !live_runs(&body).is_empty() {

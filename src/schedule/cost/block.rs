@@ -5,7 +5,7 @@ use super::{Model, chain, traffic};
 use crate::schedule::guess::spans;
 use crate::schedule::operands::{has_kinked_subscript, widest_bytes};
 use crate::schedule::tree::BandKind;
-use crate::scop::{Access, Binary, Node, NodeId, Op};
+use crate::scop::{Access, Binary, Hints, Node, NodeId, Op};
 
 const LOADS_PER_CYCLE: f64 = 2.0;
 const VECTOR_OPERATIONS_PER_CYCLE: f64 = 2.0;
@@ -152,12 +152,15 @@ fn width(model: &Model, block: &[Site], main: &Site) -> Option<Width> {
     }
     let depth = main.path.len().checked_sub(1)?;
     let widest = block.iter().map(|site| widest_bytes(site.body)).max()?;
+    let hints = block.iter().filter_map(|site| Some(model.scop[site.counter(depth)?].hints));
+    let hints = hints.fold(Hints::default(), Hints::merged);
     let bytes = match model.is_for_llvm {
-        true if has_kinked_subscript(model.scop, main.statement) => return None,
+        true if !hints.asks_for_vectors() && has_kinked_subscript(model.scop, main.statement) => return None,
         true => model.target.preferred_vector_bytes,
         false => model.target.vector_bytes,
     };
-    let lanes = (bytes / widest) as f64;
+    let asked = hints.fixed_lanes().filter(|_| hints.scalable != Some(true));
+    let lanes = asked.map_or(bytes / widest, i64::from) as f64;
     let is_strided = |site: &Site, id| {
         site.moves(id, depth) && site.stride(model, id, depth).abs() > 4.0 * site.body[id].bytes() as f64
     };
@@ -168,7 +171,8 @@ fn width(model: &Model, block: &[Site], main: &Site) -> Option<Width> {
         })
         .partition(|&(site, id)| is_strided(site, id));
     let can_widen = main.path[depth].kind == BandKind::Innermost { can_widen: true };
-    (can_widen && lanes >= 2.0 && strided.len() <= plain.len()).then_some(Width { depth, lanes, registers: 1.0 })
+    let pays = strided.len() <= plain.len() || hints.asks_for_vectors();
+    (can_widen && lanes >= 2.0 && pays).then_some(Width { depth, lanes, registers: 1.0 })
 }
 
 /// For each node and band, whether the node's value changes along that band.

@@ -4,15 +4,18 @@
 
 mod block;
 mod chain;
+mod scratch;
 mod site;
 mod size;
 mod traffic;
 
 use super::guess::{Guesses, spans};
 use super::tree::{Band, Tree};
+use super::workers;
 use crate::math::{LoopId, Var};
 use crate::scop::{ArrayId, Scop, Statement};
 use crate::target::Target;
+pub use scratch::Scratch;
 use site::Site;
 pub use site::{CACHE_LINE, byte_slope};
 pub use size::fixed_cycles;
@@ -50,7 +53,8 @@ impl Model<'_> {
             next += block.len();
             let computing = block::cycles(self, block, &sites);
             let serial = computing.max(moving) + UNHIDDEN_SHARE * computing.min(moving);
-            if self.has_threads { threaded(&block[0], serial) } else { serial }
+            let has_threads = self.has_threads && block.iter().all(|site| workers::may_run(site.body));
+            if has_threads { threaded(&block[0], serial) } else { serial }
         });
         blocks.sum()
     }

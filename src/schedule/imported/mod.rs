@@ -53,6 +53,7 @@ pub fn realize(
         steps,
         old_cycles: 0.0,
         new_cycles: 0.0,
+        is_llvm_ahead: false,
         note: None,
         why_unchanged,
     })

@@ -4,7 +4,7 @@ use crate::isl::{Failure, Solver};
 use crate::math::{Affine, Constraint, Coord, LoopId, Term, Var};
 use crate::schedule::dependence::{Dependence, as_sink};
 use crate::schedule::tree::{Axis, Band, BandKind, Tree};
-use crate::schedule::work;
+use crate::schedule::{work, workers};
 use crate::scop::{Scop, StmtId};
 
 /// One execution of a parallel loop must run this many instances, which take longer than starting threads.
@@ -41,7 +41,7 @@ impl Marking<'_> {
         let Tree::Band(band, body) = tree else {
             return tree.children_mut().iter_mut().try_for_each(|child| self.visit(child, open));
         };
-        let (mut inside, mut is_independent) = (Vec::new(), true);
+        let (mut inside, mut is_independent) = (Vec::new(), workers::may_run_all(self.scop, body));
         for found in open.iter().filter(|found| body.contains(found.source) && body.contains(found.sink)) {
             let (early, late) = (band.axis.position(found.source), &band.axis.position(found.sink).map(&as_sink));
             for apart in [Constraint::less(early, late), Constraint::less(late, early)] {

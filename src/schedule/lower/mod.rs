@@ -1,6 +1,5 @@
 //! Turns a checked tree into loops with bounds, guards and storage.
 
-mod bounds;
 mod carried;
 mod pack;
 mod promote;
@@ -10,20 +9,21 @@ mod variables;
 use rustc_hash::FxHashMap;
 
 use super::cost::Model;
+use super::range::Range;
 use super::tree::{Band, BandKind, Tree};
 use crate::isl::{Failure, Solver};
 use crate::llvm::Lanes;
 use crate::math::{Affine, Constraint, Coord, Polyhedron, Term, Var};
 use crate::program::{Item, Loop, LoopKind, Program, Run};
-use crate::scop::{ArrayId, Body, Scop, StmtId, Storage};
+use crate::scop::{ArrayId, Body, Hints, Scop, StmtId, Storage};
 
 #[derive(Clone, Debug)]
 pub enum Obstacle {
     Solver(Failure),
-    /// The tree leaves a counter without bounds or without a value, or a pack's contents are no polyhedron.
+    /// A projection was too inexact to bound a loop, or to give a pack's contents.
     Shapeless,
-    /// A scalar would need more copies than the arrays have elements.
-    TooMuchScratch,
+    /// The tree has this fault, which no search should give it.
+    Malformed(&'static str),
 }
 
 impl From<Failure> for Obstacle {
@@ -151,7 +151,8 @@ impl Lowering<'_> {
             }
             Tree::Band(band, body) => items.extend(self.band(band, body, jobs, known)?),
             Tree::Lanes(strip, body) => {
-                let open = self.open.iter().rfind(|open| open.band.coord == *strip).ok_or(Obstacle::Shapeless)?;
+                let open = self.open.iter().rfind(|open| open.band.coord == *strip);
+                let open = open.ok_or(Obstacle::Malformed("lanes outside their strip"))?;
                 let jobs =
                     self.narrow(jobs, body, |own| Constraint::equal(Var::Lane(*strip), open.band.axis.position(own)));
                 let of = open.coord;
@@ -181,32 +182,35 @@ impl Lowering<'_> {
 
     fn band(&mut self, band: &Band, body: &Tree, jobs: &[Job], known: &Polyhedron) -> Result<Option<Item>, Obstacle> {
         let coord = Coord(self.loop_count);
-        let Some((mut lower, upper)) = self.bounds(band, coord, jobs, known)? else { return Ok(None) };
+        let placed =
+            |job: &Job| job.instances.with(Constraint::equal(Var::Coord(coord), band.axis.position(job.statement)));
+        let range = Range::of(&jobs.iter().map(placed).collect::<Vec<_>>(), Var::Coord(coord), known, self.solver)?;
+        let Some(Range { mut lower, upper, entry, .. }) = range else { return Ok(None) };
         self.loop_count += 1;
         if let Some(start) = self.anchors.get(&band.coord).and_then(|&tile| self.rename(Var::First(tile))) {
             lower = lower.map(&|bound| (bound - &start).floor(band.step) * band.step + &start);
         }
         let places = jobs.iter().map(|job| band.axis.of(job.statement));
+        let hints = places.clone().filter_map(|place| Some(self.scop[place.counter?].hints));
         let place = places.min_by_key(|place| (place.counter.is_none(), place.position.is_invariant()));
         let (counter, position) = place.map(|place| (place.counter, place.position.clone())).unwrap_or_default();
         let source = counter.map(|counter| &self.scop[counter]);
         let kind = match band.kind {
             _ if band.is_parallel => {
-                let condition =
-                    self.thread_conditions.iter().find(|(own, _)| *own == band.coord).ok_or(Obstacle::Shapeless)?;
+                let condition = self.thread_conditions.iter().find(|(own, _)| *own == band.coord);
+                let condition = condition.ok_or(Obstacle::Malformed("a parallel loop without a condition"))?;
                 LoopKind::Parallel { private: Vec::new(), only_if: condition.1.clone() }
             }
             BandKind::Serial | BandKind::Tile => LoopKind::Serial,
-            BandKind::Innermost { .. } => LoopKind::Innermost {
-                carried: Vec::new(),
-                hints: source.map(|source| source.hints).unwrap_or_default(),
-            },
+            BandKind::Innermost { .. } => {
+                LoopKind::Innermost { carried: Vec::new(), hints: hints.fold(Hints::default(), Hints::merged) }
+            }
             BandKind::Jam => LoopKind::Strip { vector: None },
             BandKind::Vector { lanes } => LoopKind::Strip { vector: Some(Lanes::fixed(lanes as u32)) },
         };
         let location = source.and_then(|source| source.location).or(self.scop.region.location);
         let mut new =
-            Loop { coord, lower, upper, step: band.step, kind, body: Vec::new(), location, counter, position };
+            Loop { coord, lower, upper, step: band.step, entry, kind, body: Vec::new(), location, counter, position };
         self.open.push(Open { band: band.clone(), coord });
         let mut jobs = self.narrow(jobs, body, |own| band.holds(band.axis.position(own)));
         for job in jobs.iter_mut().filter(|_| band.step == 1 && band.kind == BandKind::Serial) {
@@ -229,7 +233,9 @@ impl Lowering<'_> {
             let counters: Vec<_> = instances.vars().into_iter().filter(|var| matches!(var, Var::Iter(_))).collect();
             let pinned = |by: &Polyhedron| counters.iter().find_map(|&counter| Some((counter, by.solve(counter)?)));
             // The domain may pin a counter as well, but the loops' own coordinates keep the subscripts regular.
-            let (counter, value) = pinned(&placed).or_else(|| pinned(&instances)).ok_or(Obstacle::Shapeless)?;
+            let (counter, value) = pinned(&placed)
+                .or_else(|| pinned(&instances))
+                .ok_or(Obstacle::Malformed("a counter that no loop fixes"))?;
             body = body.map(&|var| (var == counter).then(|| value.clone()));
             (instances, placed) = (instances.substitute(counter, &value), placed.substitute(counter, &value));
         }

@@ -67,7 +67,7 @@ impl Lowering<'_> {
     ) -> Result<(Access, Vec<Band>), Obstacle> {
         let above: Vec<_> = self.open.iter().map(|open| open.band.clone()).collect();
         let above: Vec<_> = above.iter().collect();
-        let counter = |band: &Band| band.axis.of(statement).counter.ok_or(Obstacle::Shapeless);
+        let counter = |band: &Band| band.axis.of(statement).counter.ok_or(Obstacle::Malformed("a pack along no loop"));
         let vector = readers.iter().copied().find(|band| matches!(band.kind, BandKind::Vector { .. }));
         let mut counters = readers
             .iter()
@@ -79,7 +79,7 @@ impl Lowering<'_> {
             .map(|&counter| self.extent(counter, &[statement], &above))
             .collect::<Result<Vec<_>, _>>()?;
 
-        let (source_load, source) = operand.loads().next().ok_or(Obstacle::Shapeless)?;
+        let (source_load, source) = operand.loads().next().ok_or(Obstacle::Malformed("a pack without a load"))?;
         let model = self.model;
         let spacing = |counter: LoopId| byte_slope(model, source, counter).abs() / operand[source_load].bytes() as f64;
         counters.sort_by(|&a, &b| spacing(b).total_cmp(&spacing(a)));
@@ -114,7 +114,7 @@ impl Lowering<'_> {
         let tile = above
             .iter()
             .rfind(|band| band.kind == BandKind::Tile && band.axis.position(statement) == position)
-            .ok_or(Obstacle::Shapeless)?;
+            .ok_or(Obstacle::Malformed("a panel outside its tile"))?;
         self.anchors.insert(vector.coord, tile.coord);
         let start = Affine::from(Var::Coord(vector.coord));
         extents.insert(

@@ -7,6 +7,7 @@ use super::{Job, Lowering, Obstacle};
 use crate::llvm::Type;
 use crate::math::{Affine, LoopId, Polyhedron, Var};
 use crate::program::{Item, Run};
+use crate::schedule::lifetime::{copy_counters, divides_copies, lifetime};
 use crate::schedule::tree::{Band, BandKind, Tree};
 use crate::scop::{Access, ArrayId, Body, StmtId, Storage};
 
@@ -48,13 +49,7 @@ impl Lowering<'_> {
         users: &[StmtId],
     ) -> Result<Option<(Access, Range<usize>)>, Obstacle> {
         let original = uses[0].1;
-        let shared_counter = |(dim, subscript): (usize, &Affine)| match subscript.as_var() {
-            Some(Var::Iter(counter)) if uses.iter().all(|(_, other)| other.subscripts[dim] == *subscript) => {
-                Some(counter)
-            }
-            _ => None,
-        };
-        let mut counters: Vec<LoopId> = original.subscripts.iter().enumerate().map_while(shared_counter).collect();
+        let mut counters = copy_counters(uses);
         let tail_dims = counters.len()..original.subscripts.len();
         // A value that leaves the region outlives every band, even one that holds all of its statements.
         let is_live_out = self.scop.live_outs.iter().any(|live_out| live_out.variable == original.array);
@@ -97,12 +92,6 @@ impl Lowering<'_> {
                 let (least, length) = self.span(&values)?;
                 extents.insert(at, Extent { index: -least, length });
             }
-            let rank = self.model.scop.arrays.iter().map(|array| array.dims.len()).max().unwrap_or(0);
-            if extents.iter().filter(|extent| extent.length.as_constant().is_none_or(|length| length > 512)).count()
-                > rank.max(1)
-            {
-                return Err(Obstacle::TooMuchScratch);
-            }
             for strip in strips {
                 let lane = Extent {
                     index: Affine::from(Var::Lane(strip.coord)) - Var::First(strip.coord),
@@ -119,38 +108,5 @@ impl Lowering<'_> {
         };
         self.private.extend(above.iter().any(|band| band.is_parallel).then_some(placed.array));
         Ok(Some((placed, tail)))
-    }
-}
-
-/// Whether `tree` is a split that puts all uses of each copy on one side.
-fn divides_copies(tree: &Tree, counters: &[LoopId], users: &[StmtId]) -> bool {
-    let Tree::Split(conditions, _) = tree else { return false };
-    let own: Vec<_> = conditions.iter().filter(|(statement, _)| users.contains(statement)).map(|own| &own.1).collect();
-    let is_foreign = |var| matches!(var, Var::Iter(counter) if !counters.contains(&counter));
-    !counters.is_empty()
-        && own.iter().all(|condition| *condition == own[0] && !condition.expression().any_var(&is_foreign))
-}
-
-/// The bands of which one iteration holds all uses of each copy, and the subtree inside them.
-fn lifetime<'t>(mut tree: &'t Tree, counters: &[LoopId], users: &[StmtId]) -> (Vec<&'t Band>, &'t Tree) {
-    let mut above = Vec::new();
-    loop {
-        if let Tree::Band(band, _) = tree {
-            let place = band.axis.of(users[0]);
-            let is_foreign = |var| matches!(var, Var::Iter(counter) if !counters.contains(&counter));
-            let agrees = |user: &StmtId| {
-                band.axis.position(*user) == &place.position && band.axis.of(*user).counter == place.counter
-            };
-            if place.position.any_var(&is_foreign) || !users.iter().all(agrees) {
-                return (above, tree);
-            }
-            above.push(band);
-        }
-        match tree.children().iter().filter(|child| users.iter().any(|&user| child.contains(user))).collect::<Vec<_>>()
-            [..]
-        {
-            [only] if users.iter().all(|&user| only.contains(user)) => tree = only,
-            _ => return (above, tree),
-        }
     }
 }

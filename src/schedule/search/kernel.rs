@@ -44,14 +44,14 @@ enum Caching {
 impl Search<'_> {
     /// `axes` are those that the scope allows and all its statements have.
     pub(super) fn kernels(&self, scope: &Scope, axes: &[Axis], offer: &mut impl FnMut(Option<Tree>)) {
-        let lanes = self.lanes(scope);
         let is_walked = |axis: &Axis| self.spacings(scope, axis).any(|spacing| spacing > 0.0 && spacing <= 4.0);
         for innermost in axes.iter().filter(|axis| axes.len() == scope.main().free.len() && is_walked(axis)) {
             offer(self.permuted(scope, axes, innermost));
         }
         self.wavefronts(scope, axes, offer);
-        let vectors = axes.iter().rev().filter(|axis| lanes > 1 && scope.is_independent(axis));
+        let vectors = axes.iter().rev().filter(|axis| self.lanes_along(scope, axis) > 1 && scope.is_independent(axis));
         for vector in vectors.map(Some).chain([None]) {
+            let lanes = vector.map_or_else(|| self.lanes(scope), |vector| self.lanes_along(scope, vector));
             let jams = axes.iter().rev().filter(|&axis| Some(axis) != vector).map(Some);
             for jam in vector.map(|_| None).into_iter().chain(jams) {
                 if self.is_exhausted() {
@@ -96,12 +96,12 @@ impl Search<'_> {
 
     /// Vectors across the rows of a recurrence that runs both ways, each lane a few columns behind the one before.
     fn wavefronts(&self, scope: &Scope, axes: &[Axis], offer: &mut impl FnMut(Option<Tree>)) {
-        let (main, lanes) = (scope.main(), self.lanes(scope).min(WIDEST_WAVEFRONT));
+        let Some(rows) = axes.first().filter(|rows| !self.is_contiguous(scope, rows)) else { return };
+        let (main, lanes) = (scope.main(), self.lanes_along(scope, rows).min(WIDEST_WAVEFRONT));
         let is_even = scope.parts.iter().all(|part| part.instances == main.instances);
         if main.free.len() != 2 || lanes == 1 || !is_even || axes.iter().any(|axis| scope.is_independent(axis)) {
             return;
         }
-        let Some(rows) = axes.first().filter(|rows| !self.is_contiguous(scope, rows)) else { return };
         let nodes: usize = scope.statements().map(|statement| self.scop[statement].body.nodes.len()).sum();
         for registers in (1..=2).filter(|registers| (registers - 1) * registers * lanes * nodes as i64 <= LARGEST_BODY)
         {

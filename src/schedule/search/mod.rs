@@ -6,23 +6,28 @@
 mod axes;
 mod blocking;
 mod borders;
+mod confining;
 mod kernel;
 mod packing;
 mod plain;
+mod pragmas;
 mod scope;
+mod sharing;
 mod stencil;
 
 use std::cell::Cell;
 use std::rc::Rc;
 
-use super::cost::{Model, fixed_cycles};
+use super::cost::{Model, Scratch, fixed_cycles};
 use super::dependence::Dependence;
+use super::idle;
+use super::lower::Obstacle;
 use super::shape::Shape;
 use super::tree::{Axis, Band, BandKind, Tree};
 use crate::isl::Solver;
-use crate::math::Coord;
+use crate::math::{Coord, Polyhedron};
 use crate::options::Options;
-use crate::scop::{Hints, Scop, StmtId, Storage};
+use crate::scop::{Scop, StmtId, Storage};
 use scope::{Link, Part, Scope};
 
 /// A group with a smaller share of the region's instances than this is not worth a search.
@@ -49,7 +54,9 @@ pub struct Search<'a> {
     options: &'a Options,
     solver: &'a Solver,
     /// The part of the budget that is kept for checking and lowering.
-    reserve: u64,
+    reserve: Cell<u64>,
+    /// Whether candidates that scan idle stretches are dropped. Few do, and finding out is slow.
+    is_wary: Cell<bool>,
     root: Scope,
     /// The cycles that each instruction of new code has to save.
     instruction_price: f64,
@@ -62,6 +69,12 @@ pub struct Search<'a> {
 struct Candidate {
     tree: Tree,
     cycles: f64,
+}
+
+impl Candidate {
+    fn beats(&self, best: &Option<Self>) -> bool {
+        best.as_ref().is_none_or(|best| self.cycles < best.cycles * WORTH_SWITCHING)
+    }
 }
 
 impl<'a> Search<'a> {
@@ -81,7 +94,8 @@ impl<'a> Search<'a> {
             model,
             options,
             solver,
-            reserve: solver.remaining() / 2,
+            reserve: Cell::new(solver.remaining() / 2),
+            is_wary: Cell::new(false),
             instruction_price: root.count() * BUILD_PRICE,
             root,
             next_coord: Cell::new(0),
@@ -94,15 +108,38 @@ impl<'a> Search<'a> {
     }
 
     pub fn best_tree(&self) -> Option<Tree> {
-        // A pragma speaks of the loops as they were written.
-        if self.scop.loops.iter().any(|source| source.hints != Hints::default()) {
-            return self.source_tree();
-        }
         self.schedule(&self.root).map(|best| best.tree)
     }
 
+    /// Searches again, with half of the budget that is left, among the trees that scan no idle stretches.
+    pub fn best_dense_tree(&self) -> Option<Tree> {
+        self.is_wary.set(true);
+        self.reserve.set(self.solver.remaining() / 2);
+        self.best_tree()
+    }
+
+    /// The sizes at which a tree for the whole region scans idle stretches.
+    pub fn idle_sizes(&self, tree: &Tree) -> Result<Vec<Polyhedron>, Obstacle> {
+        self.idle_sizes_in(&self.root, tree)
+    }
+
+    fn idle_sizes_in(&self, scope: &Scope, tree: &Tree) -> Result<Vec<Polyhedron>, Obstacle> {
+        let jobs: Vec<_> = scope.parts.iter().map(|part| (part.statement, (*part.instances).clone())).collect();
+        idle::sizes(self.scop, &jobs, &scope.bands, tree, self.solver)
+    }
+
+    fn is_admitted(&self, scope: &Scope, tree: &Tree) -> bool {
+        !self.is_wary.get() || self.idle_sizes_in(scope, tree).is_ok_and(|sizes| sizes.is_empty())
+    }
+
+    /// Makes a tree the best so far if it is clearly cheaper.
+    fn consider(&self, scope: &Scope, best: &mut Option<Candidate>, tree: Option<Tree>) {
+        let cheaper = tree.map(|tree| self.costed(scope, tree)).filter(|new| new.beats(best));
+        keep_cheaper(best, cheaper.filter(|new| self.is_admitted(scope, &new.tree)));
+    }
+
     pub fn is_exhausted(&self) -> bool {
-        self.solver.remaining() <= self.reserve
+        self.solver.remaining() <= self.reserve.get()
     }
 
     pub fn fresh_coord(&self) -> Coord {
@@ -130,7 +167,8 @@ impl<'a> Search<'a> {
         _ = self.solver.charge(nodes * OPERATIONS_PER_NODE);
         let fixed =
             if self.options.force { 0.0 } else { fixed_cycles(self.scop, &tree, &scope.bands, self.instruction_price) };
-        let cycles = self.model.cycles(&tree, &scope.bands) + fixed;
+        let cycles =
+            self.model.cycles(&tree, &scope.bands) * Scratch::of(&self.model, &tree, &scope.bands).risk() + fixed;
         Candidate { cycles, tree }
     }
 
@@ -140,7 +178,7 @@ impl<'a> Search<'a> {
         }
         let components = scope.components();
         if components.len() == 1 {
-            return self.group(scope);
+            return self.group(scope).map(|best| self.confined(scope, best));
         }
         let apart: Vec<_> = components.iter().map(|members| self.group(&scope.only(members))).collect::<Option<_>>()?;
         let mut groups: Vec<(Vec<StmtId>, Candidate)> = Vec::new();
@@ -158,7 +196,7 @@ impl<'a> Search<'a> {
                     }
                     let separate =
                         Tree::sequence([so_far].into_iter().chain(&apart[next..end]).map(|one| one.tree.clone()));
-                    let separate = self.costed(&both, separate).cycles;
+                    let separate = self.confined(&both, self.costed(&both, separate)).cycles;
                     self.group(&both).filter(|fused| fused.cycles < separate * 0.995).map(|fused| (end, all, fused))
                 })
             });
@@ -174,7 +212,8 @@ impl<'a> Search<'a> {
         let total: f64 = groups.iter().map(|(_, group)| group.cycles).sum();
         let is_whole =
             components.len() == 2 || groups.iter().any(|(_, group)| group.cycles > (1.0 - NEGLIGIBLE_SHARE) * total);
-        let mut best = Some(self.costed(scope, Tree::sequence(groups.into_iter().map(|(_, group)| group.tree))));
+        let apart = self.costed(scope, Tree::sequence(groups.into_iter().map(|(_, group)| group.tree)));
+        let mut best = Some(self.confined(scope, apart));
         if !is_whole && !self.is_exhausted() && scope.source_axis().is_some() {
             keep_cheaper(&mut best, self.group(scope));
         }
@@ -201,15 +240,6 @@ impl<'a> Search<'a> {
         statements.iter().flat_map(|&statement| self.scop[statement].body.accesses()).map(|(_, access)| access.array)
     }
 
-    fn share_data(&self, first: &[StmtId], second: &[StmtId]) -> bool {
-        let same = |a: crate::scop::ArrayId, b| {
-            a == b || (!self.scop[a].dims.is_empty() && self.scop[a].storage == self.scop[b].storage)
-        };
-        let in_one_loop = |a: StmtId, b: StmtId| self.scop[a].loops == self.scop[b].loops;
-        self.arrays_of(first).any(|a| self.arrays_of(second).any(|b| same(a, b)))
-            || first.iter().any(|&a| second.iter().any(|&b| in_one_loop(a, b)))
-    }
-
     fn is_cold(&self, scope: &Scope) -> bool {
         scope.count() < self.root.count() * COLD_SHARE
     }
@@ -223,10 +253,11 @@ impl<'a> Search<'a> {
         }
         let aligned = self.axes(scope);
         let legal: Vec<_> = aligned.iter().filter_map(|axis| axes::shifted(scope, axis)).collect();
-        if let Some(tree) = (scope.main().free.len() > 1).then(|| self.without_border(scope, &legal)).flatten() {
+        let bordered = (scope.main().free.len() > 1).then(|| self.without_border(scope, &legal)).flatten();
+        if let Some(tree) = bordered.filter(|tree| self.is_admitted(scope, tree)) {
             return Some(self.costed(scope, tree));
         }
-        let mut offer = |tree: Option<Tree>| keep_cheaper(&mut best, tree.map(|tree| self.costed(scope, tree)));
+        let mut offer = |tree: Option<Tree>| self.consider(scope, &mut best, tree);
         let is_last_loop = scope.parts.iter().all(|part| part.free.len() == 1);
         let first = scope.source_axis().filter(|axis| scope.allows(axis));
         if is_last_loop {
@@ -302,7 +333,7 @@ impl<'a> Search<'a> {
 }
 
 fn keep_cheaper(best: &mut Option<Candidate>, new: Option<Candidate>) {
-    if new.as_ref().is_some_and(|new| best.as_ref().is_none_or(|best| new.cycles < best.cycles * WORTH_SWITCHING)) {
+    if new.as_ref().is_some_and(|new| new.beats(best)) {
         *best = new;
     }
 }

@@ -19,7 +19,7 @@ impl Search<'_> {
             let nodes = &self.scop[statement].body;
             let [moves, crosses] = [along, across].map(|axis| depends_on(nodes, axis.of(statement).counter));
             let in_loops: Vec<_> = part.free.iter().map(|&counter| depends_on(nodes, Some(counter))).collect();
-            let mut is_ready: Vec<bool> = Vec::new();
+            let (mut is_ready, mut reads_memory) = (Vec::<bool>::new(), Vec::<bool>::new());
             for (at, node) in nodes.nodes.iter().enumerate() {
                 let is_steady = match &node.op {
                     Op::Load(access) => {
@@ -27,17 +27,21 @@ impl Search<'_> {
                     }
                     _ => !node.has_effect(),
                 };
+                reads_memory.push(node.access().is_some() || node.inputs().any(|input| reads_memory[input.0]));
                 is_ready.push(
                     is_steady && !crosses[at] && node.when.is_none() && node.inputs().all(|input| is_ready[input.0]),
                 );
             }
             let consumers = nodes.nodes.iter().zip(&is_ready).filter(|(_, is_ready)| !**is_ready);
             for operand in consumers.flat_map(|(node, _)| node.inputs()) {
-                let reads_memory = nodes.slice([operand]).loads().next().is_some();
                 let is_wanted = moves[operand.0]
                     && in_loops.iter().any(|moves| moves[operand.0])
                     && nodes[operand].ty.bits() > Some(1);
-                if is_ready[operand.0] && reads_memory && is_wanted && !operands.contains(&(statement, operand)) {
+                if is_ready[operand.0]
+                    && reads_memory[operand.0]
+                    && is_wanted
+                    && !operands.contains(&(statement, operand))
+                {
                     operands.push((statement, operand));
                 }
             }

@@ -86,7 +86,7 @@ impl Search<'_> {
         if is_last && scope.strips().next().is_none() {
             return self.innermost(scope, &axis);
         }
-        let lanes = self.lanes(scope);
+        let lanes = self.lanes_along(scope, &axis);
         let (step, kind) = match scope.vector_strip() {
             None if is_last && lanes > 1 && scope.is_independent(&axis) && self.is_contiguous(scope, &axis) => {
                 (lanes, BandKind::Vector { lanes })
@@ -136,7 +136,7 @@ impl Search<'_> {
             .all(|&(early, late)| (place(link.source), early) < (place(link.sink), late))
     }
 
-    fn can_widen(&self, scope: &Scope, axis: &Axis, order: &[StmtId]) -> bool {
+    pub(super) fn can_widen(&self, scope: &Scope, axis: &Axis, order: &[StmtId]) -> bool {
         scope.links.iter().all(|link| {
             let distance = link.along(axis);
             let is_reduction = link.commutes && link.source == link.sink;
