@@ -67,6 +67,7 @@ fn random_model(random: &mut Random, module: &Module) -> Scop {
     let region = Region { entry: block, blocks: Vec::new(), exit: block, location: None };
     let (params, stages, context, loops, arrays, live_outs) = Default::default();
     Scop {
+        trace: Default::default(),
         region,
         params,
         stages,
