@@ -44,8 +44,7 @@ KERNEL void row_sums(int m, int n, const float *matrix, const float *in, float *
 
 KERNEL void scatter(int n, const float *in, const int *cell, float *out) {
   // MISSED: a pragma lets LLVM vectorize it
-#pragma omp simd
-  for (int i = 0; i < n; i++) out[cell[i] & 127] += sqrtf(in[i] * in[i] + 1);
+  _Pragma("omp simd") for (int i = 0; i < n; i++) out[cell[i] & 127] += sqrtf(in[i] * in[i] + 1);
 }
 
 KERNEL void plain(int n, float *restrict out, const float *in) {
