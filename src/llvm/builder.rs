@@ -171,10 +171,12 @@ impl Builder {
     /// A real or a vector of reals, of which LLVM then knows nothing.
     pub fn fence(&self, value: Value) -> Value {
         let ty = value.ty();
+        let knows_halves =
+            || ["x86_64", "aarch64", "arm64"].iter().any(|name| self.function().triple().starts_with(name));
         match ty.element().float_bits() {
             // The pass that assigns x87 registers does not know the intrinsic, nor do all targets for 16 bits.
             Some(80) => unsafe { polynest_build_barrier(self.raw, value, c"=t,0".as_ptr(), false) },
-            Some(16) => {
+            Some(16) if !knows_halves() => {
                 let zero =
                     unsafe { polynest_build_barrier(self.raw, self.context.int(32).zero(), c"=r,0".as_ptr(), false) };
                 let zero = self.splat(self.resize(zero, self.context.int(16), false), ty.lanes().unwrap_or(Lanes::ONE));

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::cost::{self, BRANCH};
+use super::cost::{self, BRANCH, MISPREDICTION};
 use super::real::Real;
 use super::{Block, Kind, Recipe, ValueId, place};
 use crate::llvm::{Intrinsic, Lanes, Value};
@@ -15,7 +15,7 @@ use crate::target::Target;
 /// The least that the source spends on an iteration that skips the work. Work that costs each lane less cannot lose.
 const SKIPPED_ITERATION: f64 = 3.0;
 /// Half of a mispredicted branch, which is what a scalar test costs on the worst data.
-const UNPREDICTABLE_BRANCH: f64 = 20.0;
+const UNPREDICTABLE_BRANCH: f64 = MISPREDICTION / 2.0;
 /// A mispredicted test of a vector, whose answer comes late.
 const MISPREDICTED_VECTOR: f64 = 150.0;
 const LONGEST_MEMORY: u32 = 3;

@@ -20,8 +20,9 @@ const GATHERED_LANE: f64 = 1.5;
 const MICROCODED_LANE: f64 = 4.0;
 /// Masked stores without mask registers, which AMD's processors run from microcode.
 const MASKED_STORE_FACTOR: f64 = 4.0;
-/// A test and a branch, which is sometimes mispredicted.
+/// A test and a branch, and what the branch costs when it goes the unexpected way.
 pub const BRANCH: f64 = 3.0;
+pub const MISPREDICTION: f64 = 40.0;
 const CALL: f64 = 40.0;
 /// A store and a load for each register too many.
 const SPILL: f64 = VECTOR_LOAD + VECTOR_STORE;
@@ -67,7 +68,11 @@ impl Cost {
             let mut branches: Vec<_> = conditions.collect();
             branches.sort();
             branches.dedup();
-            let tests: f64 = branches.iter().map(|&when| BRANCH * chance(block[when].when)).sum();
+            let test = |&when: &ValueId| {
+                let (reached, taken) = (chance(block[when].when), chances[when.0]);
+                BRANCH * reached + MISPREDICTION * taken.min(reached - taken).max(0.0)
+            };
+            let tests: f64 = branches.iter().map(test).sum();
             let chain = longest_chain(block, &chance) * PER_CYCLE;
             Self { operations: work + tests + spills * SPILL, chain, pressure }
         })

@@ -22,6 +22,8 @@ const LARGEST_INTERLEAVED_BODY: f64 = 100.0;
 const TYPICAL_LENGTH: i64 = 1003;
 /// A vector plan must cost at most this share of the scalar one, since the estimates are rough.
 const CLEAR_GAIN: f64 = 0.85;
+/// And at most this share on the data that suit it least.
+const WORST_SHARE: f64 = 2.0;
 /// Moving lanes to scalar registers and back is slower than its count of instructions says.
 const SCALAR_CHAIN_COST: f64 = 1.4;
 /// A load that straddles a store from fewer than this many vector iterations ago has to wait for it to retire.
@@ -122,6 +124,12 @@ impl Kernel<'_> {
         (sizes.iter().copied().min().unwrap_or(8), sizes.iter().copied().max().unwrap_or(8))
     }
 
+    /// The bytes of the largest elements that any vector of the loop holds.
+    fn widest_value(&self) -> i64 {
+        let varying = self.flat.varying(self.counter);
+        self.flat.ids().filter(|id| varying[id.0]).map(|id| self.flat.body[id].bytes()).max().unwrap_or(8)
+    }
+
     fn per_lane(&self, candidate: &Candidate, cost: f64) -> f64 {
         cost / f64::from(self.target.likely_lanes(candidate.width.lanes) * candidate.width.parts)
     }
@@ -177,11 +185,11 @@ impl Planner<'_> {
         }
         let candidates = self.candidates(kernel, hints, asked, length);
         let cost_of = |candidate: &Candidate| kernel.steady_cost(candidate, candidate.cost);
-        // Its share of the scalar cost, on the data that suit it least.
-        let share_of = |candidate: &Candidate| {
-            let each = candidate.costs.iter().zip(scalar_costs);
-            each.map(|(&cost, scalar)| kernel.steady_cost(candidate, cost) / scalar).fold(0.0, f64::max)
+        // Its share of the scalar cost at each density, and on the data that suit it least.
+        let shares = |candidate: &Candidate| -> [f64; 3] {
+            std::array::from_fn(|at| kernel.steady_cost(candidate, candidate.costs[at]) / scalar_costs[at])
         };
+        let share_of = |candidate: &Candidate| shares(candidate).into_iter().fold(0.0, f64::max);
         // The first of equals wins, and scalable and narrower plans come first.
         let Some(best) = candidates.iter().min_by(|a, b| share_of(a).total_cmp(&share_of(b))) else { return choice };
         choice.llvm_cost = cost_of(best) / share_of(best);
@@ -194,7 +202,10 @@ impl Planner<'_> {
         }
 
         let is_asked = self.options.force || hints.vectorize == Some(true) || hints.width.is_some();
-        if !is_asked && asked.is_none() && share_of(best) > CLEAR_GAIN {
+        // Where each plan wins on some data, the one that can lose less is taken. The gain over LLVM counts that loss.
+        let (least_share, greatest_share) = (shares(best).into_iter().fold(f64::INFINITY, f64::min), share_of(best));
+        let is_better = least_share * greatest_share <= CLEAR_GAIN.powi(2) && greatest_share <= WORST_SHARE;
+        if !is_asked && asked.is_none() && !is_better {
             self.note("a loop stays scalar: vectors would not be clearly faster".into());
             return choice;
         }
@@ -211,7 +222,11 @@ impl Planner<'_> {
     }
 
     fn candidates(&mut self, kernel: &Kernel, hints: Hints, asked: Option<u32>, length: Length) -> Vec<Candidate> {
-        let (smallest, largest) = kernel.element_range();
+        let (smallest, largest) = match self.target.most_vector_bits {
+            // LLVM does not split vectors to fit a preference for less than 256 bits.
+            Some(..256) => (kernel.widest_value(), kernel.widest_value()),
+            _ => kernel.element_range(),
+        };
         let fits = |lanes: &Lanes| length.greatest.is_none_or(|length| i64::from(lanes.count) <= length);
         let halvings = |from: u32, scalable| {
             (1..=from.clamp(1, MOST_LANES).ilog2()).rev().map(move |log| Lanes { count: 1 << log, scalable })

@@ -71,6 +71,15 @@ KERNEL void to_unsigned(int n, unsigned *restrict out, const float *restrict in)
     out[i] = in[i] * 3e8f;
 }
 
+KERNEL void halves(int n, _Float16 *restrict out, const _Float16 *restrict in) {
+  // REMARK: vectorized
+  for (int i = 0; i < n; i++)
+    if (in[i] != 0)
+      out[i] /= in[i];
+}
+
+FILLED(whole_halves(int count), _Float16, random_below(5))
+
 HARNESS void *unknown_as_signalling(int n, int *known) {
   uint32_t *cells = (uint32_t *)floats(n);
   for (int i = 0; i < n; i++)
@@ -94,5 +103,6 @@ MAIN {
   QUIET(129, either_side(n, doubles(n), ints(n), whole_floats(n)));
   QUIET(129, int *known = ints(n); known_cells(n, floats(n), unknown_as_signalling(n, known), known, floats(n)));
   QUIET(129, to_unsigned(n, bytes(4 * n), positive_floats(n)));
+  QUIET(129, halves(n, whole_halves(n), whole_halves(n)));
   QUIET(129, KEEP(harmonic(n, whole_floats(n), floats(n))));
 }
