@@ -100,3 +100,27 @@ fn a_function_gets_the_same_code_whatever_comes_before_it() {
     };
     assert_eq!(code("product.c"), code("other.c"));
 }
+
+/// Each link uses the one before it twice, so a walk that does not share its results never ends.
+#[test]
+fn long_chains_of_values_are_walked_once() {
+    let links = |link: fn(usize) -> String| (0..64).map(link).collect::<String>();
+    let rules = links(|r| format!("if (a[i][{r}] & 1 && b[i][{r}] > 9) x += a[i][{r}] / b[i][{r}];"));
+    let bounds = links(|r| format!("t = x < y + b[0][{r}] ? x : y + b[0][{r}], y = y > x - {r} ? y : x - {r}, x = t;"));
+    let quotients = links(|r| format!("x = x / {} + x % {};", r % 20 * 2 + 3, r % 20 * 2 + 5));
+    let products = links(|r| format!("t = x * y + {r}, y = x * x + y, x = t;"));
+    let nest = "for (long j = 0; j < y; j++) for (long i = 0; i < x; i++) a[i][j] += b[i][j];";
+    for body in [
+        format!("unsigned x = 0; for (long i = 0; i < n; i++) {{ {rules} }} a[0][0] = x;"),
+        format!("long x = n, y = m, t; {bounds} {nest}"),
+        format!("for (long i = 0; i < n; i++) {{ unsigned long x = i + m; {quotients} a[0][i] += b[0][x]; }}"),
+        format!("unsigned long x = n, y = m, t; {products} {nest}"),
+    ] {
+        let folder = Folder::new();
+        folder.write("chain.c", format!("void chain(long n, long m, unsigned (*a)[64], unsigned (*b)[64]) {{ {body} }}"));
+        let flags = "-O3 -c -Rpass=polynest -Rpass-missed=polynest -Rpass-analysis=polynest";
+        let remarks = folder.run(&format!("ulimit -v 3000000; polynest --force cc {flags} chain.c")).err;
+        assert_has(&remarks, "chain.c:1:");
+        assert!(!remarks.contains("internal error"), "{remarks}");
+    }
+}

@@ -3,6 +3,7 @@
 mod budgets;
 mod build_systems;
 mod builds;
+mod check_model;
 mod drivers;
 mod faults;
 mod install;

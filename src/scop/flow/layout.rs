@@ -354,11 +354,11 @@ impl Layout {
 
     /// The values other than the region's phis that flow into a phi.
     pub fn phi_sources(&self, phi: Value) -> Vec<Value> {
-        let (mut found, mut at) = (vec![phi], 0);
+        let (mut found, mut seen, mut at) = (vec![phi], FxHashSet::from_iter([phi]), 0);
         let is_inner = |value: Value| value.is(Opcode::LLVMPHI) && self.defines(value);
         while let Some(&value) = found.get(at) {
-            for operand in if is_inner(value) { value.operands() } else { Vec::new() } {
-                found.extend((!found.contains(&operand)).then_some(operand));
+            if is_inner(value) {
+                found.extend(value.operands().into_iter().filter(|&operand| seen.insert(operand)));
             }
             at += 1;
         }

@@ -55,11 +55,9 @@ fn drop_stores(statements: &mut Vec<Statement>, is_idle: impl Fn(&Body, NodeId) 
 fn stores_what_is_there(body: &Body, store: NodeId) -> bool {
     let (Op::Store(to), Op::Load(from)) = (&body[store].op, &body[body[store].operands[0]].op) else { return false };
     let is_elsewhere = |id: NodeId, other: &Access| {
-        let meet = cell(body, store, to).overlap(&cell(body, id, other));
-        other.array != to.array
-            || other.data_offset.is_none()
-                && to.data_offset.is_none()
-                && meet.is_none_or(|meet| meet.is_plainly_empty())
+        let is_sibling = other.subscripts == to.subscripts && body[id].ty == body[store].ty;
+        let is_fixed = other.data_offset.is_none() && to.data_offset.is_none();
+        other.array != to.array || is_sibling && is_fixed && cell(body, store, to).overlap(&cell(body, id, other)).is_none()
     };
     to.is_same_place(from) && body.stores().all(|(id, other)| id >= store || is_elsewhere(id, other))
 }

@@ -232,7 +232,8 @@ impl Reader<'_> {
     /// Whether all that flows into a phi through other phis is this invariant, with at least one load of it.
     fn is_reloaded(&mut self, phi: Value, invariant: &Symbolic) -> bool {
         let sources = self.layout.phi_sources(phi);
-        sources.iter().any(|&source| self.layout.defines(source))
+        self.premises.solver.charge(sources.len()).is_ok()
+            && sources.iter().any(|&source| self.layout.defines(source))
             && sources.iter().all(|&source| !self.layout.defines(source) || source.is(Opcode::LLVMLoad))
             && sources.into_iter().all(|source| self.symbolic(source, View::Wrapping).as_ref() == Some(invariant))
     }

@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <sys/mman.h>
 
-enum { N = 240, PAGE = 4096 };
+enum { N = 240, WIDE = 4800, PAGE = 4096 };
 struct Row {
   double *cells;
   size_t length;
@@ -54,17 +54,17 @@ HELPER void products(int passes, size_t a_rows, size_t b_rows, size_t c_rows, in
 KERNEL void transpose(int n, const int *count, int **rows, const int *in) {
   // REMARK: transformed
   for (int i = 0; i < *count; i++)
-    for (int j = 0; j < n; j++) rows[i][j] = in[j * n + i];
+    for (int j = 0; j < n; j++) rows[i][j] = in[j * N + i];
 }
 
 // The count lies in a middle row, whose first store lowers it to the size of the table.
 HELPER void transposes(int passes) {
-  static int out[N][N], in[N * N], elsewhere = N / 2;
+  static int out[N][WIDE], in[WIDE * N], elsewhere = N / 2;
   int **rows = before_hole<int *>(N / 2);
   for (int i = 0; i < N / 2; i++) rows[i] = out[i];
   for (int &value : in) value = N / 2;
   out[7][0] = N;
-  RUNS(passes, transpose(N, passes ? &elsewhere : &out[7][0], rows, in));
+  RUNS(passes, transpose(WIDE, passes ? &elsewhere : &out[7][0], rows, in));
   show("transpose", out, sizeof out);
 }
 
