@@ -5,7 +5,6 @@
 use crate::llvm::{Builder, Function, IntPredicate, Opcode, Value};
 use crate::scaffold::add_sibling;
 use crate::scaffold::control::{Count, When};
-use crate::scaffold::runtime::keeping_errno;
 use crate::scop::ArrayId;
 
 /// Enough that the allocator maps fresh pages, and only those that are touched cost anything.
@@ -32,11 +31,11 @@ pub struct Name {
 impl Shadow {
     pub fn allocate(builder: &Builder) -> Self {
         let sizes = [builder.index(1 << SLOT_BITS), builder.index(SLOT_BYTES)];
-        Self(keeping_errno(builder, || builder.call_external(c"calloc", builder.context().pointer(), &sizes)))
+        Self(builder.call_external(c"calloc", builder.context().pointer(), &sizes))
     }
 
     pub fn release(self, builder: &Builder) {
-        keeping_errno(builder, || builder.call_external(c"free", builder.context().void(), &[self.0]));
+        builder.call_external(c"free", builder.context().void(), &[self.0]);
     }
 
     /// Gives whether the bytes have no other name, as far as either touch is a write.

@@ -117,7 +117,8 @@ fn long_chains_of_values_are_walked_once() {
         format!("unsigned long x = n, y = m, t; {products} {nest}"),
     ] {
         let folder = Folder::new();
-        folder.write("chain.c", format!("void chain(long n, long m, unsigned (*a)[64], unsigned (*b)[64]) {{ {body} }}"));
+        folder
+            .write("chain.c", format!("void chain(long n, long m, unsigned (*a)[64], unsigned (*b)[64]) {{ {body} }}"));
         let flags = "-O3 -c -Rpass=polynest -Rpass-missed=polynest -Rpass-analysis=polynest";
         let remarks = folder.run(&format!("ulimit -v 3000000; polynest --force cc {flags} chain.c")).err;
         assert_has(&remarks, "chain.c:1:");

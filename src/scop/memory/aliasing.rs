@@ -179,7 +179,7 @@ fn screen_nested_tables(reader: &Reader, memory: &Memory, usages: &[Usage]) -> R
         reader.premises.solver.charge(QUERY_COST * entries.len())?;
         // The store that swaps two tables is held apart from their entries as a flat array is.
         let swaps = reader.hoisted.iter().any(|hoisted| hoisted.own_store == Some(site.instruction));
-        if !swaps && entries.iter().any(|&load| reader.may_change_table(site.instruction, load)) {
+        if !swaps && entries.iter().any(|&load| reader.may_read_back(site.instruction, load)) {
             return Err(Reason::NestedTables.at(site.instruction));
         }
     }

@@ -38,6 +38,7 @@ impl Reader<'_> {
             (LLVMIntUGE | LLVMIntSGE, true) | (LLVMIntULT | LLVMIntSLT, false) => (Some(1), 0),
             _ => return None,
         };
+        flag.operand(0).ty().int_bits().filter(|&bits| bits == 64)?;
         let index_at = index_at.unwrap_or_else(|| self.symbolic(flag.operand(0), View::Unsigned).is_none().into());
         let index = self.symbolic(flag.operand(index_at), View::Unsigned)?;
         self.reaches(

@@ -107,6 +107,7 @@ impl Expression<'_, '_, '_> {
     pub(super) fn runs(&mut self, block: Block, at: &Iteration) -> Result<Option<NodeId>, Obstacle> {
         let reach = self.scalars.reader.flow[block].clone();
         let Some(dominator) = reach.dominator.filter(|_| reach.is_conditional) else { return Ok(None) };
+        self.charge_node()?;
         let outer = self.runs(dominator, at)?;
         if reach.follows_dominator {
             return Ok(outer);
@@ -122,6 +123,7 @@ impl Expression<'_, '_, '_> {
         if let Some(&known) = self.paths.get(&key) {
             return Ok(known);
         }
+        self.charge_node()?;
         let edges = self.scalars.reader.flow.edges(from).to_vec();
         let node = if self.scalars.reader.flow.data_branches.contains(&from) {
             self.branch_on_data(from, goal, at)?

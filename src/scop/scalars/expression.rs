@@ -56,6 +56,11 @@ impl Expression<'_, '_, '_> {
         self.body.nodes.iter().position(is_same).map_or_else(|| self.body.push(node), NodeId)
     }
 
+    /// Adding a node takes a look at all the others.
+    pub(super) fn charge_node(&self) -> Result<(), Obstacle> {
+        Ok(self.scalars.reader.premises.solver.charge(NODE_COST + self.body.nodes.len() / 8)?)
+    }
+
     pub fn operation(&mut self, op: Op, operands: &[NodeId], ty: Type) -> NodeId {
         self.push(Node::new(op, operands.to_vec(), ty, self.location))
     }
@@ -109,7 +114,7 @@ impl Expression<'_, '_, '_> {
         if let Some(&known) = self.nodes.get(&key) {
             return Ok(known);
         }
-        reader.premises.solver.charge(NODE_COST + self.body.nodes.len() / 8)?;
+        self.charge_node()?;
         if self.depth >= DEEPEST_EXPRESSION {
             return Err(Reason::TooLarge.at(value).into());
         }

@@ -57,7 +57,8 @@ fn stores_what_is_there(body: &Body, store: NodeId) -> bool {
     let is_elsewhere = |id: NodeId, other: &Access| {
         let is_sibling = other.subscripts == to.subscripts && body[id].ty == body[store].ty;
         let is_fixed = other.data_offset.is_none() && to.data_offset.is_none();
-        other.array != to.array || is_sibling && is_fixed && cell(body, store, to).overlap(&cell(body, id, other)).is_none()
+        other.array != to.array
+            || is_sibling && is_fixed && cell(body, store, to).overlap(&cell(body, id, other)).is_none()
     };
     to.is_same_place(from) && body.stores().all(|(id, other)| id >= store || is_elsewhere(id, other))
 }

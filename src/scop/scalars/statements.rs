@@ -63,10 +63,19 @@ impl Scalars<'_, '_> {
 
     /// Adds a write to the fewest groups before it with which it can be built.
     fn join(&mut self, write: Site, groups: &mut Vec<Group>) -> Result<Option<()>, Obstacle> {
-        let flow = &self.reader.flow;
+        let (flow, layout) = (&self.reader.flow, self.reader.layout);
         let is_alike = |other: &Site| {
             let is_plain = write.value.is_some() && other.value.is_some();
-            is_plain && other.loops == write.loops && flow[other.block].domain == flow[write.block].domain
+            // A statement's loads come before its first store, which is too early for those of a later loop.
+            let between = layout.position(other.block)..layout.position(write.block);
+            let is_adjacent = !layout
+                .loops
+                .iter()
+                .any(|of| between.contains(&layout.position(of.header())) && of.header() != other.block);
+            is_plain
+                && is_adjacent
+                && other.loops == write.loops
+                && flow[other.block].domain == flow[write.block].domain
         };
         let alike = groups.iter().rev().take_while(|group| group.writes.iter().all(is_alike)).take(MOST_JOINED).count();
         for start in (groups.len() - alike..groups.len()).rev() {

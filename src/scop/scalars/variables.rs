@@ -59,6 +59,7 @@ impl Scalars<'_, '_> {
         let mut live_outs = Vec::new();
         for &original in &layout.live_outs {
             original.block().and_then(|block| self.reader.flow.reach(block)).ok_or(Reason::Scattered)?;
+            original.ty().bits().ok_or_else(|| Reason::Type(original.ty().to_string()).at(original))?;
             let cell = self.new_variable(original, &[]);
             self.add_write(&cell, original, original, layout.region.exit, vec![Polyhedron::default()], usize::MAX);
             live_outs.push(LiveOut { original, variable: cell.access.array });

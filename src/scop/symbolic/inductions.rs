@@ -7,6 +7,8 @@ use crate::scop::flow::Route;
 
 /// How many blocks are searched for the paths into one phi.
 const MOST_PATH_STEPS: usize = 48;
+/// The greatest coefficient in a value that flips between two states.
+const GREATEST_TOGGLED: i128 = 1 << 16;
 
 /// What a loop's `Var::Iter` means.
 #[derive(Clone)]
@@ -49,6 +51,10 @@ fn has_probe(base: &Base) -> Option<usize> {
     }
 }
 
+fn has_row(pointer: &Symbolic, is_meant: impl Fn(&Point) -> bool) -> bool {
+    pointer.pieces().iter().any(|point| matches!(&point.base, Base::Row(entry) if is_meant(entry)))
+}
+
 impl Reader<'_> {
     pub fn counter(&mut self, of: Loop) -> Counter {
         if let Some(known) = self.known.counters.get(&of) {
@@ -87,6 +93,8 @@ impl Reader<'_> {
         }
         if let Some((of, exiting)) = self.layout.loop_left_into(block) {
             let inside = self.symbolic(phi.incoming_from(exiting)?, View::Wrapping)?;
+            self.read_ahead = self.read_ahead.max(Some(self.layout.position(of.header())));
+            self.carries_rows |= has_row(&inside, |entry| entry.vars().contains(&self.layout.counter(of)));
             return inside.at(self.layout.counter(of), &self.last(of)?.bare());
         }
         self.merged(phi, &|reader, value| reader.symbolic(value, View::Wrapping))
@@ -135,6 +143,9 @@ impl Reader<'_> {
         *steps_left = steps_left.checked_sub(1)?;
         let target = phi.block()?;
         let route = self.route(from);
+        if matches!(route, Route::Assumed { .. }) {
+            self.read_ahead = self.read_ahead.max(Some(self.layout.position(from)));
+        }
         let mut along = |reader: &mut Self, to: Block| match reader.layout.past_loop(to) {
             to if to == target => read(reader, phi.incoming_from(from)?).map(Some),
             to if reader.layout.position(to) > reader.layout.position(target) => Some(None),
@@ -185,6 +196,7 @@ impl Reader<'_> {
         if is_settled(&following) {
             // Each iteration leaves a value for the next that does not depend on the one that it got.
             let previous = following.substitute(var, &Polynomial::of(var).plus(-1))?;
+            self.carries_rows |= has_row(&previous, |_| true);
             let at_first = previous.at(var, &first)?.bare();
             if at_first == initial.bare() || self.assume_same_buffer(&previous, &at_first, &initial) {
                 return initial.and_then(&mut |_| Some(previous.clone()));
@@ -242,9 +254,11 @@ impl Reader<'_> {
 /// An integer that is back at its start after two steps, as with `side = 1 - side`.
 fn toggled(initial: &Symbolic, following: &Symbolic, own: Var, elapsed: &Symbolic) -> Option<Symbolic> {
     let Piecewise::Just(Point { base: Base::Integer, offset: step }) = following else { return None };
+    // Only flips come back, and substituting anything larger into itself could overflow.
+    let is_small = |value: &Polynomial| value.is_tame() && value.greatest_coefficient() <= GREATEST_TOGGLED;
     let parity = Polynomial::of(elapsed.single()?.offset.as_affine()?.modulo(2));
     initial.and_then(&mut |Point { offset: even, .. }| {
-        let odd = step.substitute(own, even)?;
+        let odd = (is_small(step) && is_small(even)).then(|| step.substitute(own, even))?.filter(is_small)?;
         let comes_back = step.substitute(own, &odd)? == *even;
         comes_back.then(|| Symbolic::integer(even + &(&(&odd - even) * &parity)))
     })

@@ -46,6 +46,12 @@ pub struct Reader<'a> {
     pub hoisted: Vec<Hoisted>,
     /// The loads of row pointers.
     pub rows: Vec<Value>,
+    /// The rows that have cancelled out of a difference of pointers.
+    compared_rows: Vec<Base>,
+    /// Whether a row pointer is used in another iteration than the one that loaded it.
+    carries_rows: bool,
+    /// The position of the last block whose assumptions a phi has been read on. They are staged once the walk is past it.
+    read_ahead: Option<usize>,
     /// The tables that lengths of rows are read from, those reads, and what is assumed of them.
     pub length_arrays: Vec<Array>,
     pub length_loads: Vec<(Value, ArrayId)>,
@@ -80,6 +86,9 @@ impl<'a> Reader<'a> {
             flow,
             hoisted,
             rows,
+            compared_rows: Vec::new(),
+            carries_rows: false,
+            read_ahead: None,
             length_arrays,
             length_loads,
             lengths: Vec::new(),

@@ -98,7 +98,31 @@ impl Reader<'_> {
     /// Rows that were read ahead of the walk may turn out to be loaded under a condition.
     pub fn check_row_loads(&mut self) -> Result<(), Rejection> {
         let unsure = self.rows.clone().into_iter().find(|&load| !self.is_entry_always_read(load));
-        unsure.map_or(Ok(()), |load| Err(Reason::UnknownBase.at(load)))
+        unsure.or_else(|| self.unsteady_row()).map_or(Ok(()), |load| Err(Reason::UnknownBase.at(load)))
+    }
+
+    /// The guard watches a table only where statements go through it, so two loads of an entry that are merely
+    /// compared are equal only if no write can come between them.
+    fn unsteady_row(&mut self) -> Option<Value> {
+        let mut loads = self.rows.clone();
+        loads.sort_by_key(|&load| self.layout.sequence(load));
+        loads.dedup();
+        for row in std::mem::take(&mut self.compared_rows) {
+            let Base::Row(entry) = row else { continue };
+            let mut sources = loads.clone();
+            sources.retain(|load| {
+                let its = self.symbolic(load.operand(0), View::Wrapping);
+                self.carries_rows || its.is_none_or(|its| its.pieces().contains(&&*entry))
+            });
+            let is_changed =
+                |load: &Value| self.layout.writes.iter().any(|&(write, _)| self.may_read_back(write, *load));
+            if let Some(load) =
+                sources.iter().copied().find(is_changed).filter(|_| self.carries_rows || sources.len() > 1)
+            {
+                return Some(load);
+            }
+        }
+        None
     }
 
     /// Whether this load, or another of the same entry, runs whichever way branches on data go.
@@ -135,6 +159,9 @@ impl Reader<'_> {
 
     /// `to - from` in bytes, or the difference of two integers.
     pub(super) fn distance(&mut self, to: &Point, from: &Point) -> Option<Polynomial> {
+        if matches!(to.base, Base::Row(_)) && to.base == from.base && !self.compared_rows.contains(&to.base) {
+            self.compared_rows.push(to.base.clone());
+        }
         let mut between = |to, from| Polynomial::of(Var::Param(self.premises.derive(Source::Distance { to, from })));
         let bases = match (&to.base, &from.base) {
             (a, b) if a == b => Polynomial::default(),

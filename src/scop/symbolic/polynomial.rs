@@ -11,6 +11,8 @@ const MOST_MONOMIALS: usize = 40;
 const GREATEST_DEGREE: usize = 6;
 /// The terms inside one quotient, those of nested quotients included. They double with each `x / a + x % b`.
 const MOST_DIVIDED_TERMS: usize = 24;
+/// A quotient is kept in 64 bits, also once a bound has been put into it.
+const GREATEST_DIVIDED_FACTOR: i64 = 1 << 22;
 
 /// A product of sorted factors. Monomials order by degree first, so the last of a polynomial leads it.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
@@ -29,6 +31,12 @@ fn is_invariant(term: &Term) -> bool {
 fn divided_terms(term: &Term) -> usize {
     let Term::Floor(inner, _) = term else { return 0 };
     inner.terms().iter().map(|(term, _)| 1 + divided_terms(term)).sum()
+}
+
+fn is_tame(term: &Term) -> bool {
+    let Term::Floor(inner, _) = term else { return true };
+    divided_terms(term) <= MOST_DIVIDED_TERMS
+        && inner.terms().iter().all(|(_, factor)| factor.abs() <= GREATEST_DIVIDED_FACTOR)
 }
 
 impl Monomial {
@@ -144,8 +152,15 @@ impl Polynomial {
         };
         self.0.len() <= MOST_MONOMIALS
             && self.degree() <= GREATEST_DEGREE
-            && self.0.keys().flat_map(Monomial::factors).all(|term| divided_terms(term) <= MOST_DIVIDED_TERMS)
+            && self.0.keys().flat_map(Monomial::factors).all(is_tame)
             && self.terms().all(|(monomial, factor)| factor.abs() <= GREATEST_COEFFICIENT && counters(monomial) <= 1)
+    }
+
+    /// In magnitude, also inside quotients.
+    pub fn greatest_coefficient(&self) -> i128 {
+        let inside =
+            |term: &Term| if let Term::Floor(inner, _) = term { Self::of(&**inner).greatest_coefficient() } else { 0 };
+        self.terms().flat_map(|(monomial, by)| monomial.factors.iter().map(inside).chain([by.abs()])).max().unwrap_or(0)
     }
 
     /// The coefficient, over parameters, of each term that varies, and then the invariant rest.

@@ -20,6 +20,9 @@ pub struct Licence(());
 /// A value for each counter around an instruction.
 pub type Instance = Vec<(Var, Affine)>;
 
+/// Gives a condition on the parameters under which a domain inside some loops has a point, and that point if it can.
+type Pick<'r> = dyn Fn(&Reader<'r>, &[LoopId], &Polyhedron) -> Option<(Polyhedron, Instance)>;
+
 /// A load of the same place on the way to the region.
 #[derive(Clone, Copy)]
 pub(super) struct Twin {
@@ -35,7 +38,7 @@ struct Disturbance {
     loaded: Option<ParamId>,
 }
 
-impl Reader<'_> {
+impl<'r> Reader<'r> {
     pub fn preload(&mut self, param: ParamId, Licence(()): Licence) {
         self.premises.stage(Stage::Load(param));
     }
@@ -50,7 +53,7 @@ impl Reader<'_> {
 
     /// For an instruction that does the same in each of its instances.
     pub(super) fn license_instruction(&mut self, instruction: Value) -> Option<Licence> {
-        let shadow = |reader: &Self, loops: &[LoopId], domain: &Polyhedron| {
+        let shadow = |reader: &Reader, loops: &[LoopId], domain: &Polyhedron| {
             let is_scaled = |domain: &Polyhedron, var| {
                 domain.constraints().iter().any(|it| it.expression().coefficient(var).abs() > 1)
             };
@@ -68,7 +71,7 @@ impl Reader<'_> {
 
     /// For one instance of a load whose address moves.
     pub fn license_instance(&mut self, load: Value) -> Option<(Instance, Licence)> {
-        let earliest = |_: &Self, loops: &[LoopId], domain: &Polyhedron| {
+        let earliest = |_: &Reader, loops: &[LoopId], domain: &Polyhedron| {
             let (mut rest, mut instance) = (domain.clone(), Instance::new());
             for var in loops.iter().map(|&id| Var::Iter(id)) {
                 let first = rest.project(&|other| other.is_param() || other == var).lower_bounds(var).pop()?;
@@ -125,17 +128,16 @@ impl Reader<'_> {
 
     /// Stages what it takes for the original loops to come to an instruction.
     ///
-    /// `pick` gives a condition on the parameters under which a domain has a point. It serves where nothing can go
-    /// wrong on the way to any instance; otherwise only the first iteration of each loop is vouched for.
-    fn assume_reached(
-        &mut self,
-        instruction: Value,
-        pick: &dyn Fn(&Self, &[LoopId], &Polyhedron) -> Option<(Polyhedron, Instance)>,
-    ) -> Option<Instance> {
+    /// `pick` serves where nothing can go wrong on the way to any instance. Otherwise only the first iteration of each
+    /// loop is vouched for.
+    fn assume_reached(&mut self, instruction: Value, pick: &Pick<'r>) -> Option<Instance> {
         let block = self.reached_ancestor(instruction.block()?)?;
         let reach = self.flow.reach(block).filter(|reach| !reach.is_conditional)?.clone();
         let is_calm = !self.can_escape(None)
             && self.lengths.is_empty()
+            && self
+                .read_ahead
+                .is_none_or(|ahead| self.flow.blocks.last().is_some_and(|&last| ahead < self.layout.position(last)))
             && (self.is_unconditional(instruction) || self.disturbances(&|_, _| true)?.is_empty());
         let any = reach.domain.iter().filter(|_| is_calm).find_map(|domain| pick(self, &reach.loops, domain));
         let (when, instance) = match any {
@@ -155,7 +157,7 @@ impl Reader<'_> {
     }
 
     fn start(&self, id: LoopId) -> Option<Affine> {
-        self.known.counters.get(&self.layout.loops[id.0])?.first.single()?.offset.as_affine()
+        self.known.counters.get(self.layout.loops.get(id.0)?)?.first.single()?.offset.as_affine()
     }
 
     fn first_iteration(&self, loops: &[LoopId]) -> Option<Instance> {
@@ -198,15 +200,13 @@ impl Reader<'_> {
         let layout = self.layout;
         let hoisted = self.hoisted.iter().map(|hoisted| (hoisted.load, Some(hoisted.param)));
         let loads: Vec<_> = hoisted.chain(self.length_loads.iter().map(|&(load, _)| (load, None))).collect();
-        let stores = layout.writes.iter().map(|&(write, pointer)| (write, Some(pointer)));
         let mut found = Vec::new();
-        for (write, pointer) in stores.chain(layout.errno_calls.iter().map(|&call| (call, None))) {
+        for write in layout.writes.iter().map(|&(write, _)| write).chain(layout.errno_calls.iter().copied()) {
             self.premises.solver.charge(loads.len()).ok()?;
-            let is_hit = |&&(load, param): &&(Value, Option<ParamId>)| match pointer {
+            let is_hit = |&&(load, _): &&(Value, Option<ParamId>)| match layout.errno_calls.contains(&write) {
                 _ if !matter(write, load) => false,
-                None => self.may_be_errno(load, load.operand(0), load.ty().bits()),
-                Some(_) if param.is_none() || load.ty().is_pointer() => self.may_change_table(write, load),
-                Some(pointer) => self.may_read_back((write, pointer), load),
+                true => self.may_be_errno(load, load.operand(0), load.ty().bits()),
+                false => self.may_read_back(write, load),
             };
             let hits: Vec<_> = loads.iter().filter(is_hit).map(|&(_, loaded)| Disturbance { write, loaded }).collect();
             if !hits.is_empty() && !write.block().is_some_and(|block| self.is_bypassed(block)) {
@@ -216,19 +216,12 @@ impl Reader<'_> {
         Some(found)
     }
 
-    fn may_read_back(&self, (write, pointer): (Value, Value), load: Value) -> bool {
-        // A pointer that moves may be apart from another in each iteration, and yet meet it across iterations.
-        let objects = [pointer, load.operand(0)].map(underlying_pointer);
+    /// Whether a load of the region may read what a store or a block operation of it has left.
+    pub fn may_read_back(&self, write: Value, load: Value) -> bool {
+        let objects = [write.operand(write.is(Opcode::LLVMStore).into()), load.operand(0)].map(underlying_pointer);
+        // Two pointers that move may be apart in each iteration, and yet meet across iterations.
         let is_fixed = |object: &Value| !self.layout.defines(*object) || self.invariants.contains_key(object);
         self.analyses.may_read_back(write, load, objects.iter().any(is_fixed).then_some(objects))
-    }
-
-    /// Whether a write may change what a load of a pointer, or of a row's length, reads.
-    /// A floating-point number is neither: it points to no object, and measures none.
-    pub fn may_change_table(&self, write: Value, load: Value) -> bool {
-        let is_store = write.is(Opcode::LLVMStore);
-        !(is_store && write.operand(0).ty().element().float_bits().is_some())
-            && self.may_read_back((write, write.operand(is_store.into())), load)
     }
 
     /// Whether an access of so many bits, through a pointer that is derived from this one, may touch `errno`.
@@ -294,7 +287,10 @@ impl Reader<'_> {
             }
             !layout.defines(value)
         };
-        instruction.block().is_some_and(|block| self.analyses.dominates(block, layout.region.exit))
+        let Some(block) = instruction.block() else { return false };
+        let mut onward = layout.order.iter().take(layout.position(block)).flat_map(|earlier| earlier.successors());
+        self.analyses.dominates(block, layout.region.exit)
+            && onward.all(|next| layout.position(next) != usize::MAX)
             && layout.opaque.is_empty()
             && instruction.operands().into_iter().all(is_given)
     }

@@ -2,7 +2,7 @@
 
 use super::{Algebraic, Condition, Piecewise, Polynomial, Proviso, Reader, Symbolic, Test, can_combine, is_manageable};
 use crate::llvm::Loop;
-use crate::math::Var;
+use crate::math::{Constraint, Var};
 use crate::scop::Hazard;
 
 /// The first value of a counter at which a condition fails; `None` if it never does.
@@ -95,6 +95,9 @@ impl Reader<'_> {
         match test {
             Test::NonZero(_) if !slope.is_zero() => {
                 let end = self.premises.exact_quotient(&-&rest, &slope)?;
+                // A stride that has cancelled out may be zero, and then the first test ends the loop.
+                let stands_still = Constraint::equal(self.premises.affine(&slope)?, 0).into_iter().collect();
+                self.premises.never(&stands_still, Hazard::OtherPath).ok()?;
                 Some(at(&end).provided(not_before_first(&end)))
             }
             // A test for equality lets at most the first iteration through.
