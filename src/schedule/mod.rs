@@ -10,6 +10,7 @@ pub mod imported;
 mod lifetime;
 mod loosen;
 mod lower;
+mod magnitude;
 mod operands;
 mod parallel;
 mod range;
@@ -70,6 +71,7 @@ pub enum Setback {
     /// Lowering found this in the tree.
     Malformed(&'static str),
     Shapeless,
+    Overflowing,
     TooMuchScratch,
     /// A setback that only a bug explains.
     Internal(Box<Setback>),
@@ -123,6 +125,7 @@ impl fmt::Display for Setback {
             Self::Solver(failure) => failure.fmt(f),
             Self::Refused(cause) => write!(f, "the checker refused the new order: {cause}"),
             Self::Shapeless => f.write_str("the bounds of the new loops could not be computed"),
+            Self::Overflowing => f.write_str("its loop bounds would overflow 64 bits"),
             Self::TooMuchScratch => f.write_str("the new order would need too much scratch memory"),
             Self::Malformed(fault) => write!(f, "the new loops would have {fault}"),
             Self::Internal(setback) => write!(f, "internal error: {setback}"),
@@ -240,7 +243,8 @@ impl Chooser<'_> {
         } else if !self.options.force && !steps.is_empty() {
             work::demand_work(&mut scop, (&self.plain, self.baseline), (model, &tree), self.overhead(&tree));
         }
-        let program = lower::lower(scop, &tree, &conditions, model, self.solver)?;
+        let mut program = lower::lower(scop, &tree, &conditions, model, self.solver)?;
+        magnitude::rule_out_overflow(&mut program)?;
         let (old_cycles, new_cycles) =
             (self.plain.cycles(self.baseline, &[]), Model { has_threads, ..*model }.cycles(&tree, &[]));
         let why_unchanged = describe::why_unchanged(original, self.source, self.dependences);

@@ -1,7 +1,6 @@
 //! Turns an order that a user has written, as a time for each statement, into checked loops.
 
 mod bands;
-mod magnitude;
 mod order;
 mod threads;
 
@@ -10,7 +9,7 @@ pub use order::{Violation, violation};
 use super::cost::Model;
 use super::guess::Guesses;
 use super::times::source_times;
-use super::{Schedule, Setback, check, describe, lower};
+use super::{Schedule, Setback, check, describe, lower, magnitude};
 use crate::isl::Solver;
 use crate::math::Affine;
 use crate::options::Options;

@@ -30,7 +30,7 @@ pub fn rule_out_overflow(program: &mut Program) -> Result<(), Setback> {
         magnitudes.items(&program.items);
         (magnitudes.largest < LARGEST_VALUE).then_some((limit, magnitudes.params))
     });
-    let (limit, params) = fitting.ok_or_else(|| Setback::Refused("its loop bounds would overflow 64 bits".into()))?;
+    let (limit, params) = fitting.ok_or(Setback::Overflowing)?;
     for param in params.into_iter().filter(|_| limit < PARAM_LIMIT) {
         for beyond in [Constraint::less(limit, param), Constraint::less(param, -limit)] {
             let never = Assumption::Never { set: Polyhedron::from_iter([beyond]), what: Hazard::Wrap };
@@ -45,6 +45,7 @@ impl Magnitudes {
         for item in items {
             match item {
                 Item::Loop(own) => {
+                    own.entry.constraints().iter().for_each(|condition| _ = self.of(condition.expression()));
                     let bounds = own.lower.parts().into_iter().chain(own.upper.parts());
                     let magnitude = bounds.map(|bound| self.of(bound)).fold(0.0, f64::max);
                     self.coords.insert(own.coord, magnitude + own.step as f64);
@@ -65,7 +66,9 @@ impl Magnitudes {
         for (term, factor) in affine.terms() {
             let magnitude = match term {
                 Term::Floor(inner, divisor) => self.of(inner) / *divisor as f64 + 1.0,
-                Term::Var(Var::Coord(coord)) => self.coords[coord],
+                Term::Var(Var::Coord(coord) | Var::First(coord) | Var::Last(coord) | Var::Lane(coord)) => {
+                    self.coords[coord]
+                }
                 Term::Var(param) => {
                     self.params.insert(*param);
                     self.limit
