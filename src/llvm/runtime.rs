@@ -1,10 +1,12 @@
 //! Shared memory, atomic operations and assembly: what new code uses in place of a library.
 
 use std::ffi::{CStr, c_char};
+use std::sync::Once;
 
 use inkwell::llvm_sys::LLVMAtomicOrdering::*;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::LLVMValueRef;
+use inkwell::llvm_sys::target::{LLVMInitializeAArch64AsmParser, LLVMInitializeX86AsmParser};
 use inkwell::llvm_sys::{LLVMAtomicRMWBinOp, LLVMInlineAsmDialect, LLVMLinkage};
 
 use super::{Builder, Function, Opcode, Type, Value};
@@ -82,6 +84,12 @@ impl Builder {
 
     /// Inline assembly with side effects. On x86 it is in AT&T's syntax.
     pub fn assembly(&self, text: &str, constraints: &str, result: Type, operands: &[Value]) -> Value {
+        // Flang registers no parser for assembly, and could then not write the object.
+        static HAS_PARSERS: Once = Once::new();
+        HAS_PARSERS.call_once(|| unsafe {
+            LLVMInitializeX86AsmParser();
+            LLVMInitializeAArch64AsmParser();
+        });
         let ty = result.function(&operands.iter().map(|operand| operand.ty()).collect::<Vec<_>>());
         let dialect = LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
         unsafe {

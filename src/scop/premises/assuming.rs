@@ -45,7 +45,7 @@ impl Premises<'_> {
         }
         let shadow = set.project_exactly(&|var| var.is_param());
         let set = match shadow {
-            Some(shadow) => self.solver.gist(&shadow, &self.context_of(shadow.vars()).intersect(&by_type))?,
+            Some(shadow) => self.solver.gist(&shadow, &self.context_of(shadow.vars())?.intersect(&by_type))?,
             None => set.clone(),
         };
         match set.constraints() {

@@ -258,18 +258,23 @@ impl<'a> Premises<'a> {
     }
 
     /// The part of the context that bears on these variables.
-    fn context_of(&self, mut vars: Vec<Var>) -> Polyhedron {
+    fn context_of(&self, vars: Vec<Var>) -> Result<Polyhedron, Rejection> {
         let (mut known, mut rest) = (Polyhedron::default(), self.context.constraints().iter().collect::<Vec<_>>());
-        while let Some(at) = rest.iter().position(|fact| fact.expression().any_var(&|var| vars.contains(&var))) {
-            let fact = rest.remove(at);
-            vars.extend(fact.expression().vars());
-            known.add(fact.clone());
+        let mut vars = FxHashSet::from_iter(vars);
+        loop {
+            self.solver.charge(rest.len())?;
+            let bearing: Vec<_> =
+                rest.extract_if(.., |fact| fact.expression().any_var(&|var| vars.contains(&var))).collect();
+            if bearing.is_empty() {
+                return Ok(known);
+            }
+            vars.extend(bearing.iter().flat_map(|fact| fact.expression().vars()));
+            known.extend(bearing.into_iter().cloned());
         }
-        known
     }
 
     pub fn is_empty(&self, set: &Polyhedron) -> Result<bool, Rejection> {
-        Ok(set.is_plainly_empty() || self.solver.is_empty(&set.intersect(&self.context_of(set.vars())))?)
+        Ok(set.is_plainly_empty() || self.solver.is_empty(&set.intersect(&self.context_of(set.vars())?))?)
     }
 
     pub fn implies(&self, set: &Polyhedron, constraint: &Constraint) -> Result<bool, Rejection> {
@@ -291,12 +296,12 @@ impl<'a> Premises<'a> {
     }
 
     pub fn simplified(&self, set: &Polyhedron) -> Result<Polyhedron, Rejection> {
-        Ok(self.solver.gist(set, &self.context_of(set.vars()))?)
+        Ok(self.solver.gist(set, &self.context_of(set.vars())?)?)
     }
 
     /// Whether the pieces together hold every point of `set`.
     pub fn covers(&self, pieces: &[Polyhedron], set: &Polyhedron) -> Result<bool, Rejection> {
-        let mut left = vec![set.intersect(&self.context_of(set.vars()))];
+        let mut left = vec![set.intersect(&self.context_of(set.vars())?)];
         for piece in pieces {
             let rests = left.iter().map(|part| self.solver.subtract(part, piece)).collect::<Result<Vec<_>, _>>()?;
             left = rests.concat();
