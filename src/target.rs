@@ -50,7 +50,7 @@ pub struct Target {
     /// The function is compiled with `-Os` or `-Oz`.
     pub optimizes_size: bool,
     /// Whether new code may take scratch from the pool.
-    pub is_hosted: bool,
+    pub has_pool: bool,
     /// Whether it may start threads.
     pub has_threads: bool,
     pub model: CostModel,
@@ -117,7 +117,7 @@ impl Target {
             is_x86,
             has_slow_gathers: processor.starts_with("znver"),
             optimizes_size: function.has_attribute("optsize") || function.has_attribute("minsize"),
-            is_hosted: has_pool,
+            has_pool,
             has_threads: has_pool && runtime::is_hosted(analyses),
             model,
         }

@@ -166,16 +166,7 @@ impl<'a> Auditor<'a> {
 
     /// A phi that counts the iterations of a loop from zero.
     fn iteration(&mut self, of: Loop) -> Value {
-        *self.iterations.entry(of).or_insert_with(|| {
-            let header = of.header();
-            let builder = Builder::before(header.instructions()[header.phis().len()]);
-            let number = builder.phi(builder.context().int(64), &[]);
-            let next = builder.add(number, builder.index(1));
-            for from in header.sources() {
-                number.add_incoming(if of.contains(from) { next } else { builder.index(0) }, from);
-            }
-            number
-        })
+        *self.iterations.entry(of).or_insert_with(|| of.count_iterations())
     }
 }
 

@@ -4,7 +4,7 @@ use super::Check;
 use super::shadow::Name;
 use crate::isl::Solver;
 use crate::llvm::Value;
-use crate::math::{Bound, LoopId, Polyhedron, Var};
+use crate::math::{Bound, LoopId, Polyhedron, Term, Var};
 use crate::scaffold::control::{Count, When};
 use crate::scop::{Access, ArrayId, Storage, Visit};
 
@@ -53,7 +53,20 @@ impl Check<'_> {
             body(self);
             return is_inside.end(&self.frame.builder);
         };
-        let (var, shadow) = (Var::Iter(id), domain.project(&|var| !inner.iter().any(|&id| Var::Iter(id) == var)));
+        let (var, mut open) = (Var::Iter(id), domain.clone());
+        // A quotient hides the bounds that a constraint gives the counter inside it.
+        for name in (0..).map(Var::Local) {
+            let mut terms = open.constraints().iter().flat_map(|constraint| constraint.expression().terms());
+            let Some((quotient, _)) = terms.find(|(term, _)| matches!(term, Term::Floor(of, _) if of.mentions(var)))
+            else {
+                break;
+            };
+            open = open.name_quotient(&quotient.clone(), name);
+        }
+        let shadow = open.project(&|var| match var {
+            Var::Iter(id) => !inner.contains(&id),
+            _ => var.is_param(),
+        });
         if shadow.is_plainly_empty() {
             return;
         }

@@ -169,7 +169,7 @@ impl<'a> Blueprint<'a> {
 
     fn version(&self) -> Result<Version, Error> {
         let (target, scop) = (self.setting.target, &self.program.scop);
-        if self.guard.needs_heap() && !target.is_hosted {
+        if self.guard.needs_heap() && !target.has_pool {
             return Err(Error::NoPool);
         }
         let (mut frame, failed) = self.behind(self.guard, "polynest");
@@ -179,7 +179,7 @@ impl<'a> Blueprint<'a> {
             let is_wanted = frame.builder.any(conditions.into_iter().map(|only_if| frame.satisfies(only_if)));
             frame.team_size = Some(outline::team_size(&frame.builder, is_wanted));
         }
-        let scratch = Scratch::reserve(&mut frame, self.guard, target.is_hosted, failed)?;
+        let scratch = Scratch::reserve(&mut frame, self.guard, target.has_pool, failed)?;
         let uses_pool = self.guard.needs_heap() || scratch.is_pooled();
         frame.declare_arrays_apart();
         emit(self.plan, self.program, &mut frame);

@@ -10,6 +10,15 @@ use super::{Block, Function, Loop, SplitPairs, Value};
 
 unsafe extern "C" {
     fn polynest_install(function: LLVMValueRef, regions: List<RawSplice>, hint: *const c_char, shares_state: bool);
+    fn polynest_count_iterations(counted: *mut c_void) -> Value;
+}
+
+impl Loop {
+    /// Adds a phi that counts the loop's iterations from zero.
+    pub fn count_iterations(self) -> Value {
+        // SAFETY: the loop info that owns the loop is live.
+        unsafe { polynest_count_iterations(self.0) }
+    }
 }
 
 /// What an argument of a generated function stands for.

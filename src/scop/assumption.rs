@@ -36,7 +36,8 @@ pub enum Source {
         of: ParamId,
         signed: bool,
     },
-    /// A pointer's distance in bytes from another.
+    /// A pointer's distance in bytes from another. The guard fails unless both lie in one half of the address space,
+    /// where the distance has the sign that comparing them gives.
     Distance {
         to: ParamId,
         from: ParamId,

@@ -87,7 +87,7 @@ fn thin_lto_gives_the_same_bytes_on_any_number_of_threads() {
     };
     assert!(link(1) == link(3), "the two links differ");
     // Only new code reserves scratch.
-    assert_has(&folder.run("llvm-nm-22 all.so").out, "malloc");
+    assert_has(&folder.run("llvm-nm-22 all.so").out, "polynest.pool");
 }
 
 #[test]

@@ -18,7 +18,7 @@ impl Emitter<'_, '_> {
             // The load may not have run, and then nothing has promised its alignment.
             Source::Loaded { address, .. } => self.frozen(builder.load(frame.scop[param].ty, frame.param(*address), 1)),
             Source::Extended { of, signed } => builder.resize(frame.param(*of), builder.context().int(64), *signed),
-            Source::Distance { to, from } => builder.sub(self.bits(frame.param(*to)), self.bits(frame.param(*from))),
+            Source::Distance { to, from } => self.distance(frame.param(*to), frame.param(*from)),
             Source::Offset { base, bytes } => builder.offset(frame.param(*base), frame.affine(bytes)),
             Source::Extremum(bound) => self.number(&Number::of_bound(bound)).value,
             Source::Product(left, right) => self.product(self.affine(left), self.affine(right)).value,
@@ -37,6 +37,12 @@ impl Emitter<'_, '_> {
     pub fn bits(&self, pointer: Value) -> Value {
         let builder = &self.frame.builder;
         builder.cast(Opcode::LLVMPtrToInt, pointer, builder.context().int(64))
+    }
+
+    fn distance(&self, to: Value, from: Value) -> Value {
+        let (builder, to, from) = (&self.frame.builder, self.bits(to), self.bits(from));
+        self.require(builder.at_most(builder.index(0), builder.binary(Opcode::LLVMXor, to, from)));
+        builder.sub(to, from)
     }
 
     fn quotient(&self, dividend: &Affine, divisor: &Affine) -> Value {

@@ -133,6 +133,8 @@ void merge(Function &F, const Alternatives &Found) {
 
 } // namespace
 
+extern "C" Value *polynest_count_iterations(Loop *Counted) { return countIterations(Counted); }
+
 extern "C" void polynest_install(Function *F, List<Splice> Regions, const char *FallbackHint, bool SharesState) {
   // This part still needs the loop info.
   for (const Splice &Region : Regions) {

@@ -12,7 +12,7 @@ impl Search<'_> {
     /// move in the loops that `inner` has left; `None` if there are none.
     pub(super) fn packed(&self, scope: &Scope, inner: &Scope, along: &Axis, across: &Axis, body: Tree) -> Option<Tree> {
         // Panels rarely fit the stack.
-        self.model.target.is_hosted.then_some(())?;
+        self.model.target.has_pool.then_some(())?;
         let mut operands = Vec::new();
         for part in inner.parts.iter().filter(|part| !part.free.is_empty()) {
             let statement = part.statement;

@@ -153,6 +153,9 @@ impl Scalars<'_, '_> {
         let mut at = 0;
         while let Some(&value) = found.get(at) {
             at += 1;
+            if value.block().is_none_or(|block| self.reader.flow.reach(block).is_none()) {
+                continue;
+            }
             if self.is_own_phi(value)
                 && !self.phi_variables.contains_key(&value)
                 && !self.is_header_phi(value)

@@ -275,7 +275,20 @@ impl Reader<'_> {
         }
         // A stride in bytes, times a counter, turned back into elements.
         let exact = self.symbolic(value.operand(0), view)?;
-        exact.and_then(&mut |point| Some(Symbolic::integer(self.premises.divide_each_term(&point.offset, divisor)?)))
+        exact.and_then(&mut |point| {
+            let quotient = self.premises.divide_each_term(&point.offset, divisor)?;
+            // The guard finds a remainder only in a quotient that it computes, and this one may cancel out later.
+            let is_quotient =
+                |var: &Var| matches!(var, Var::Param(it) if matches!(self.premises[*it].source, Source::Quotient(..)));
+            let parts = quotient.vars().into_iter().filter(is_quotient);
+            let is_computed = parts.map(|var| Proviso {
+                value: Polynomial::of(var),
+                least: -WIDEST_MAGNITUDE,
+                greatest: None,
+                what: Hazard::Wrap,
+            });
+            Some(is_computed.fold(Symbolic::integer(quotient.clone()), Symbolic::provided))
+        })
     }
 
     fn divided(&mut self, value: Value, divisor: i128, view: View) -> Option<Symbolic> {

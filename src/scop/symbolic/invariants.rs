@@ -131,6 +131,7 @@ impl Reader<'_> {
         let onward = phis.flat_map(|phi| phi.users().into_iter().chain([phi]));
         let phis = onward.filter(|&user| user.is(Opcode::LLVMPHI) && self.layout.defines(user));
         let mut sources = phis.flat_map(|phi| self.layout.phi_sources(phi));
-        sources.find(|&source| !self.layout.defines(source) && source.is(Opcode::LLVMPHI))
+        let is_before = |block| self.analyses.dominates(block, self.layout.region.entry);
+        sources.find(|&source| source.is(Opcode::LLVMPHI) && source.block().is_some_and(is_before))
     }
 }

@@ -5,6 +5,8 @@
 //! leave the model: no exit, no call, and no store to a value that the guard has read.
 //! Tables of rows are read last, in the source's order, by `guard::rehearsal`.
 
+use rustc_hash::FxHashSet;
+
 use super::{Algebraic, Point, Reader, Symbolic, View, underlying_pointer};
 use crate::llvm::{Block, Loop, Opcode, Value};
 use crate::math::{Affine, Constraint, LoopId, ParamId, Polyhedron, Var};
@@ -131,7 +133,7 @@ impl<'r> Reader<'r> {
     /// `pick` serves where nothing can go wrong on the way to any instance. Otherwise only the first iteration of each
     /// loop is vouched for.
     fn assume_reached(&mut self, instruction: Value, pick: &Pick<'r>) -> Option<Instance> {
-        let block = self.reached_ancestor(instruction.block()?)?;
+        let block = self.reached_ancestor(instruction.block()?).filter(|_| !self.rests_on_later_branch(instruction))?;
         let reach = self.flow.reach(block).filter(|reach| !reach.is_conditional)?.clone();
         let is_calm = !self.can_escape(None)
             && self.lengths.is_empty()
@@ -260,6 +262,29 @@ impl<'r> Reader<'r> {
     fn can_escape(&self, within: Option<Loop>) -> bool {
         let is_open = |&block: &Block| within.is_none_or(|of| of.contains(block)) && !self.is_bypassed(block);
         self.layout.has_side_exit(within) || self.layout.opaque.iter().any(is_open)
+    }
+
+    /// Whether an operand comes from a phi ahead of the walk, whose value holds only on assumptions still to be staged.
+    fn rests_on_later_branch(&self, instruction: Value) -> bool {
+        let layout = self.layout;
+        let (mut pending, mut seen) = (instruction.operands(), FxHashSet::default());
+        while let Some(value) = pending.pop() {
+            let Some(block) = value.block().filter(|_| layout.defines(value) && seen.insert(value)) else { continue };
+            if self.premises.solver.charge(1).is_err() {
+                return true;
+            }
+            if self.flow.reach(block).is_some() || self.invariants.contains_key(&value) {
+                continue;
+            }
+            if !value.is(Opcode::LLVMPHI) {
+                pending.extend(value.operands());
+            } else if let Some(of) = layout.loop_headed_by(block) {
+                pending.extend(of.preheader().and_then(|preheader| value.incoming_from(preheader)));
+            } else {
+                return true;
+            }
+        }
+        false
     }
 
     /// Whether a block lies behind a branch that the walk has assumed to go the other way.
