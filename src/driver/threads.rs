@@ -22,10 +22,11 @@ pub fn runtime_flag(compiler: &OsStr, toolchain: &[String], is_static: bool) -> 
     let target = super::last_value(toolchain, "--target=");
     let processor = target.and_then(|target| target.split('-').next()).unwrap_or(ARCH);
     let endings: &[&str] = if is_static { &["a"] } else { &["so", "a"] };
+    let folders = library_folders(compiler, toolchain)?;
     for runtime in RUNTIMES {
         for ending in endings {
             let file = format!("lib{runtime}.{ending}");
-            if places(compiler, toolchain, &file)?.iter().any(|path| path.is_file() && suits(path, processor)) {
+            if folders.iter().map(|folder| folder.join(&file)).any(|path| path.is_file() && suits(&path, processor)) {
                 // By its whole name, since rustc lets the linker prefer shared libraries even in a static program.
                 return Ok(Some(format!("-Wl,--push-state,--as-needed,-l:{file},--pop-state")));
             }
@@ -41,15 +42,14 @@ pub fn runtime_flag(compiler: &OsStr, toolchain: &[String], is_static: bool) -> 
     Ok(None)
 }
 
-fn places(compiler: &OsStr, toolchain: &[String], file: &str) -> Result<Vec<PathBuf>, String> {
-    let answer = tool::ask(Command::new(compiler).args(toolchain).arg(format!("-print-file-name={file}")))?;
-    let own = PathBuf::from(String::from_utf8_lossy(&answer.stdout).trim_end());
-    let named = toolchain.iter().filter_map(|flag| flag.strip_prefix("-L")).map(|folder| Path::new(folder).join(file));
-    // The compiler answers with the bare name if it finds nothing.
-    Ok(named.chain((own != Path::new(file)).then_some(own)).collect())
+/// Where the linker will look, going by the command that the compiler would give it. Flang has no other way to say.
+fn library_folders(compiler: &OsStr, toolchain: &[String]) -> Result<Vec<PathBuf>, String> {
+    let answer = tool::ask(Command::new(compiler).args(toolchain).args(["-###", "-lc"]))?;
+    let words = String::from_utf8_lossy(&answer.stderr).lines().last().and_then(shlex::split).unwrap_or_default();
+    Ok(words.iter().filter_map(|word| word.strip_prefix("-L")).map(PathBuf::from).collect())
 }
 
-/// Clang offers the library that lies beside it whatever the target.
+/// Some folders are searched whatever the target.
 fn suits(library: &Path, processor: &str) -> bool {
     let mut header = [0; ELF_MACHINE_AT + 1];
     let is_read = File::open(library).and_then(|mut file| file.read_exact(&mut header)).is_ok();

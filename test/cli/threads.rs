@@ -50,7 +50,7 @@ fn a_cross_build_takes_the_targets_runtime() {
 #[test]
 fn a_build_without_a_runtime_says_what_it_needs() {
     let folder = Folder::new();
-    folder.fake_program("clang-22", "case \"$*\" in *-print-file-name=*) exit; esac; exec /usr/bin/clang-22 \"$@\"");
+    folder.fake_program("clang-22", "case \"$*\" in *-###*) exit; esac; exec /usr/bin/clang-22 \"$@\"");
     let run = folder.run("polynest --parallel cc main.c product.c && ./a.out");
     assert_has(&run.err, "no libomp or libgomp");
     assert_eq!(run.out, SUM);
