@@ -67,7 +67,7 @@ impl Campaign {
             most_failures: number("FUZZ_FAILURES", 10),
             shrinks: number("FUZZ_SHRINK", 1) != 0,
             only_case,
-            metered_percent: number("FUZZ_METERED", 12),
+            metered_percent: number("FUZZ_METERED", 10),
             features: Feature::ALL.into_iter().filter(|&each| !without.contains(&word(each))).collect(),
             ignored: Oracle::ALL.into_iter().filter(|&each| without.contains(&word(each))).collect(),
             findings: findings.unwrap_or_else(|| Path::new(env!("CARGO_TARGET_TMPDIR")).join("fuzz")),

@@ -22,11 +22,12 @@ const TRIALS: [(&[i64], i64); 7] =
 const UNFORCED_TRIAL: (&[i64], i64) = (&[64, 97, 129, 200, 257], 100_000);
 const FAR_STATEMENTS: i64 = 8000;
 /// The layouts that are tried for one set of sizes before it is given up.
-const ATTEMPTS: usize = 3;
+const ATTEMPTS: usize = 4;
 
 #[derive(Clone)]
 pub struct Case {
     pub kernel: Kernel,
+    pub features: Vec<Feature>,
     pub runs: Vec<(Trial, Rc<Image>)>,
 }
 
@@ -62,7 +63,7 @@ impl Case {
                 |(sizes, most)| (0..ATTEMPTS).find_map(|_| walked(&kernel, Trial::new(random, &features, sizes, most)));
             let runs: Vec<_> = plans.into_iter().filter_map(run).collect();
             if runs.iter().any(|(_, image)| image.statements > 20) {
-                return Self { kernel, runs };
+                return Self { kernel, features, runs };
             }
         }
     }

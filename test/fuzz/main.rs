@@ -84,10 +84,13 @@ fn main() -> ExitCode {
         for ((at, case), outcome) in positions.zip(cases.iter()).zip(run::run(&builder, &cases)) {
             [&mut batch, &mut totals[language as usize], &mut all].into_iter().for_each(|each| each.add(&outcome));
             if outcome.is_unsettled {
-                println!("{seed}-{at}: the stock compiler's builds crash or disagree");
+                println!("{seed}-{at}, {:?}: the stock compiler's builds crash or disagree", case.features);
             }
             if let Some((failure, trial)) = outcome.failure.filter(|_| all.failures <= campaign.most_failures) {
-                println!("{seed}-{at}, nest {}: {:?}: {}", all.nests, failure.oracle, failure.text);
+                println!(
+                    "{seed}-{at}, nest {}, {:?}: {:?}: {}",
+                    all.nests, case.features, failure.oracle, failure.text
+                );
                 keep(&builder, case.clone(), &failure, trial, &format!("{seed}-{at}"));
             }
         }

@@ -90,7 +90,7 @@ impl Setting {
 
     fn choose_options(&mut self, random: &mut Random) {
         let tile = format!("--tile-size={}", random.pick(&[2, 3, 4, 5, 8, 16, 32]));
-        let width = format!("--vector-width={}", random.pick(&[1, 2, 4, 4, 8, 16, 32]));
+        let width = format!("--vector-width={}", random.pick(&[1, 1, 1, 2, 2, 2, 4, 4, 8, 16, 32]));
         let first = format!("--l1-size={}K", random.pick(&[1, 2, 4]));
         let second = format!("--l2-size={}K", random.pick(&[4, 8, 32]));
         let budget = format!("--budget={}", random.pick(&[100_000, 200_000, 200_000, 400_000]));
@@ -98,7 +98,7 @@ impl Setting {
             (88, "--force"),
             (if self.emulates.is_none() { 22 } else { 0 }, "--parallel"),
             (30, &tile[..]),
-            (25, &width),
+            (60, &width),
             (35, &first),
             (35, &second),
             // A search that is cut short must be as right as any other.
@@ -137,7 +137,7 @@ impl Setting {
             [(100 * usize::from(is_emulated), "--target=aarch64-linux-gnu -mno-outline-atomics")],
         ));
         self.flags.push(format!("-march={machine}"));
-        self.tuning = some_of(random, [(scalar, "-fno-vectorize -fno-slp-vectorize"), (8, "-g")]);
+        self.tuning = some_of(random, [(scalar, "-fno-vectorize -fno-slp-vectorize"), (4, "-g")]);
         if language == Language::Fortran {
             self.flags.extend(self.dialect.wraps.then(|| "-fwrapv".into()));
         } else {
@@ -145,7 +145,7 @@ impl Setting {
         }
         let is_small = language != Language::Fortran && random.chance(8);
         self.tuning.push(format!("-O{}", if is_small { "s" } else { level }));
-        self.tuning.extend(some_of(random, [(if self.is_metered { 0 } else { 50 }, "-fno-unroll-loops")]));
+        self.tuning.extend(some_of(random, [(if self.is_metered { 0 } else { 75 }, "-fno-unroll-loops")]));
         self.tuning.extend(quick.flat_map(|option| ["-mllvm".into(), format!("-{option}")]));
     }
 

@@ -26,10 +26,18 @@ impl Generator<'_> {
         };
         let is_restrict = language.is_c_family() && self.random.chance(15);
         let is_checked = language == Language::Rust || self.random.chance(40);
-        let usual_rank = self.uses(Feature::MixedTypes, 50).then(|| self.random.pick(&[1, 2]));
+        let is_in_place = self.uses(Feature::MixedTypes, 80) || self.uses(Feature::Restores, 70);
+        let usual_rank = is_in_place.then(|| self.random.pick(&[1, 2, 2]));
         for at in 0..self.random.between(2, 4) {
-            let is_odd = self.rarely(20) || self.uses(Feature::MixedTypes, 70);
-            let element = if is_odd { self.random.pick(types) } else { usual_type };
+            let element = match self.rarely(20) {
+                true => self.random.pick(types),
+                // What is written in place is mostly no wider than what it replaces.
+                false if self.has(Feature::MixedTypes) && at == 0 => {
+                    self.random.pick(&[Scalar::F32, Scalar::F32, Scalar::I16])
+                }
+                false if self.has(Feature::MixedTypes) => self.random.pick(&[Scalar::F64, Scalar::I32, Scalar::I64]),
+                false => usual_type,
+            };
             let rank = usual_rank.unwrap_or(self.random.pick(&[1, 2, 2, 2, 2, 2, 3])).min(self.depth + 1);
             let shape = match if self.rarely(20) { self.random.pick(shapes) } else { usual_shape } {
                 _ if at > 0 && rank == 1 && self.rarely(20) => Shape::Local,
@@ -109,7 +117,8 @@ impl Generator<'_> {
 
     /// Early arrays are mostly written, and late ones mostly read.
     pub(super) fn target(&mut self) -> Element {
-        let array = self.random.pick(&self.visible).min(self.random.pick(&self.visible));
+        let usual = self.random.pick(&self.visible).min(self.random.pick(&self.visible));
+        let array = if self.uses(Feature::MixedTypes, 85) { self.visible[0] } else { usual };
         self.element(array)
     }
 
@@ -140,6 +149,7 @@ impl Generator<'_> {
         };
         let element = Element { array, subscripts, field: self.random.below(fields), ty };
         self.recent.push(element.clone());
+        self.accesses += 1;
         element
     }
 

@@ -22,6 +22,7 @@ impl Generator<'_> {
     fn store(&mut self, ty: Scalar, value: Expression) -> Option<Statement> {
         let targets = self.arrays_where(|array| array.element.is_real() || !ty.is_real());
         let array = (!targets.is_empty()).then(|| self.random.pick(&targets).min(self.random.pick(&targets)))?;
+        let array = if self.uses(Feature::MixedTypes, 85) { targets[0] } else { array };
         let element = self.element(array);
         let ty = element.ty.arithmetic();
         Some(Statement::Assign(Place::Element(element), self.update(ty), ty, value))

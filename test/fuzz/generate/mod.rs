@@ -92,6 +92,7 @@ struct Generator<'a> {
     recent: Vec<Element>,
     /// Variables that nothing reads unless they are handed out.
     results: Vec<Place>,
+    accesses: usize,
     is_sheltered: bool,
     is_in_helper: bool,
     /// Scales the chance of every awkward detail, in percent.
@@ -99,10 +100,23 @@ struct Generator<'a> {
     depth: usize,
 }
 
+/// Build time grows with a kernel's accesses, and few faults need many.
+const USUAL_ACCESSES: usize = 7;
+
 pub fn kernel(random: &mut Random, dialect: &Dialect) -> (Kernel, Vec<Feature>) {
     let count = if dialect.features.is_empty() { 0 } else { random.pick(&[0, 1, 1, 1, 1, 2, 2, 3]) };
     let features: Vec<_> = (0..count).map(|_| random.pick(&dialect.features)).collect();
-    let language = dialect.language;
+    let is_small = random.chance(80) && !features.contains(&Feature::Chains);
+    loop {
+        let (kernel, accesses) = attempt(random, dialect, &features);
+        if accesses <= USUAL_ACCESSES || !is_small {
+            return (kernel, features);
+        }
+    }
+}
+
+fn attempt(random: &mut Random, dialect: &Dialect, features: &[Feature]) -> (Kernel, usize) {
+    let (language, count) = (dialect.language, features.len());
     let kernel = Kernel {
         language,
         size_type: random.pick(language.size_types()),
@@ -120,13 +134,14 @@ pub fn kernel(random: &mut Random, dialect: &Dialect) -> (Kernel, Vec<Feature>) 
     let mut generator = Generator {
         random,
         dialect,
-        features: &features,
+        features,
         kernel,
         counters: Vec::new(),
         derived: Vec::new(),
         visible: Vec::new(),
         recent: Vec::new(),
         results: Vec::new(),
+        accesses: 0,
         is_sheltered: false,
         is_in_helper: false,
         wildness,
@@ -134,7 +149,7 @@ pub fn kernel(random: &mut Random, dialect: &Dialect) -> (Kernel, Vec<Feature>) 
     };
     generator.declare();
     let body = generator.function_body();
-    (Kernel { body, ..generator.kernel }, features)
+    (Kernel { body, ..generator.kernel }, generator.accesses)
 }
 
 impl Generator<'_> {

@@ -56,7 +56,10 @@ impl Generator<'_> {
     }
 
     pub(super) fn read(&mut self, ty: Scalar) -> Expression {
-        let arrays = self.arrays_where(|array| ty.is_real() || !array.element.is_real());
+        let mut arrays = self.arrays_where(|array| ty.is_real() || !array.element.is_real());
+        if self.uses(Feature::MixedTypes, 90) {
+            arrays.retain(|&array| array != self.visible[0]);
+        }
         if arrays.is_empty() {
             return Expression::Constant(5);
         }

@@ -102,7 +102,7 @@ impl Layout {
         let mut layout = Self { placements, buffers, nodes, watches_errno: random.chance(70), random, data };
         let mut all = ranges(kernel, &trial.sizes).subscripts;
         // Arrays of one rank often have the same strides.
-        let is_uniform = layout.random.chance(50);
+        let is_uniform = layout.random.chance(if trial.is_hostile { 80 } else { 50 });
         for (at, other) in (0..all.len()).flat_map(|at| (0..kernel.arrays.len()).map(move |other| (at, other))) {
             let [this, that] = [at, other].map(|at| &kernel.arrays[at]);
             if let Some(ranges) = all[other].clone().filter(|_| is_uniform && this.rank == that.rank && this.rank > 1) {
@@ -199,7 +199,7 @@ impl Layout {
                 && (other.fields == 1 && matches!(other.role, Role::Data | Role::Counts) || other.role == Role::Bytes)
         };
         let hosts: Vec<_> = (0..self.placements.len()).filter(|&at| may_share(&kernel.arrays[at])).collect();
-        if !trial.is_hostile || hosts.is_empty() || !may_share(array) || self.random.chance(45) {
+        if !trial.is_hostile || hosts.is_empty() || !may_share(array) || self.random.chance(30) {
             self.buffers.push(Buffer::default());
             return (self.buffers.len() - 1, 0);
         }
