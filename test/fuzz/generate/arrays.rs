@@ -18,8 +18,10 @@ impl Generator<'_> {
         };
         let usual_shape = match language {
             _ if self.has(Feature::MovedRows) => Shape::Rows,
-            Language::C | Language::Cxx if self.uses(Feature::Carries, 40) => Shape::Pitched,
-            Language::C | Language::Cxx if self.uses(Feature::Counts, 35) => Shape::Rows,
+            Language::C | Language::Cxx if self.uses(Feature::Carries, 60) => {
+                self.random.pick(&[Shape::Pitched, Shape::Fixed])
+            }
+            Language::C | Language::Cxx if self.uses(Feature::Counts, 50) => Shape::Rows,
             Language::C | Language::Cxx if self.uses(Feature::MixedTypes, 70) => Shape::Flat,
             Language::Fortran if self.uses(Feature::Helpers, 60) => Shape::Pointer,
             _ => self.random.pick(shapes),
@@ -35,7 +37,9 @@ impl Generator<'_> {
                 false if self.has(Feature::MixedTypes) && at == 0 => {
                     self.random.pick(&[Scalar::F32, Scalar::F32, Scalar::I16])
                 }
-                false if self.has(Feature::MixedTypes) => self.random.pick(&[Scalar::F64, Scalar::I32, Scalar::I64]),
+                false if self.has(Feature::MixedTypes) => {
+                    self.random.pick(&[Scalar::F64, Scalar::I32, Scalar::I32, Scalar::I64])
+                }
                 false => usual_type,
             };
             let rank = usual_rank.unwrap_or(self.random.pick(&[1, 2, 2, 2, 2, 2, 3])).min(self.depth + 1);
@@ -154,7 +158,10 @@ impl Generator<'_> {
     }
 
     fn subscript(&mut self, array: usize, counter: Option<usize>, is_last: bool) -> Subscript {
-        let is_shifted = self.random.chance(if self.has(Feature::MixedTypes) { 5 } else { 25 });
+        // These need some accesses to meet in one cell, which shifts would prevent.
+        let is_aligned =
+            [Feature::MixedTypes, Feature::Counts, Feature::Carries].into_iter().any(|each| self.has(each));
+        let is_shifted = self.random.chance(if is_aligned { 6 } else { 25 });
         let shift = if is_shifted { self.random.pick(&[-1, -1, -1, 1, 1, 2, -2, 3, -4, 8]) } else { 0 };
         let Some(counter) = counter else { return Subscript::Index(Index::constant(shift)) };
         let mut index = Index::of(Atom::Name(counter), shift);

@@ -28,14 +28,18 @@ impl Generator<'_> {
         Some(Statement::Assign(Place::Element(element), self.update(ty), ty, value))
     }
 
-    /// Starts a variable, folds a loop into it, and stores it or folds it into another.
+    /// Starts a variable, folds a loop into it, and stores it as it goes or at the end, or folds it into another.
     pub(super) fn accumulation(&mut self) -> Vec<Statement> {
         let variable = self.random.below(self.kernel.variables.len());
         let (place, ty) = (Place::Variable(variable), self.kernel.variables[variable].arithmetic());
         let start = if self.random.chance(50) { Expression::Constant(0) } else { self.expression(ty, 0) };
+        let is_running = self.random.chance(if self.has(Feature::MixedTypes) { 40 } else { 12 });
         let inner = self.for_loop(|generator| {
             let mut body = if generator.random.chance(20) { generator.block() } else { Vec::new() };
             body.push(generator.fold(place.clone(), ty, None));
+            if is_running {
+                body.extend(generator.store(ty, Expression::Read(place.clone())));
+            }
             body
         });
         let mut block = vec![Statement::Assign(place.clone(), None, ty, start), Statement::For(inner)];
@@ -43,7 +47,7 @@ impl Generator<'_> {
             let total = self.new_variable(self.kernel.variables[variable]);
             block.push(self.fold(total.clone(), ty, Some(Expression::Read(place))));
             self.results.push(total);
-        } else {
+        } else if !is_running {
             block.extend(self.store(ty, Expression::Read(place)));
         }
         block
@@ -102,7 +106,7 @@ impl Generator<'_> {
         let mut first = cell.expect("the body was made");
         let mut column = inner.lower[0].plus(self.random.pick(&[-1, -1, -1, -1, 0]));
         if let [.., Subscript::Index(row), _] = &mut first.subscripts[..]
-            && self.kernel.arrays[array].shape == Shape::Pitched
+            && matches!(self.kernel.arrays[array].shape, Shape::Pitched | Shape::Fixed)
             && self.random.chance(70)
         {
             (*row, column) = (row.plus(-1), column.plus(self.kernel.pitch));
@@ -152,10 +156,13 @@ impl Generator<'_> {
         Statement::If(condition, (0..self.random.between(1, 2)).filter_map(|_| costly(self)).collect(), Vec::new())
     }
 
+    pub(super) fn has_moved_counts(&self) -> bool {
+        self.array_with(Role::Counts).is_some_and(|counts| self.kernel.arrays[counts].rank > 1)
+    }
+
     /// A statement that uses the counts, under a condition that keeps it from those times when they are not there.
     pub(super) fn sheltered(&mut self, statement: impl FnOnce(&mut Self) -> Statement) -> Statement {
-        let is_moved = self.array_with(Role::Counts).is_some_and(|counts| self.kernel.arrays[counts].rank > 1);
-        let condition = match self.random.chance(if is_moved { 85 } else { 15 }) {
+        let condition = match self.random.chance(if self.has_moved_counts() { 85 } else { 15 }) {
             true => Condition::Indices(Index::of(Atom::Name(self.counters[0].0), 0), ">", Index::constant(2)),
             false => self.rare_condition(),
         };
@@ -185,6 +192,9 @@ impl Generator<'_> {
         };
         let is_opaque = self.random.chance(if self.has(Feature::Sheltered) { 70 } else { 20 });
         let statement = Statement::MoveRow { array, to, from, is_opaque };
+        if is_opaque && self.random.chance(70) {
+            return Some(Statement::If(self.switch(), vec![statement], Vec::new()));
+        }
         Some(if self.random.chance(40) {
             Statement::If(self.condition(), vec![statement], Vec::new())
         } else {

@@ -16,12 +16,20 @@ impl Generator<'_> {
         if is_innermost && self.uses(Feature::Carries, 85) {
             return self.carry();
         }
-        let is_sum =
-            self.random.chance(if self.has(Feature::Pragmas) || self.has(Feature::Formulas) { 45 } else { 20 });
+        let is_sum = self.random.chance(
+            if [Feature::Pragmas, Feature::Formulas, Feature::MixedTypes].into_iter().any(|each| self.has(each)) {
+                55
+            } else {
+                20
+            },
+        );
         if is_innermost && !self.counters.is_empty() && is_sum {
             return self.accumulation();
         }
-        if !self.counters.is_empty() && !self.is_sheltered && self.uses(Feature::Sheltered, 50) {
+        if !self.counters.is_empty()
+            && !self.is_sheltered
+            && self.uses(Feature::Sheltered, if self.has_moved_counts() { 75 } else { 10 })
+        {
             return vec![self.sheltered(|generator| Statement::For(generator.for_loop(Self::block)))];
         }
         let inner = self.for_loop(Self::block);
@@ -56,9 +64,11 @@ impl Generator<'_> {
             }
             return bound;
         }
-        let is_pitched = !self.arrays_where(|array| array.shape == Shape::Pitched).is_empty();
+        let is_pitched = !self.arrays_where(|array| matches!(array.shape, Shape::Pitched | Shape::Fixed)).is_empty();
         match is_upper {
-            true if self.uses(Feature::Formulas, 45) || is_pitched && self.random.chance(65) => {
+            true if self.uses(Feature::Formulas, if self.counters.is_empty() { 80 } else { 20 })
+                || is_pitched && self.random.chance(if self.has(Feature::Carries) { 85 } else { 40 }) =>
+            {
                 Index::constant(self.kernel.pitch)
             }
             true if self.random.chance(8) => Index::constant(self.random.pick(&[2, 3, 4, 5, 16, 19, 33])),

@@ -69,10 +69,14 @@ impl Generator<'_> {
 
     /// A function of a counter, which becomes a constant wherever its loop is unrolled.
     fn formula(&mut self) -> Expression {
-        let counter = Expression::Index(Index::of(Atom::Name(self.counter()), 0));
+        let name = if self.random.chance(70) { self.counters[0].0 } else { self.counter() };
+        let counter = Expression::Index(Index::of(Atom::Name(name), 0));
         let factor = Expression::Hundredths(self.random.pick(&[10, 37, 70, 113]));
         let scaled = Expression::Apply(Multiply, vec![counter, factor]);
         match self.random.pick(&[Add, Add, Add, Sine, Sine, Exponential, Root]) {
+            Add if self.random.chance(50) => {
+                Expression::Apply(Add, vec![Expression::Index(Index::of(self.size(), 0)), scaled])
+            }
             Add => Expression::Apply(Add, vec![self.read(Scalar::F64), scaled]),
             function => Expression::Apply(function, vec![scaled]),
         }
@@ -104,6 +108,13 @@ impl Generator<'_> {
             _ => Index::of(Atom::Name(self.counter()), self.random.between(0, 2)),
         };
         Condition::Indices(left, operator, right)
+    }
+
+    /// A condition that is the same throughout a nest, unless the nest overwrites its cell.
+    pub(super) fn switch(&mut self) -> Condition {
+        let array = self.add(self.list(Scalar::I32, Role::Data));
+        let cell = Expression::read(Element::count(&self.kernel, array, None));
+        Condition::Data(Scalar::U32, cell.into(), ">", Expression::Constant(2).into())
     }
 
     /// Holds for few values of the data, or for none.

@@ -203,7 +203,8 @@ impl Layout {
             self.buffers.push(Buffer::default());
             return (self.buffers.len() - 1, 0);
         }
-        let host = &self.placements[self.random.pick(&hosts)];
+        // Early arrays are the ones that are written.
+        let host = &self.placements[self.random.pick(&hosts).min(self.random.pick(&hosts))];
         let (origin, size) = (self.nodes[host.root].origin, array.element.bytes());
         let (anywhere, after) = (self.random.between(host.span.0, host.span.1) - span.0, host.span.1 - span.0);
         let mut offset =
