@@ -42,6 +42,8 @@ const LEAST_PERCENT_RUN: usize = 25;
 struct Totals {
     nests: usize,
     nests_run: usize,
+    /// Under `--check-model`, a guard that passes leads to the check and not to new code.
+    nests_checked: usize,
     trials: usize,
     trials_run: usize,
     unsettled: usize,
@@ -49,9 +51,10 @@ struct Totals {
 }
 
 impl Totals {
-    fn add(&mut self, outcome: &Outcome) {
+    fn add(&mut self, outcome: &Outcome, setting: &Setting) {
         self.nests += usize::from(outcome.trials > 0 || outcome.failure.is_some());
-        self.nests_run += usize::from(outcome.ran > 0);
+        *(if setting.checks_model() { &mut self.nests_checked } else { &mut self.nests_run }) +=
+            usize::from(outcome.ran > 0);
         self.trials += outcome.trials;
         self.trials_run += outcome.ran;
         self.unsettled += usize::from(outcome.is_unsettled);
@@ -61,9 +64,12 @@ impl Totals {
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { nests, nests_run, trials, trials_run, unsettled, failures } = self;
+        let Self { nests, nests_run, nests_checked, trials, trials_run, unsettled, failures } = self;
         write!(f, "{nests} nests, {failures} failures, {unsettled} unsettled; ")?;
-        write!(f, "new code ran for {nests_run} nests, in {trials_run} of {trials} trials")
+        write!(
+            f,
+            "new code ran for {nests_run}, the model was checked for {nests_checked}; {trials_run} of {trials} trials passed a guard"
+        )
     }
 }
 
@@ -82,7 +88,9 @@ fn main() -> ExitCode {
         let (builder, mut batch) =
             (Builder { folder: folder.path(), setting: &setting, campaign: &campaign }, Totals::default());
         for ((at, case), outcome) in positions.zip(cases.iter()).zip(run::run(&builder, &cases)) {
-            [&mut batch, &mut totals[language as usize], &mut all].into_iter().for_each(|each| each.add(&outcome));
+            [&mut batch, &mut totals[language as usize], &mut all]
+                .into_iter()
+                .for_each(|each| each.add(&outcome, &setting));
             if outcome.is_unsettled {
                 println!("{seed}-{at}, {:?}: the stock compiler's builds crash or disagree", case.features);
             }
@@ -101,7 +109,8 @@ fn main() -> ExitCode {
     }
     Language::ALL.iter().zip(totals).for_each(|(language, totals)| println!("{}: {totals}", language.name()));
     println!("in all: {all}");
-    let has_tested_enough = totals.iter().all(|each| 100 * each.nests_run >= LEAST_PERCENT_RUN * each.nests);
+    let has_tested_enough =
+        totals.iter().all(|each| 100 * (each.nests_run + each.nests_checked) >= LEAST_PERCENT_RUN * each.nests);
     if all.failures == 0 && (has_tested_enough || campaign.only_case.is_some()) {
         ExitCode::SUCCESS
     } else {

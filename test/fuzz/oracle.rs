@@ -91,7 +91,7 @@ pub fn judge(setting: &Setting, [plain, new]: [Measures; 2], statements: i64) ->
     // The threading runtime and the unwinder have needs of their own.
     let is_alone = !setting.is_parallel() && !plain.has_thrown && !setting.checks_model();
     let verdicts = [
-        (Oracle::Flags, raised != 0),
+        (Oracle::Flags, raised != 0 && !setting.checks_model()),
         (Oracle::Work, new.work > most_work),
         (Oracle::Frame, is_alone && setting.is_metered && new.runs == 0 && new.stack > plain.stack + FRAME_ALLOWANCE),
         (Oracle::Stack, is_alone && setting.is_metered && new.stack > plain.stack + STACK_ALLOWANCE),

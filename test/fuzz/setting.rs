@@ -109,7 +109,7 @@ impl Setting {
             self.options.extend(["--l1-size=1K", "--l2-size=4K", "--l3-size=8K"].map(String::from));
             self.last_cache_bytes = 8 << 10;
         }
-        if random.chance(20) && self.heeds(Oracle::Model) && self.emulates.is_none() {
+        if random.chance(25) && self.heeds(Oracle::Model) && !self.is_parallel() {
             self.options.push("--check-model".into());
         }
     }

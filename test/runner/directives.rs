@@ -39,10 +39,13 @@ impl Directives {
         Ok(directives)
     }
 
+    pub fn expects_transformation(&self) -> bool {
+        self.remarks.iter().any(|expected| expected.kind == Kind::Passed)
+    }
+
     /// A test that expects a transformation has to run it, unless it says otherwise.
     pub fn runs(&self) -> Runs {
-        let is_transformed = self.remarks.iter().any(|expected| expected.kind == Kind::Passed);
-        self.runs.unwrap_or(if is_transformed { Runs::Some } else { Runs::Unchecked })
+        self.runs.unwrap_or(if self.expects_transformation() { Runs::Some } else { Runs::Unchecked })
     }
 
     fn add(&mut self, name: &str, value: &str, line: Option<usize>) -> Result<(), String> {

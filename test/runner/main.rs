@@ -25,12 +25,15 @@ use support::text;
 /// Only a hang takes this long. It is a backstop, not a measurement.
 const MOST_SECONDS: &str = "120";
 const TIMED_OUT: i32 = 124;
+/// The folders whose programs also run under `--check-model`.
+const MODEL_FOLDERS: [&str; 3] = ["model", "guard", "traps"];
 
 fn main() -> ExitCode {
     let root = Path::new(support::ROOT).join("test/programs");
     let trials = programs(&root).into_iter().map(|(source, language)| {
         let name = source.strip_prefix(&root).expect("programs lie under the root").display().to_string();
-        Trial::test(name, move || Ok(check(&source, language)?))
+        let checks_model = MODEL_FOLDERS.iter().any(|folder| Path::new(&name).starts_with(folder));
+        Trial::test(name, move || Ok(check(&source, language, checks_model)?))
     });
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
 }
@@ -47,7 +50,7 @@ fn programs(folder: &Path) -> Vec<(PathBuf, Language)> {
     paths.into_iter().flat_map(found).collect()
 }
 
-fn check(source: &Path, language: Language) -> Result<(), String> {
+fn check(source: &Path, language: Language, mut checks_model: bool) -> Result<(), String> {
     let directives = Directives::parse(&fs::read_to_string(source).map_err(|error| error.to_string())?, language)?;
     for &target in &directives.targets {
         for flags in &directives.flags {
@@ -57,6 +60,10 @@ fn check(source: &Path, language: Language) -> Result<(), String> {
             for options in &directives.options {
                 check_variant(&build, options, &directives, &expected)
                     .map_err(|cause| format!("[{label}, {}] {cause}", options.join(" ")))?;
+            }
+            if std::mem::take(&mut checks_model) && directives.expects_transformation() {
+                check_model(&build, &directives, &expected)
+                    .map_err(|cause| format!("[{label}, --check-model] {cause}"))?;
             }
         }
     }
@@ -98,6 +105,13 @@ fn check_variant(build: &Build, options: &[String], directives: &Directives, exp
         Some((text, false)) => Err(format!("the IR has `{text}`")),
         None => Ok(()),
     }
+}
+
+fn check_model(build: &Build, directives: &Directives, expected: &Output) -> Result<(), String> {
+    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+    let program = build.optimized(&["--force".into(), "--check-model".into()], false, folder.path())?;
+    faults::check(&remarks::list(&remarks::read(folder.path())?))?;
+    compare(expected, &run(&program, &build.target.launchers()[0], "1", directives)?)
 }
 
 fn run(program: &Path, launcher: &[String], threads: &str, directives: &Directives) -> Result<Output, String> {
