@@ -55,7 +55,8 @@ impl Builder<'_> {
         if !output.status.success() {
             // If the stock compiler fails too, the generator is at fault.
             self.build_reference(kernels, Build::Unoptimized);
-            let cause = messages.lines().find(|line| line.contains("error") || line.contains("Running pass"));
+            let cause =
+                messages.lines().find(|line| line.to_lowercase().contains("error") || line.contains("Running pass"));
             return Err(failure(format!("the build fails or stalls: {}", cause.unwrap_or_default())));
         }
         if self.setting.heeds(Oracle::Builds) {
@@ -76,8 +77,7 @@ impl Builder<'_> {
 
     pub fn build_reference(&self, kernels: &Kernels, build: Build) {
         let output = self.compile(kernels, build);
-        let source = || fs::read_to_string(self.folder.join(self.source())).unwrap_or_default();
-        assert!(output.status.success(), "{}\nthe stock compiler fails on that\n{}", source(), text(&output.stderr));
+        assert!(output.status.success(), "the stock compiler fails on a kernel\n{}", text(&output.stderr));
         self.finish(build);
     }
 

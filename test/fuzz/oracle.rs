@@ -11,12 +11,13 @@ const STACK_ALLOWANCE: i64 = 32 << 10;
 const FRAME_ALLOWANCE: i64 = 320;
 /// Scratch is sized by the caches, whatever the problem.
 const SCRATCH_PER_CACHE_BYTE: i64 = 4;
-const MOST_STATIC_BYTES: i64 = 1 << 30;
+const MOST_STATIC_BYTES: i64 = 256 << 20;
 /// LLVM may call these from any code, even without a C library.
 const INTRINSICS: [&str; 3] = ["memset", "memcpy", "memmove"];
 /// What LLVM puts in the place of calls that the plain build has too.
 const STAND_INS: [&str; 3] = ["sincos", "sincosf", "_Unwind_Resume"];
-const THREAD_RUNTIMES: [&str; 3] = ["GOMP_", "__kmpc_", "omp_"];
+/// The threading runtimes, and what a parallel loop takes from the C library that they need anyway.
+const THREAD_RUNTIMES: [&str; 5] = ["GOMP_", "__kmpc_", "omp_", "getpid", "__errno_location"];
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Oracle {

@@ -90,7 +90,7 @@ impl Generator<'_> {
                 let atom = if is_fixed { row } else { Atom::Name(generator.counters[0].0) };
                 *subscript = Subscript::Index(Index::of(atom, 0));
             }
-            let operation = generator.operation(ty, &[Subtract, Add]);
+            let operation = if generator.dialect.wraps || ty.is_real() { Subtract } else { Greatest };
             let both =
                 Expression::Apply(operation, [&current, &previous].map(|at| Expression::Read(at.clone())).into());
             let mut body = vec![copy(current.clone(), ty, Place::Element(element.clone()))];
