@@ -56,7 +56,7 @@ impl Builder<'_> {
             // If the stock compiler fails too, the generator is at fault.
             self.build_reference(kernels, Build::Unoptimized);
             let cause =
-                messages.lines().find(|line| line.to_lowercase().contains("error") || line.contains("Running pass"));
+                messages.lines().find(|line| line.to_lowercase().contains("error") && !line.contains("remark:"));
             return Err(failure(format!("the build fails or stalls: {}", cause.unwrap_or_default())));
         }
         if self.setting.heeds(Oracle::Builds) {

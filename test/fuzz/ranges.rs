@@ -110,11 +110,10 @@ impl Estimate<'_> {
     fn for_loop(&mut self, inner: &Loop, times: i64) {
         let low = inner.lower.iter().map(|bound| self.index(bound).0).max().expect("a loop has bounds");
         let end = inner.upper.iter().map(|bound| self.index(bound).1).min().expect("a loop has bounds");
-        if low < end {
-            self.names[inner.counter] = (low, end - 1);
-            self.block(&inner.body, times.saturating_mul((end - low + inner.step - 1) / inner.step));
-            self.names[inner.counter] = (0, 0);
-        }
+        // An empty loop's subscripts count too, since Fortran rejects a constant one that is out of bounds.
+        self.names[inner.counter] = (low, low.max(end - 1));
+        self.block(&inner.body, times.saturating_mul(((end - low).max(0) + inner.step - 1) / inner.step));
+        self.names[inner.counter] = (0, 0);
     }
 
     fn condition(&mut self, condition: &Condition) {
