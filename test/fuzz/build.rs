@@ -53,8 +53,10 @@ impl Builder<'_> {
         let output = self.compile(kernels, Build::Optimized);
         let messages = text(&output.stderr);
         if !output.status.success() {
-            // If the stock compiler fails too, the generator is at fault.
-            self.build_reference(kernels, Build::Unoptimized);
+            // If the stock compiler fails too, it or the generator is at fault.
+            if kernels.len() == 1 {
+                self.build_reference(kernels, Build::Plain);
+            }
             let cause =
                 messages.lines().find(|line| line.to_lowercase().contains("error") && !line.contains("remark:"));
             return Err(failure(format!("the build fails or stalls: {}", cause.unwrap_or_default())));

@@ -13,7 +13,7 @@ use crate::support;
 /// Batches take turns in this order. C is the cheapest to compile, and has the most features.
 const LANGUAGES: [Language; 7] = [C, Fortran, Cxx, Rust, C, C, C];
 /// What the seeded run in `make test` leaves out.
-const WITHOUT: &str = "model symbols flags work frame scratch chains mixedtypes helpers exits counts sheltered restores carries errno threads formulas";
+const WITHOUT: &str = "";
 
 pub struct Campaign {
     pub first_seed: u64,

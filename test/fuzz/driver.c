@@ -36,7 +36,7 @@ static struct build {
 } builds[3] = {{"optimized"}, {"plain"}, {"unoptimized"}};
 
 struct outcome {
-  long error, has_thrown, runs, flags, stack, heap, work;
+  long error, has_thrown, runs, flags, stack, frame, heap, work;
 };
 
 static const long *input;
@@ -56,6 +56,9 @@ static void on_signal(int number) { give_up(number == SIGPROF ? "hangs" : number
 
 // What kernels call, so that the compiler cannot see into it.
 void fuzz_note(void) {}
+// Stands for pthread_self, but differs in every thread of a team, so that it does not matter which ones get work.
+extern int omp_get_level(void) __attribute__((weak));
+unsigned long fuzz_thread(void) { return 7 + (omp_get_level ? omp_get_level() : 0); }
 void fuzz_move_row(void **table, long to, long from) { table[to] = table[from]; }
 void fuzz_release(char *cell) { mprotect((void *)((uintptr_t)cell & -PAGE), PAGE, PROT_NONE); }
 
@@ -140,7 +143,9 @@ static struct outcome run(const struct build *build) {
   outcome = (struct outcome){0};
   swapcontext(&caller, &callee);
   outcome.runs = build->runs ? *build->runs : 0, outcome.work = build->work ? *build->work : 0;
-  outcome.stack = used_stack();
+  snprintf(name, sizeof name, "frame%ld", kernel_number);
+  const long *frame = dlsym(build->library, name);
+  outcome.stack = used_stack(), outcome.frame = frame ? *frame : 0;
   for (struct block *b = blocks; b < blocks + block_count; b++)
     if (b->is_written) protect_block(b, PROT_READ | PROT_WRITE);
   return outcome;
@@ -163,7 +168,7 @@ static const char *difference(struct outcome expected, struct outcome found) {
 }
 
 static void print_measures(struct outcome o) {
-  printf(" %ld %ld %ld %ld %ld %ld", o.has_thrown, o.runs, o.flags, o.stack, o.heap, o.work);
+  printf(" %ld %ld %ld %ld %ld %ld %ld", o.has_thrown, o.runs, o.flags, o.stack, o.frame, o.heap, o.work);
 }
 
 static void run_trial(void) {
@@ -196,6 +201,7 @@ int main(int count, char **words) {
     b->protect = dlsym(b->library, "protect");
     b->runs = dlsym(b->library, "polynest_runs"), b->work = dlsym(b->library, "fuzz_work");
   }
+  fuzz_thread(); // The runtime sets errno as it starts.
   keeps_errno = !getenv("IGNORE_ERRNO");
   static char signal_stack[1 << 16];
   sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, 0);

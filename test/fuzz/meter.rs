@@ -1,6 +1,8 @@
 //! Makes x86-64 assembly count the work that it executes, in the variable `fuzz_work`.
 //!
-//! The unit is a simple instruction. The counting touches neither the flags nor the stack, and suits one thread.
+//! It also gains `frame0`, `frame1` and so on, which hold the bytes of each kernel's own frame.
+//!
+//! The unit of work is a simple instruction. The counting touches neither the flags nor the stack, and suits one thread.
 
 const VARIABLES: &str =
     "\t.bss\n\t.p2align 3\n\t.globl fuzz_work\nfuzz_work:\n.Lwork:\n\t.zero 8\n.Lsaved:\n\t.zero 8\n";
@@ -27,7 +29,25 @@ pub fn metered(assembly: &str) -> String {
         }
         text.extend([line, "\n"]);
     }
-    text + VARIABLES
+    text + VARIABLES + &frames(assembly)
+}
+
+fn frames(assembly: &str) -> String {
+    let frame = |function: &str| {
+        let (name, body) = function.split_once(':')?;
+        let number: usize = name.trim_end_matches('_').parse().ok()?;
+        let grows = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            ["pushq", ..] => Some(8),
+            ["subq", bytes, "%rsp", ..] => bytes.trim_matches(['$', ',']).parse().ok(),
+            _ => None,
+        };
+        // The arguments of a call are pushed and popped again, and are marked as such.
+        let lines: Vec<_> = body.lines().take_while(|line| !line.starts_with(".Lfunc_end")).collect();
+        let own = lines.windows(2).filter(|pair| !pair[1].contains(".cfi_adjust_cfa_offset"));
+        let bytes: usize = own.filter_map(|pair| grows(pair[0])).sum();
+        Some(format!("\t.data\n\t.globl frame{number}\nframe{number}:\n\t.quad {bytes}\n"))
+    };
+    assembly.split("\nkernel").filter_map(frame).collect()
 }
 
 fn weight(instruction: &str) -> usize {

@@ -36,6 +36,8 @@ pub struct Array {
     pub is_restrict: bool,
     /// Whether a subscript beyond the end throws or panics.
     pub is_checked: bool,
+    /// Whether that holds for all subscripts, or only for the last.
+    pub checks_tables: bool,
     /// An earlier array of the same kind, whose strides it shares and with which it may be swapped.
     pub twin: Option<usize>,
     /// The length of each dimension, where the source fixes it.
@@ -247,7 +249,18 @@ impl Kernel {
 impl Array {
     pub fn new(element: Scalar, rank: usize, shape: Shape, role: Role) -> Self {
         let lengths = vec![1; rank];
-        Self { element, rank, fields: 1, shape, role, is_restrict: false, is_checked: false, twin: None, lengths }
+        Self {
+            element,
+            rank,
+            fields: 1,
+            shape,
+            role,
+            is_restrict: false,
+            is_checked: false,
+            checks_tables: true,
+            twin: None,
+            lengths,
+        }
     }
 
     pub fn dims_with_argument(&self, language: Language) -> std::ops::Range<usize> {

@@ -7,8 +7,8 @@ const WORK_FACTOR: i64 = 4;
 const WORK_ALLOWANCE: i64 = 4000;
 /// The stack that new code may take beyond the plain build's.
 const STACK_ALLOWANCE: i64 = 32 << 10;
-/// The same for a call in which no guard passes.
-const FRAME_ALLOWANCE: i64 = 320;
+/// The same for the function's own frame, which a recursion multiplies. It spills what lives across a call.
+const FRAME_ALLOWANCE: i64 = 256;
 /// Scratch is sized by the caches, whatever the problem.
 const SCRATCH_PER_CACHE_BYTE: i64 = 4;
 const MOST_STATIC_BYTES: i64 = 256 << 20;
@@ -62,6 +62,7 @@ pub struct Measures {
     pub runs: i64,
     flags: i64,
     stack: i64,
+    frame: i64,
     heap: i64,
     work: i64,
 }
@@ -70,9 +71,9 @@ impl Measures {
     pub fn pair(numbers: &str) -> [Self; 2] {
         let mut numbers = numbers.split_whitespace().map(|word| word.parse().expect("the driver prints numbers"));
         [(); 2].map(|()| {
-            let [has_thrown, runs, flags, stack, heap, work] =
-                [(); 6].map(|()| numbers.next().expect("it prints twelve"));
-            Self { has_thrown: has_thrown != 0, runs, flags, stack, heap, work }
+            let [has_thrown, runs, flags, stack, frame, heap, work] =
+                [(); 7].map(|()| numbers.next().expect("it prints all of them"));
+            Self { has_thrown: has_thrown != 0, runs, flags, stack, frame, heap, work }
         })
     }
 }
@@ -94,7 +95,7 @@ pub fn judge(setting: &Setting, [plain, new]: [Measures; 2], statements: i64) ->
     let verdicts = [
         (Oracle::Flags, raised != 0 && !setting.checks_model()),
         (Oracle::Work, new.work > most_work),
-        (Oracle::Frame, is_alone && setting.is_metered && new.runs == 0 && new.stack > plain.stack + FRAME_ALLOWANCE),
+        (Oracle::Frame, new.frame > plain.frame + FRAME_ALLOWANCE),
         (Oracle::Stack, is_alone && setting.is_metered && new.stack > plain.stack + STACK_ALLOWANCE),
         (Oracle::Scratch, is_alone && new.heap > plain.heap + SCRATCH_PER_CACHE_BYTE * setting.last_cache_bytes),
     ];
@@ -105,7 +106,7 @@ pub fn judge(setting: &Setting, [plain, new]: [Measures; 2], statements: i64) ->
             format!("raises a floating-point exception that the plain build does not: {name}")
         }
         Oracle::Work => format!("does work of {} units in place of {}", new.work, plain.work),
-        Oracle::Frame => format!("takes {} bytes more of stack without running new code", new.stack - plain.stack),
+        Oracle::Frame => format!("has a frame of {} bytes in place of {}", new.frame, plain.frame),
         Oracle::Stack => format!("takes {} bytes more of stack", new.stack - plain.stack),
         _ => format!("allocates {} bytes", new.heap),
     };

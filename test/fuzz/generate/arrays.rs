@@ -22,12 +22,15 @@ impl Generator<'_> {
                 self.random.pick(&[Shape::Pitched, Shape::Fixed])
             }
             Language::C | Language::Cxx if self.uses(Feature::Counts, 50) => Shape::Rows,
-            Language::C | Language::Cxx if self.uses(Feature::MixedTypes, 70) => Shape::Flat,
+            Language::C | Language::Cxx if self.uses(Feature::MixedTypes, 70) || self.uses(Feature::Restores, 40) => {
+                Shape::Flat
+            }
+            Language::Cxx if self.uses(Feature::Exits, 50) => Shape::Vectors,
             Language::Fortran if self.uses(Feature::Helpers, 60) => Shape::Pointer,
             _ => self.random.pick(shapes),
         };
         let is_restrict = language.is_c_family() && self.random.chance(15);
-        let is_checked = language == Language::Rust || self.random.chance(40);
+        let is_checked = language == Language::Rust || self.random.chance(50);
         let is_in_place = self.uses(Feature::MixedTypes, 80) || self.uses(Feature::Restores, 70);
         let usual_rank = is_in_place.then(|| self.random.pick(&[1, 2, 2]));
         for at in 0..self.random.between(2, 4) {
@@ -52,6 +55,7 @@ impl Generator<'_> {
             let mut array = Array::new(element, rank, shape, Role::Data);
             array.is_restrict = is_restrict && !shape.knows_length();
             array.is_checked = is_checked && shape.knows_length();
+            array.checks_tables = language == Language::Rust || self.random.chance(35);
             if language.is_c_family() && shape == Shape::Flat && (self.uses(Feature::Restores, 30) || self.rarely(3)) {
                 (array.element, array.role, array.fields) = (Scalar::U8, Role::Bytes, self.random.pick(&[4, 8, 8, 12]));
             } else if language.is_c_family() && self.rarely(10) {

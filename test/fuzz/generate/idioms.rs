@@ -68,11 +68,19 @@ impl Generator<'_> {
         }
     }
 
-    /// Saves an element, writes elsewhere or there, and puts the element back.
+    /// Saves an element, writes elsewhere or beside it, and puts the element back.
     pub(super) fn restore(&mut self) -> Vec<Statement> {
         let cell = self.target();
+        let fields = self.kernel.arrays[cell.array].fields;
+        let between = match fields > 1 && self.random.chance(60) {
+            true => {
+                let field = self.random.below(fields);
+                self.assignment_to(Place::Element(Element { field, ..cell.clone() }))
+            }
+            false => self.assignment(),
+        };
         let (ty, saved, cell) = (cell.ty, self.new_variable(cell.ty), Place::Element(cell));
-        vec![copy(saved.clone(), ty, cell.clone()), self.assignment(), copy(cell, ty, saved)]
+        vec![copy(saved.clone(), ty, cell.clone()), between, copy(cell, ty, saved)]
     }
 
     /// A loop that hands each element to its next iteration. The first gets the element before, or one like it.
@@ -184,7 +192,8 @@ impl Generator<'_> {
             Some(counts) => (counts, Index::constant(0), Index::constant(1)),
             None => {
                 let tables = self.arrays_where(|array| array.shape == Shape::Rows && array.rank > 1);
-                let array = (self.has(Feature::MovedRows) && !tables.is_empty()).then(|| self.random.pick(&tables))?;
+                let array =
+                    (self.uses(Feature::MovedRows, 50) && !tables.is_empty()).then(|| self.random.pick(&tables))?;
                 let row = Index::of(Atom::Name(self.counter()), 0);
                 let rows = [row.plus(1), row, Index::constant(0), Index::constant(1)];
                 (array, self.random.pick(&rows), self.random.pick(&rows))

@@ -173,7 +173,11 @@ impl Generator<'_> {
         if self.uses(Feature::RareBranches, 75) {
             return vec![self.rare_branch()];
         }
-        if self.rarely(15) || self.uses(Feature::Threads, 80) || self.uses(Feature::Pragmas, 15) {
+        if self.rarely(15)
+            || self.uses(Feature::Threads, 80)
+            || self.uses(Feature::Pragmas, 15)
+            || self.uses(Feature::MovedRows, 50)
+        {
             let otherwise = if self.random.chance(30) { vec![self.assignment()] } else { Vec::new() };
             return vec![Statement::If(self.condition(), vec![self.assignment()], otherwise)];
         }

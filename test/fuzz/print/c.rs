@@ -22,7 +22,7 @@ EXTERN int protect(void (*call)(void)) { try { call(); return 0; } catch (...) {
 /// Each is declared only in a file that uses its name.
 const DECLARATIONS: [(&str, &str); 5] = [
     ("errno", "#include <errno.h>\n"),
-    ("pthread_self", "EXTERN unsigned long pthread_self(void) __attribute__((const, nothrow));\n"),
+    ("fuzz_thread", "EXTERN unsigned long fuzz_thread(void) __attribute__((const, nothrow));\n"),
     ("fuzz_release", "EXTERN void fuzz_release(void *);\n"),
     ("fuzz_move_row", "EXTERN void fuzz_move_row(void *, long, long);\n"),
     ("ANY", "#define ANY(T, p) ((struct __attribute__((packed, may_alias)) { T value; } *)(p))->value\n"),
@@ -211,8 +211,13 @@ fn is_struct(array: &Array) -> bool {
 }
 
 fn subscripted(printer: &Printer, at: usize, subscripts: &[String]) -> String {
-    let is_checked = printer.kernel.arrays[at].is_checked;
-    let each = subscripts.iter().map(|each| if is_checked { format!(".at({each})") } else { format!("[{each}]") });
+    let array = &printer.kernel.arrays[at];
+    let is_checked =
+        |dim| array.is_checked && (array.checks_tables || array.shape == Shape::Vector || dim == array.rank);
+    let each = subscripts
+        .iter()
+        .zip(1..)
+        .map(|(each, dim)| if is_checked(dim) { format!(".at({each})") } else { format!("[{each}]") });
     printer.argument(Parameter::Array(at)) + &each.collect::<String>()
 }
 

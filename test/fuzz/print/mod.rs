@@ -293,7 +293,7 @@ impl Printer<'_> {
             Expression::Hundredths(value) => self.syntax.literal(&format!("{}.{:02}", value / 100, value % 100), ty),
             Expression::Index(index) => self.syntax.cast(&format!("({})", self.index(index)), ty),
             Expression::Read(place) => self.converted(self.place(place), self.kernel.type_of(place), ty),
-            Expression::Thread => self.syntax.cast("pthread_self()", ty),
+            Expression::Thread => self.syntax.cast("fuzz_thread()", ty),
             Expression::Apply(operation, operands) => {
                 let typed = operation
                     .text(self.kernel.language, ty)

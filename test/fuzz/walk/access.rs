@@ -85,7 +85,7 @@ impl Walk<'_> {
         let mut position = subscripts[array.rank - 1];
         if array.shape.has_tables() {
             for (dim, &entry) in subscripts[..array.rank - 1].iter().enumerate() {
-                if !self.reach(node, entry, beyond)? {
+                if !self.reach(node, entry, if array.checks_tables { beyond } else { Beyond::Undefined })? {
                     return Some(None);
                 }
                 node = self.layout.row(at, node, dim, entry);
@@ -132,7 +132,8 @@ impl Walk<'_> {
     pub(super) fn length(&mut self, array: usize, row: Option<usize>) -> Option<i64> {
         let mut node = self.layout.placements[array].root;
         if let Some(entry) = row.map(|name| self.names[name]) {
-            let beyond = if self.kernel.arrays[array].is_checked { Beyond::Fails } else { Beyond::Undefined };
+            let Array { is_checked, checks_tables, .. } = self.kernel.arrays[array];
+            let beyond = if is_checked && checks_tables { Beyond::Fails } else { Beyond::Undefined };
             if !self.reach(node, entry, beyond)? {
                 return Some(0);
             }
