@@ -61,6 +61,7 @@ extern int omp_get_level(void) __attribute__((weak));
 unsigned long fuzz_thread(void) { return 7 + (omp_get_level ? omp_get_level() : 0); }
 void fuzz_move_row(void **table, long to, long from) { table[to] = table[from]; }
 void fuzz_release(char *cell) { mprotect((void *)((uintptr_t)cell & -PAGE), PAGE, PROT_NONE); }
+void (*fuzz_release_hook)(char *) = fuzz_release;
 
 extern void *__libc_malloc(size_t), *__libc_memalign(size_t, size_t);
 void *malloc(size_t bytes) { return heap += bytes, __libc_malloc(bytes); }

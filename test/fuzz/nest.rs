@@ -119,8 +119,11 @@ pub enum Statement {
         from: Index,
         is_opaque: bool,
     },
-    /// Has such a function unmap the array.
-    Release(usize),
+    /// Has such a function unmap the array, perhaps through a pointer to it.
+    Release {
+        array: usize,
+        is_indirect: bool,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -102,7 +102,7 @@ impl Estimate<'_> {
                         self.note(*array, vec![row]);
                     }
                 }
-                Statement::Swap(_) | Statement::Release(_) => {}
+                Statement::Swap(_) | Statement::Release { .. } => {}
             }
         }
     }

@@ -143,7 +143,7 @@ impl Setting {
         } else {
             self.flags.extend(some_of(random, [(40, "-fno-math-errno"), (15, "-fno-strict-aliasing"), (8, "-fwrapv")]));
         }
-        let is_small = language != Language::Fortran && random.chance(8);
+        let is_small = language != Language::Fortran && random.chance(15);
         self.tuning.push(format!("-O{}", if is_small { "s" } else { level }));
         self.tuning.extend(some_of(random, [(if self.is_metered { 0 } else { 75 }, "-fno-unroll-loops")]));
         self.tuning.extend(quick.flat_map(|option| ["-mllvm".into(), format!("-{option}")]));

@@ -154,6 +154,13 @@ impl Generator<'_> {
         block
     }
 
+    /// One statement for all iterations, and one for those on one side of a diagonal, which misses a row or two.
+    pub(super) fn triangle(&mut self) -> Vec<Statement> {
+        let [outer, inner] = [0, self.counters.len() - 1].map(|at| Index::of(Atom::Name(self.counters[at].0), 0));
+        let condition = Condition::Indices(inner.plus(self.random.between(0, 1)), self.random.pick(&["<", ">"]), outer);
+        vec![self.assignment(), Statement::If(condition, vec![self.assignment()], Vec::new())]
+    }
+
     pub(super) fn rare_branch(&mut self) -> Statement {
         let condition = self.rare_condition();
         let costly = |generator: &mut Self| {
@@ -170,7 +177,7 @@ impl Generator<'_> {
 
     /// A statement that uses the counts, under a condition that keeps it from those times when they are not there.
     pub(super) fn sheltered(&mut self, statement: impl FnOnce(&mut Self) -> Statement) -> Statement {
-        let condition = match self.random.chance(if self.has_moved_counts() { 85 } else { 15 }) {
+        let condition = match self.random.chance(if self.has_moved_counts() { 85 } else { 5 }) {
             true => Condition::Indices(Index::of(Atom::Name(self.counters[0].0), 0), ">", Index::constant(2)),
             false => self.rare_condition(),
         };
@@ -184,7 +191,13 @@ impl Generator<'_> {
     pub(super) fn release(&mut self) -> Vec<Statement> {
         let counts = self.array_with(Role::Counts).filter(|&counts| self.kernel.arrays[counts].rank == 1);
         let Some(counts) = counts.filter(|_| self.uses(Feature::Sheltered, 70)) else { return Vec::new() };
-        vec![self.hand_out(Place::Element(Element::count(&self.kernel, counts, None))), Statement::Release(counts)]
+        let cell = Element::count(&self.kernel, counts, None);
+        let kept = self.new_variable(cell.ty);
+        self.results.push(kept.clone());
+        vec![
+            copy(kept, cell.ty, Place::Element(cell)),
+            Statement::Release { array: counts, is_indirect: self.random.chance(60) },
+        ]
     }
 
     pub(super) fn move_row(&mut self) -> Option<Statement> {

@@ -167,17 +167,16 @@ impl Generator<'_> {
         if self.uses(Feature::Errno, 75) && !self.is_in_helper {
             return self.watch_errno();
         }
-        if !self.is_sheltered && self.uses(Feature::Sheltered, 70) {
+        if !self.is_sheltered && self.uses(Feature::Sheltered, 85) {
             return vec![self.sheltered(Self::assignment)];
         }
         if self.uses(Feature::RareBranches, 75) {
             return vec![self.rare_branch()];
         }
-        if self.rarely(15)
-            || self.uses(Feature::Threads, 80)
-            || self.uses(Feature::Pragmas, 15)
-            || self.uses(Feature::MovedRows, 50)
-        {
+        if self.counters.len() > 1 && self.uses(Feature::MovedRows, 60) {
+            return self.triangle();
+        }
+        if self.rarely(15) || self.uses(Feature::Threads, 80) || self.uses(Feature::Pragmas, 15) {
             let otherwise = if self.random.chance(30) { vec![self.assignment()] } else { Vec::new() };
             return vec![Statement::If(self.condition(), vec![self.assignment()], otherwise)];
         }

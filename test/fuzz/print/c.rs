@@ -23,7 +23,7 @@ EXTERN int protect(void (*call)(void)) { try { call(); return 0; } catch (...) {
 const DECLARATIONS: [(&str, &str); 5] = [
     ("errno", "#include <errno.h>\n"),
     ("fuzz_thread", "EXTERN unsigned long fuzz_thread(void) __attribute__((const, nothrow));\n"),
-    ("fuzz_release", "EXTERN void fuzz_release(void *);\n"),
+    ("fuzz_release", "EXTERN void fuzz_release(void *), (*fuzz_release_hook)(void *);\n"),
     ("fuzz_move_row", "EXTERN void fuzz_move_row(void *, long, long);\n"),
     ("ANY", "#define ANY(T, p) ((struct __attribute__((packed, may_alias)) { T value; } *)(p))->value\n"),
 ];
@@ -65,7 +65,8 @@ impl Syntax for C {
             }
         }
         // A destructor turns the calls after it into invokes.
-        if kernel.language == Language::Cxx && kernel.body.iter().any(|each| matches!(each, Statement::Release(_))) {
+        if kernel.language == Language::Cxx && kernel.body.iter().any(|each| matches!(each, Statement::Release { .. }))
+        {
             locals += "  Scope scope;\n";
         }
         let mut parameters: Vec<_> = kernel.parameters().into_iter().map(|each| declaration(printer, each)).collect();
@@ -200,7 +201,9 @@ impl Syntax for C {
                     format!("{table}[{to}] = {table}[{from}];")
                 }
             }
-            Statement::Release(at) => format!("fuzz_release({});", array(*at)),
+            Statement::Release { array: at, is_indirect } => {
+                format!("fuzz_release{}({});", if *is_indirect { "_hook" } else { "" }, array(*at))
+            }
             Statement::For(_) | Statement::If(..) => unreachable!("it has a body"),
         }
     }

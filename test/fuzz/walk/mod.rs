@@ -174,7 +174,7 @@ impl Walk<'_> {
                 self.moves_pointers = true;
             }
             Statement::MoveRow { array, to, from, .. } => self.move_row(*array, to, from)?,
-            Statement::Release(array) => self.release(*array)?,
+            Statement::Release { array, .. } => self.release(*array)?,
         }
         Some(None)
     }
