@@ -82,7 +82,7 @@ fn main() -> ExitCode {
     };
     for (seed, positions) in batches {
         let (mut random, language) = (Random::new(seed), campaign.language(seed));
-        let (salt, setting) = (random.next(), Setting::new(&mut random, language, &campaign));
+        let (salt, setting) = (random.next(), Setting::new(seed, &mut random, &campaign));
         let case = |at: usize| Case::new(&mut Random::new(Random::new(salt ^ at as u64).next()), &setting.dialect);
         let cases: Vec<_> = positions.clone().map(case).collect();
         let (builder, mut batch) =

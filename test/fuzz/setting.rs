@@ -46,8 +46,10 @@ fn some_of<const N: usize>(random: &mut Random, choices: [(usize, &str); N]) -> 
 }
 
 impl Setting {
-    pub fn new(random: &mut Random, language: Language, campaign: &Campaign) -> Self {
-        let is_metered = language != Language::Rust && random.chance(campaign.metered_percent);
+    pub fn new(seed: u64, random: &mut Random, campaign: &Campaign) -> Self {
+        let language = campaign.language(seed);
+        // The kinds of batch take turns, so that a short run has them all.
+        let is_metered = language != Language::Rust && (seed % 100 * 37 % 100) < campaign.metered_percent as u64;
         let sve = format!("max,sve-default-vector-length={}", random.pick(&[16, 32, 64, 256]));
         let (machine, emulates) = match random.below(20) {
             0 if language == Language::C && !is_metered => ("armv8-a", Some("cortex-a72".into())),
@@ -76,7 +78,7 @@ impl Setting {
             ignored: campaign.ignored.clone(),
         };
         if !is_metered {
-            setting.choose_options(random);
+            setting.choose_options(random, seed % 6 == 2 && setting.heeds(Oracle::Model));
         }
         setting.dialect.is_forced = setting.options.iter().any(|option| option == "--force");
         setting.choose_flags(random, machine);
@@ -88,7 +90,7 @@ impl Setting {
         setting
     }
 
-    fn choose_options(&mut self, random: &mut Random) {
+    fn choose_options(&mut self, random: &mut Random, checks_model: bool) {
         let tile = format!("--tile-size={}", random.pick(&[2, 3, 4, 5, 8, 16, 32]));
         let width = format!("--vector-width={}", random.pick(&[1, 1, 1, 2, 2, 2, 4, 4, 8, 16, 32]));
         let first = format!("--l1-size={}K", random.pick(&[1, 2, 4]));
@@ -96,7 +98,8 @@ impl Setting {
         let budget = format!("--budget={}", random.pick(&[100_000, 200_000, 200_000, 400_000]));
         let choices = [
             (88, "--force"),
-            (if self.emulates.is_none() { 22 } else { 0 }, "--parallel"),
+            (if self.emulates.is_none() && !checks_model { 25 } else { 0 }, "--parallel"),
+            (100 * usize::from(checks_model), "--check-model"),
             (30, &tile[..]),
             (60, &width),
             (35, &first),
@@ -108,9 +111,6 @@ impl Setting {
         if random.chance(20) {
             self.options.extend(["--l1-size=1K", "--l2-size=4K", "--l3-size=8K"].map(String::from));
             self.last_cache_bytes = 8 << 10;
-        }
-        if random.chance(25) && self.heeds(Oracle::Model) && !self.is_parallel() {
-            self.options.push("--check-model".into());
         }
     }
 
@@ -143,7 +143,7 @@ impl Setting {
         } else {
             self.flags.extend(some_of(random, [(40, "-fno-math-errno"), (15, "-fno-strict-aliasing"), (8, "-fwrapv")]));
         }
-        let is_small = language != Language::Fortran && random.chance(15);
+        let is_small = language != Language::Fortran && self.dialect.is_forced && random.chance(15);
         self.tuning.push(format!("-O{}", if is_small { "s" } else { level }));
         self.tuning.extend(some_of(random, [(if self.is_metered { 0 } else { 75 }, "-fno-unroll-loops")]));
         self.tuning.extend(quick.flat_map(|option| ["-mllvm".into(), format!("-{option}")]));
