@@ -169,7 +169,7 @@ impl<'a> Blueprint<'a> {
 
     fn version(&self) -> Result<Version, Error> {
         let (target, scop) = (self.setting.target, &self.program.scop);
-        if self.guard.needs_heap() && !target.has_pool {
+        if self.guard.needs_pool() && !target.has_pool {
             return Err(Error::NoPool);
         }
         let (mut frame, failed) = self.behind(self.guard, "polynest");
@@ -180,7 +180,7 @@ impl<'a> Blueprint<'a> {
             frame.team_size = Some(outline::team_size(&frame.builder, is_wanted));
         }
         let scratch = Scratch::reserve(&mut frame, self.guard, target.has_pool, failed)?;
-        let uses_pool = self.guard.needs_heap() || scratch.is_pooled();
+        let uses_pool = self.guard.needs_pool() || scratch.is_pooled();
         frame.declare_arrays_apart();
         emit(self.plan, self.program, &mut frame);
 

@@ -136,8 +136,8 @@ impl Guard {
         &self.notes
     }
 
-    /// Whether the guard keeps lists of rows, for which it needs an allocator.
-    pub fn needs_heap(&self) -> bool {
+    /// Whether the guard keeps lists of rows, for which it needs the pool.
+    pub fn needs_pool(&self) -> bool {
         self.spans.iter().any(|spans| !spans.rows.is_empty())
     }
 

@@ -5,6 +5,7 @@
 
 mod capture;
 mod environment;
+mod signals;
 mod team;
 
 pub use team::{forget_unused, note_first_process, team_size};

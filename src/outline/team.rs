@@ -4,6 +4,7 @@ use std::ffi::CStr;
 
 use super::capture::capture;
 use super::environment::Environment;
+use super::signals::may_be_in_handler;
 use crate::llvm::{Builder, Function, Value};
 use crate::scaffold::add_sibling;
 use crate::scaffold::control::{Slot, When};
@@ -23,7 +24,8 @@ const LIBOMP_ENTRY: &CStr = c"__kmpc_fork_call";
 pub fn team_size(builder: &Builder, is_wanted: Value) -> Value {
     let (int, size) = (builder.context().int(32), Slot::new(builder, builder.index(1)));
     let wanted = When::begin(builder, is_wanted);
-    let can_start = When::begin(builder, can_start_threads(builder));
+    let is_safe = builder.not(keeping_errno(builder, || may_be_in_handler(builder)));
+    let can_start = When::begin(builder, builder.and(is_safe, can_start_threads(builder)));
     let ask = |question| builder.call_external(question, int, &[]);
     let most = keeping_errno(builder, || builder.least(ask(c"omp_get_max_threads"), ask(c"omp_get_thread_limit")));
     size.set(builder, builder.greatest(builder.resize(most, builder.context().int(64), true), builder.index(1)));

@@ -1,6 +1,6 @@
 //! Finds and compares spans of addresses.
 //!
-//! The rows of a table are listed on the heap in order of address. Every comparison is then one pass, however the
+//! The rows of a table are listed in the pool in order of address. Every comparison is then one pass, however the
 //! rows were allocated, and only a table whose rows do not ascend pays for sorting.
 
 use super::Emitter;

@@ -212,7 +212,8 @@ impl Reader<'_> {
         if !is_settled(&step) {
             return toggled(&initial, &following, own, &elapsed).filter(is_settled);
         }
-        if counter.phi == Some(phi) && step.single()?.offset.as_constant() == Some(1) {
+        // The direction was a guess from one side of a branch, which may be the side that is assumed away.
+        if counter.phi == Some(phi) && !counter.counts_down && step.single()?.offset.as_constant() == Some(1) {
             return step.and_then(&mut |_| Some(now.clone()));
         }
         step.and_then(&mut |step| initial.advanced(&step.offset, &elapsed)).filter(is_manageable)
