@@ -135,8 +135,8 @@ impl Builder<'_> {
         }
         if self.is_metered(build) {
             let assembly = self.folder.join("kernels.s");
-            let text = metered(&fs::read_to_string(&assembly).expect("the compiler wrote it"));
-            fs::write(assembly, text).expect("the folder is writable");
+            let counting = metered(&text(&fs::read(&assembly).expect("the compiler wrote it")));
+            fs::write(assembly, counting).expect("the folder is writable");
             let mut assembler = self.campaign.command("clang-22", self.folder);
             succeed(assembler.args(["-c", "kernels.s", "-o", "kernels.o"])).expect("metered assembly is valid");
         }

@@ -1,7 +1,7 @@
 // driver TRIALS FIRST OPTIMIZED PLAIN [UNOPTIMIZED]
 //
-// Loads the builds of a batch of kernels, and runs them on the trials of the kernels from FIRST on. Each block of memory
-// lies against a page that cannot be touched, and is read-only unless the kernel writes it. A trial prints one line: its
+// Loads the builds of a batch of kernels, and runs them on the trials of the kernels from FIRST on. Each block of
+// memory lies against a page that cannot be touched, and is read-only unless the kernel writes it. A trial prints its
 // kernel and its number, then `same` and the measures of the plain and the optimized run, or else what went wrong.
 // With IGNORE_ERRNO in the environment, errno may differ.
 #define _GNU_SOURCE

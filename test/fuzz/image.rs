@@ -1,7 +1,7 @@
 //! A trial's memory and arguments, as `driver.c` reads them.
 //!
-//! Each array and each table gets just the bytes that the walk used. What it never used is null or empty. Containers and
-//! descriptors are laid out as the compilers' libraries have them.
+//! Each array and each table gets just the bytes that the walk used. What it never used is null or empty. Containers
+//! and descriptors are laid out as the compilers' libraries have them.
 
 use std::fmt::Write;
 

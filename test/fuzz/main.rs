@@ -66,10 +66,8 @@ impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { nests, nests_run, nests_checked, trials, trials_run, unsettled, failures } = self;
         write!(f, "{nests} nests, {failures} failures, {unsettled} unsettled; ")?;
-        write!(
-            f,
-            "new code ran for {nests_run}, the model was checked for {nests_checked}; {trials_run} of {trials} trials passed a guard"
-        )
+        write!(f, "new code ran for {nests_run}, the model was checked for {nests_checked}; ")?;
+        write!(f, "{trials_run} of {trials} trials passed a guard")
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! It also gains `frame0`, `frame1` and so on, which hold the bytes of each kernel's own frame.
 //!
-//! The unit of work is a simple instruction. The counting touches neither the flags nor the stack, and suits one thread.
+//! The unit of work is a simple instruction. The counting leaves the flags and the stack alone, and suits one thread.
 
 const VARIABLES: &str =
     "\t.bss\n\t.p2align 3\n\t.globl fuzz_work\nfuzz_work:\n.Lwork:\n\t.zero 8\n.Lsaved:\n\t.zero 8\n";

@@ -1,7 +1,7 @@
 //! The operations of expressions: their text in each language, and their values.
 //!
-//! In a text, `$0` and `$1` stand for the operands, `$t` for their type, `$s` for its signed form and `$f` for the suffix
-//! of C's mathematical functions. Every text evaluates each operand at least once. Fortran has only signed integers.
+//! In a text, `$0` and `$1` stand for the operands, `$t` for their type, `$s` for its signed form and `$f` for the
+//! suffix of C's mathematical functions. Every text evaluates each operand. Fortran has only signed integers.
 
 use crate::language::Language;
 use crate::scalar::Scalar;

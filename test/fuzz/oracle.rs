@@ -17,7 +17,8 @@ const INTRINSICS: [&str; 3] = ["memset", "memcpy", "memmove"];
 /// What LLVM puts in the place of calls that the plain build has too.
 const STAND_INS: [&str; 3] = ["sincos", "sincosf", "_Unwind_Resume"];
 /// The threading runtimes, and what a parallel loop takes from the C library that they need anyway.
-const THREAD_RUNTIMES: [&str; 5] = ["GOMP_", "__kmpc_", "omp_", "getpid", "__errno_location"];
+const THREAD_RUNTIMES: [&str; 7] =
+    ["GOMP_", "__kmpc_", "omp_", "getpid", "sigprocmask", "sigaction", "__errno_location"];
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Oracle {

@@ -1,7 +1,7 @@
 //! Runs a kernel on one trial, to rule out undefined behaviour and to find the least memory in which it runs.
 //!
-//! Integers are followed exactly. A real is known only while it is exact, and a condition on an unknown value takes both
-//! branches, so the walk touches at least what any build touches. Throughout, `None` means that the trial is invalid.
+//! Integers are followed exactly. A real is known only while it is exact, and a condition on an unknown value takes
+//! both branches, so the walk touches at least what any build touches. `None` always means that the trial is invalid.
 
 mod access;
 pub mod layout;
