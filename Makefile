@@ -6,6 +6,7 @@ BENCH_FLAGS ?=
 # A failure names its batch's seed, so a fresh one each run loses nothing.
 FUZZ_SEED ?= $(shell date +%s)
 FUZZ_NESTS ?= 5000
+FUZZ_HOST ?= 1
 
 BUILD_PACKAGES = build-essential autoconf automake libtool llvm-22-dev libpolly-22-dev libzstd-dev \
 	clang-22 lld-22 libomp-22-dev
@@ -35,7 +36,7 @@ test: test-packages
 	cargo test --release --locked --no-fail-fast
 
 fuzz: test-packages
-	FUZZ_SEED=$(FUZZ_SEED) FUZZ_NESTS=$(FUZZ_NESTS) cargo test --release --locked --test fuzz
+	FUZZ_SEED=$(FUZZ_SEED) FUZZ_NESTS=$(FUZZ_NESTS) FUZZ_HOST=$(FUZZ_HOST) cargo test --release --locked --test fuzz
 
 test-packages:
 	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)

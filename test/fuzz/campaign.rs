@@ -23,6 +23,8 @@ pub struct Campaign {
     pub batch: usize,
     pub most_failures: usize,
     pub shrinks: bool,
+    /// Whether some batches are built for this machine's processor, so that a seed means another run elsewhere.
+    pub uses_host: bool,
     /// A batch's seed and a position in it.
     pub only_case: Option<(u64, usize)>,
     pub metered_percent: usize,
@@ -62,6 +64,7 @@ impl Campaign {
         let polynest =
             env::var_os("FUZZ_POLYNEST").map(|path| fs::canonicalize(path).expect("FUZZ_POLYNEST is a file"));
         Self {
+            uses_host: number("FUZZ_HOST", 0) != 0,
             first_seed: number("FUZZ_SEED", FIRST_SEED) as u64,
             nests: number("FUZZ_NESTS", 560),
             batch: number("FUZZ_BATCH", 40),

@@ -55,8 +55,8 @@ impl Setting {
             0 if language == Language::C && !is_metered => ("armv8-a", Some("cortex-a72".into())),
             1 | 2 if language == Language::C && !is_metered => ("armv8.2-a+sve", Some(sve)),
             3..6 => ("x86-64", None),
-            6..12 => ("x86-64-v3", None),
-            _ => ("native", None),
+            12.. if campaign.uses_host => ("native", None),
+            _ => ("x86-64-v3", None),
         };
         let features =
             Feature::ALL.into_iter().filter(|each| each.exists_in(language) && campaign.features.contains(each));

@@ -29,9 +29,11 @@ impl Search<'_> {
             return;
         }
         let Some(rows) = skewed(scope, rows, time) else { return };
-        // `rows` and `second` are legal outside the time tile too, so tiles can run in wavefronts.
+        // `rows` and `second` are legal outside the time tile too, so tiles can run in wavefronts. Updates that commute
+        // may run backwards along either, but must not then meet on one diagonal.
+        let is_permutable = scope.links.iter().all(|link| link.along(time).least >= 0 && link.along(&rows).least >= 0);
         let finished = |mut inner: Scope, body: Tree| {
-            inner.bands[scope.bands.len() + 1].is_permutable = true;
+            inner.bands[scope.bands.len() + 1].is_permutable = is_permutable;
             Self::wrap(scope, &inner, body)
         };
         let blocked =
