@@ -93,6 +93,9 @@ impl Stages<'_> {
             let cause = Cause { advice: Some("compile it with -O2 or -O3".into()), ..Cause::new(reason) };
             return Err(Refusal { cause, notes: Vec::new(), leaves_inner_loops: false });
         }
+        if schedule::has_wide_remainder_bound(scop) {
+            return Err(Refusal::of_whole("a loop is bounded by a large remainder of an outer counter"));
+        }
         let mut schedule = schedule::choose(scop, self.target, self.options, solver).map_err(Refusal::of_whole)?;
         let plan = vectorize::plan(&schedule.program, self.target, self.options, solver).map_err(Refusal::of_whole)?;
         let keeps_order = schedule.steps.is_empty();

@@ -225,3 +225,23 @@ fn thin_slabs(placed: &Polyhedron, band: &Band) -> Vec<Constraint> {
     };
     sides().flat_map(|low| sides().filter_map(move |high| slab(low, high))).collect()
 }
+
+/// Iterations that share an inner loop may scan it as far as the divisor of a remainder that bounds it.
+const WIDEST_SCANNED_REMAINDER: i64 = 64;
+
+/// Whether one counter is bounded by a remainder of others, whose divisor says nothing about how far it really runs.
+pub fn has_wide_remainder_bound(scop: &Scop) -> bool {
+    let bounds = scop.statements.iter().flat_map(|statement| statement.domain.constraints());
+    bounds.map(Constraint::expression).any(|bound| {
+        bound.terms().iter().any(|(term, factor)| {
+            let Term::Floor(inner, divisor) = term else { return false };
+            let cancels = |(part, step): &(_, i64)| {
+                bound.terms().iter().any(|(own, by)| own == part && by.signum() == -factor.signum() * step.signum())
+            };
+            *divisor > WIDEST_SCANNED_REMAINDER
+                && !inner.is_invariant()
+                && inner.terms().iter().any(cancels)
+                && bound.any_var(&|var| !var.is_param() && !inner.mentions(var))
+        })
+    })
+}

@@ -31,6 +31,7 @@ use crate::scop::Scop;
 use crate::target::Target;
 use cost::{Model, Scratch};
 pub use dependence::{Dependence, dependences};
+pub use idle::has_wide_remainder_bound;
 use lower::Obstacle;
 use search::Search;
 pub use times::source_times;
