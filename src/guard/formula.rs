@@ -58,6 +58,19 @@ impl Number {
         if let Self::Affine(affine) = self { affine.as_constant() } else { None }
     }
 
+    /// Saturates where the guard would fail.
+    pub fn evaluate(&self, value: &impl Fn(Var) -> i64) -> i64 {
+        match self {
+            Self::Affine(affine) => affine.evaluate(value),
+            Self::Sum(left, right) => left.evaluate(value).saturating_add(right.evaluate(value)),
+            Self::Product(left, right) => left.evaluate(value).saturating_mul(right.evaluate(value)),
+            Self::Min(parts) => parts.iter().map(|part| part.evaluate(value)).fold(i64::MAX, i64::min),
+            Self::Max(parts) => parts.iter().map(|part| part.evaluate(value)).fold(i64::MIN, i64::max),
+            Self::If(condition, then, _) if condition.holds(value) => then.evaluate(value),
+            Self::If(_, _, otherwise) => otherwise.evaluate(value),
+        }
+    }
+
     /// Roughly how many instructions compute it.
     pub fn size(&self) -> usize {
         match self {
@@ -194,6 +207,15 @@ impl Condition {
             Self::All(parts) if parts.is_empty() => Some(true),
             Self::Any(parts) if parts.is_empty() => Some(false),
             _ => None,
+        }
+    }
+
+    fn holds(&self, value: &impl Fn(Var) -> i64) -> bool {
+        match self {
+            Self::NonNegative(number) => number.evaluate(value) >= 0,
+            Self::Same(left, right) => value(Var::Param(*left)) == value(Var::Param(*right)),
+            Self::All(parts) => parts.iter().all(|part| part.holds(value)),
+            Self::Any(parts) => parts.iter().any(|part| part.holds(value)),
         }
     }
 

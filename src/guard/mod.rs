@@ -2,6 +2,7 @@
 //!
 //! A guard errs only towards the fallback: each check implies its assumption, and may fail where that holds.
 
+mod cost;
 mod emit;
 mod extent;
 mod facts;

@@ -1,0 +1,41 @@
+//! The cycles that a guard takes to pass, at given sizes.
+
+use super::extent::Extent;
+use super::rehearsal::Walk;
+use super::{Guard, STOP_INSTRUCTIONS, SpansId, Step};
+use crate::machine::Prices;
+use crate::math::Var;
+
+impl Guard {
+    /// For rows that were allocated one by one. Only the parameters in loop bounds need true values.
+    #[allow(dead_code)]
+    pub fn cycles(&self, value: &dyn Fn(Var) -> i64, prices: &Prices) -> f64 {
+        let (overheads, instruction) = (&prices.family.overheads, prices.integer().cycles());
+        let rows = |id: &SpansId| self.spans[id.0].rows.iter().map(|rows| rows.count(value)).product::<f64>();
+        let of_step = |step: &Step| match step {
+            Step::Rehearse(walks) => stops(walks, value) * STOP_INSTRUCTIONS as f64 * instruction,
+            _ if !self.walks(step) => self.step_size(step) as f64 * instruction,
+            Step::Locate(id) => overheads.slot + rows(id) * overheads.listed_row,
+            Step::Apart(first, second) => overheads.loop_start + (rows(first) + rows(second)) * overheads.compared_row,
+            Step::Distinct(id) => overheads.loop_start + rows(id) * overheads.compared_row,
+            Step::Compute(_) | Step::Limit(_) | Step::Check(..) => unreachable!("these have no loop"),
+        };
+        overheads.guard + self.steps.iter().map(of_step).sum::<f64>()
+    }
+}
+
+impl Extent {
+    /// Where an end moves with an enclosing counter, that is taken as 0.
+    fn count(&self, value: &dyn Fn(Var) -> i64) -> f64 {
+        let value = |var: Var| if var.is_param() { value(var) } else { 0 };
+        (self.high.evaluate(&value) as f64 - self.low.evaluate(&value) as f64 + 1.0).max(1.0)
+    }
+}
+
+fn stops(walks: &[Walk], value: &dyn Fn(Var) -> i64) -> f64 {
+    let of_walk = |walk: &Walk| match walk {
+        Walk::Loop { extent, body, .. } => extent.count(value) * stops(body, value),
+        Walk::At { .. } => 1.0,
+    };
+    walks.iter().map(of_walk).sum()
+}
