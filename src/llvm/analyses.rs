@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMMetadataRef, LLVMValueRef};
 
+use super::forecast::Forecasts;
 use super::loops::RawLoop;
 use super::{Block, DebugLocation, Function, Handles, Loop, Opcode, Push, Value, collect};
 
@@ -43,6 +44,7 @@ unsafe extern "C" {
 pub struct Analyses {
     pub(super) function: Function,
     pub(super) manager: Manager,
+    pub(super) forecasts: Forecasts,
     pub handles: Handles,
 }
 
@@ -57,9 +59,10 @@ pub enum RemarkKind {
 // SAFETY, for each block: `from_raw`'s caller keeps the function and the manager live.
 impl Analyses {
     /// # Safety
-    /// `function` is a definition, `manager` a `FunctionAnalysisManager` for it, and both outlive the result.
-    pub unsafe fn from_raw(function: LLVMValueRef, manager: *mut c_void) -> Self {
-        Self { function: Function(function), manager, handles: Handles::default() }
+    /// `function` is a definition, `manager` a `FunctionAnalysisManager` for it, `host` the bridge's `HostPipeline`, and
+    /// all outlive the result.
+    pub unsafe fn from_raw(function: LLVMValueRef, manager: *mut c_void, host: *const c_void) -> Self {
+        Self { function: Function(function), manager, forecasts: Forecasts::new(host), handles: Handles::default() }
     }
 
     pub fn function(&self) -> Function {

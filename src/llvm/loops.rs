@@ -16,6 +16,7 @@ unsafe extern "C" {
     fn polynest_loop_contains(of: RawLoop, block: LLVMBasicBlockRef) -> bool;
     fn polynest_loop_location(of: RawLoop) -> LLVMMetadataRef;
     fn polynest_loop_blocks(of: RawLoop, list: *mut c_void, add: Push);
+    fn polynest_loop_measured_trips(of: RawLoop) -> u64;
     fn polynest_loop_hint(of: RawLoop, name: *const c_char) -> i64;
 }
 
@@ -63,6 +64,14 @@ impl Loop {
         let recorded = DebugLocation::new(unsafe { polynest_loop_location(self.0) });
         let mut places = recorded.into_iter().chain(branches.filter_map(|block| block.terminator().location()));
         places.find_map(DebugLocation::in_users_code)
+    }
+
+    /// The mean number of iterations of one run, if the function has a profile in which the loop ran.
+    pub fn measured_trips(self) -> Option<u64> {
+        // `__builtin_expect` overrides the counts of clang's own profiles with odds of 2000 to 1, and rotating the loop
+        // drops the mark of their origin. These are the estimates that they give before and after that.
+        const EXPECTED: [u64; 2] = [2001, 2016];
+        Some(unsafe { polynest_loop_measured_trips(self.0) }).filter(|trips| *trips > 0 && !EXPECTED.contains(trips))
     }
 
     /// The number in a hint such as `llvm.loop.vectorize.width`; 1 for a hint that has none.

@@ -8,6 +8,7 @@ mod builder;
 mod costs;
 mod edit;
 mod evolution;
+mod forecast;
 mod function;
 mod handles;
 mod install;

@@ -30,7 +30,7 @@ pub trait Pass {
 pub(super) struct Hooks {
     state: *const c_void,
     prepare: unsafe extern "C" fn(*const c_void, LLVMValueRef) -> bool,
-    run: unsafe extern "C" fn(*const c_void, LLVMValueRef, *mut c_void) -> bool,
+    run: unsafe extern "C" fn(*const c_void, LLVMValueRef, *mut c_void, *const c_void) -> bool,
     clean_up: *const c_char,
     finish: unsafe extern "C" fn(*const c_void) -> bool,
 }
@@ -62,9 +62,14 @@ impl Hooks {
             // SAFETY: the bridge hands back `state`, which is a live `P`.
             unsafe { &*pass.cast::<P>() }.prepare(Function(function))
         }
-        unsafe extern "C" fn run<P: Pass>(pass: *const c_void, function: LLVMValueRef, manager: *mut c_void) -> bool {
+        unsafe extern "C" fn run<P: Pass>(
+            pass: *const c_void,
+            function: LLVMValueRef,
+            manager: *mut c_void,
+            host: *const c_void,
+        ) -> bool {
             // SAFETY: as above, and the pass manager keeps the function and its analyses during the call.
-            unsafe { (*pass.cast::<P>()).run(&Analyses::from_raw(function, manager)) }
+            unsafe { (*pass.cast::<P>()).run(&Analyses::from_raw(function, manager, host)) }
         }
         unsafe extern "C" fn finish<P: Pass>(pass: *const c_void) -> bool {
             // SAFETY: as for `prepare`.

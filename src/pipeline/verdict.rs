@@ -37,7 +37,8 @@ impl Stages<'_> {
         graph: Graph,
         remarks: &mut Vec<Remark>,
     ) -> Vec<Verdict> {
-        let (mut own, listings) = result.map_or_else(|refusal| (left_alone(refusal), Vec::new()), transformed);
+        let (mut own, mut listings) = result.map_or_else(|refusal| (left_alone(refusal), Vec::new()), transformed);
+        listings.extend(result.ok().map(|proposal| self.baseline(&proposal.schedule.model)));
         own.graph = graph;
         let copies = self.copies(nests[0]);
         let partial_copy =
@@ -83,6 +84,15 @@ impl Stages<'_> {
             });
         }
         verdicts
+    }
+
+    /// What LLVM makes of the original loops.
+    fn baseline(&self, scop: &Scop) -> String {
+        let lines = scop.loops.iter().zip(scop.forecast(self.analyses)).filter_map(|(source, compiled)| {
+            let call = source.transfer.map(|transfer| transfer.name().to_string());
+            Some(format!("  {}: {}\n", source.name, call.or(compiled.map(|it| it.to_string()))?))
+        });
+        format!("LLVM's code for the original loops:\n{}", lines.collect::<String>())
     }
 
     /// The nest, and its neighbours that come from the same loop of the source.

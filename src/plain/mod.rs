@@ -2,11 +2,13 @@
 //!
 //! What cannot be copied out of the IR is named by a number, and `llvm::Handles` turns that back into a handle.
 
+mod compiled;
 mod constant;
 mod intrinsic;
 mod location;
 mod types;
 
+pub use compiled::Compiled;
 pub use constant::{Constant, Literal};
 pub use intrinsic::Intrinsic;
 pub use location::Location;

@@ -10,6 +10,7 @@ use super::{Hints, Reason, Rejection, Scop, SourceLoop, Statement, Trace};
 use crate::isl::Solver;
 use crate::llvm::{Analyses, Loop};
 use crate::math::{Constraint, Var};
+use crate::plain::Compiled;
 
 /// Models one loop, or consecutive sibling loops with the code between them. The IR is left as it is.
 pub fn lift(analyses: &Analyses, nests: &[Loop], solver: &Solver) -> Result<Scop, Rejection> {
@@ -72,6 +73,19 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
     })
 }
 
+impl Scop {
+    /// For each `LoopId`, what LLVM will make of that loop if it stays as it is. Only the IR's innermost loops have an
+    /// answer, and so no `transfer` does. Of the parts of a flat loop, the innermost has it.
+    pub fn forecast(&self, analyses: &Analyses) -> Vec<Option<Compiled>> {
+        let of_loop = |(at, own): (usize, &SourceLoop)| {
+            let original =
+                own.original.filter(|_| self.loops[at + 1..].iter().all(|it| it.original != own.original))?;
+            analyses.forecast(analyses.handles.source_loop(original))
+        };
+        self.loops.iter().enumerate().map(of_loop).collect()
+    }
+}
+
 /// The variables of the statements' domains, subscripts and indices.
 fn bounding_vars(statements: &[Statement]) -> Vec<Var> {
     let in_bodies =
@@ -100,6 +114,9 @@ fn source_loops(reader: &mut Reader, memory: &Memory) -> Vec<SourceLoop> {
             first,
             location: handles.location(of.location()),
             hints: Hints::of(of),
+            original: Some(handles.loop_ref(of)),
+            transfer: None,
+            typical_trips: of.measured_trips().filter(|_| memory.extra_loops.iter().all(|it| it.original != Some(of))),
         });
     }
     for extra in &memory.extra_loops {
@@ -110,6 +127,9 @@ fn source_loops(reader: &mut Reader, memory: &Memory) -> Vec<SourceLoop> {
             first: None,
             location: handles.location(extra.location),
             hints: Hints::default(),
+            original: extra.original.map(|of| handles.loop_ref(of)),
+            transfer: extra.transfer,
+            typical_trips: None,
         });
     }
     loops

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::{ArrayId, Assumption, Body, Hints, LengthCheck, Param, Stage, Trace};
 use crate::math::{Affine, LoopId, ParamId, Polyhedron, index_type};
-use crate::plain::{BlockRef, Location, Scalar, ValueRef};
+use crate::plain::{BlockRef, Intrinsic, Location, LoopRef, Scalar, ValueRef};
 
 index_type!(StmtId);
 
@@ -53,6 +53,12 @@ pub struct SourceLoop {
     pub first: Option<Affine>,
     pub location: Option<Location>,
     pub hints: Hints,
+    /// The IR's loop. Several have the same where one loop passes over all rows of a matrix.
+    pub original: Option<LoopRef>,
+    /// The `memset`, `memcpy` or `memmove` that it stands for, alone or with the loops over its rows.
+    pub transfer: Option<Intrinsic>,
+    /// The mean number of iterations of one run, where a profile has measured it.
+    pub typical_trips: Option<u64>,
 }
 
 /// Elements at a base plus a sum of stride times subscript.

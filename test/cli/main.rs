@@ -6,6 +6,7 @@ mod builds;
 mod check_model;
 mod drivers;
 mod faults;
+mod forecast;
 mod install;
 mod instrumented;
 mod jscop;

@@ -8,6 +8,7 @@
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/PassManager.h"
+#include "llvm/IR/ProfDataUtils.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
 
 using namespace llvm;
@@ -59,6 +60,15 @@ int64_t polynest_loop_hint(Loop *L, const char *Name) {
     return -1;
   auto *Number = *Hint ? mdconst::dyn_extract_or_null<ConstantInt>((*Hint)->get()) : nullptr;
   return Number ? Number->getZExtValue() : 1;
+}
+
+// The mean iterations of one run of a loop in a profile, or 0. Without a profile, weights are only somebody's guess.
+uint64_t polynest_loop_measured_trips(Loop *L) {
+  std::optional<Function::ProfileCount> Calls = L->getHeader()->getParent()->getEntryCount();
+  BasicBlock *Latch = L->getLoopLatch();
+  if (!Calls || !Calls->getCount() || !Latch || hasBranchWeightOrigin(*Latch->getTerminator()))
+    return 0;
+  return getLoopEstimatedTripCount(L).value_or(0);
 }
 
 bool polynest_dominates(FunctionAnalysisManager *AM, Function *F, BasicBlock *A, BasicBlock *B) {

@@ -1,5 +1,7 @@
 // Puts Rust's callbacks into LLVM's pass pipelines, and its options among LLVM's own.
 
+#include "forecast.h"
+
 #include "llvm-c/Core.h"
 #include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/IR/DebugInfo.h"
@@ -23,7 +25,7 @@ namespace {
 struct Hooks {
   const void *State;
   bool (*Prepare)(const void *State, Function *);
-  bool (*Run)(const void *State, Function *, FunctionAnalysisManager *);
+  bool (*Run)(const void *State, Function *, FunctionAnalysisManager *, const polynest::HostPipeline *);
   const char *CleanUp;
   bool (*Finish)(const void *State);
 };
@@ -44,13 +46,16 @@ struct PolynestPrepare : PassInfoMixin<PolynestPrepare> {
 
 struct Polynest : PassInfoMixin<Polynest> {
   Hooks Rust;
+  polynest::HostPipeline Host;
   FunctionPassManager CleanUp;
 
-  Polynest(Hooks Rust, PassBuilder &Builder) : Rust(Rust) { cantFail(Builder.parsePassPipeline(CleanUp, Rust.CleanUp)); }
+  Polynest(Hooks Rust, PassBuilder &Builder, OptimizationLevel Level) : Rust(Rust), Host(Builder, Level.getSpeedupLevel()) {
+    cantFail(Builder.parsePassPipeline(CleanUp, Rust.CleanUp));
+  }
   static StringRef name() { return "Polynest"; }
 
   PreservedAnalyses run(Function &F, FunctionAnalysisManager &AM) {
-    if (Rust.Run(Rust.State, &F, &AM)) {
+    if (Rust.Run(Rust.State, &F, &AM, &Host)) {
       AM.invalidate(F, PreservedAnalyses::none());
       CleanUp.run(F, AM);
       return PreservedAnalyses::none();
@@ -74,11 +79,11 @@ struct PolynestFinish : PassInfoMixin<PolynestFinish> {
   }
 };
 
-void addPass(FunctionPassManager &Passes, Hooks Rust, PassBuilder &Builder) {
+void addPass(FunctionPassManager &Passes, Hooks Rust, PassBuilder &Builder, OptimizationLevel Level) {
   // LLVM's next pass asks for the same form, so bringing loops into it early changes no code.
   Passes.addPass(LoopSimplifyPass());
   Passes.addPass(LCSSAPass());
-  Passes.addPass(Polynest(Rust, Builder));
+  Passes.addPass(Polynest(Rust, Builder, Level));
 }
 
 } // namespace
@@ -93,7 +98,7 @@ void polynest_register_pass(PassBuilder *Builder, Hooks Rust) {
   Builder->registerPipelineParsingCallback(
       [=](StringRef Name, FunctionPassManager &Passes, ArrayRef<PassBuilder::PipelineElement>) {
         if (Name == "polynest")
-          addPass(Passes, Rust, *Builder);
+          addPass(Passes, Rust, *Builder, OptimizationLevel::O3);
         else if (Name == "polynest-prepare")
           Passes.addPass(PolynestPrepare(Rust));
         else
@@ -107,7 +112,7 @@ void polynest_register_pass(PassBuilder *Builder, Hooks Rust) {
   Builder->registerVectorizerStartEPCallback([=](FunctionPassManager &Passes, OptimizationLevel Level) {
     LevelName = Level.isOptimizingForSize() ? "Os" : Level.getSpeedupLevel() > 2 ? "O3" : "O2";
     if (Level.getSpeedupLevel() >= 2)
-      addPass(Passes, Rust, *Builder);
+      addPass(Passes, Rust, *Builder, Level);
   });
   Builder->registerOptimizerLastEPCallback([=](ModulePassManager &Passes, OptimizationLevel, ThinOrFullLTOPhase Phase) {
     // With ThinLTO the loops are optimized only by the linker.

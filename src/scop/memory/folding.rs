@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 use super::sites::Found;
 use crate::llvm::{DebugLocation, Loop, Value};
 use crate::math::{Constraint, LoopId, Polyhedron, Var};
+use crate::plain::Intrinsic;
 use crate::scop::algebra::{Algebraic, Base, Point, Polynomial};
 use crate::scop::symbolic::Reader;
 use crate::scop::{Hazard, Reason, Rejection};
@@ -18,6 +19,9 @@ const SHORTEST_ROW_BYTES: i128 = 64;
 pub struct ExtraLoop {
     pub location: Option<DebugLocation>,
     pub counts_down: bool,
+    /// The flat loop that it is a part of, or else the block operation.
+    pub original: Option<Loop>,
+    pub transfer: Option<Intrinsic>,
 }
 
 pub fn is_same_array(a: &Base, b: &Base) -> bool {
@@ -127,7 +131,12 @@ fn fold(reader: &mut Reader, of: Loop, found: &mut [Found], extra: &mut Vec<Extr
         found.points = vec![(domain.clone(), point)];
         found.site.loops.extend(&new_ids);
     }
-    extra.extend(new_ids.iter().map(|_| ExtraLoop { location: of.location(), counts_down: false }));
+    extra.extend(new_ids.iter().map(|_| ExtraLoop {
+        location: of.location(),
+        counts_down: false,
+        original: Some(of),
+        transfer: None,
+    }));
     reader.flow.deepen(block, &new_ids, domain);
     Ok(())
 }

@@ -55,7 +55,8 @@ fn expand(
 
     let first_new = reader.layout.loops.len() + loops.len();
     let ids: Vec<_> = (first_new..first_new + steps.len()).map(LoopId).collect();
-    loops.extend(ids.iter().map(|_| ExtraLoop { location: call.location(), counts_down }));
+    let transfer = [Intrinsic::MemSet, Intrinsic::MemCpy, Intrinsic::MemMove].into_iter().find(|&it| call.calls(it));
+    loops.extend(ids.iter().map(|_| ExtraLoop { location: call.location(), counts_down, original: None, transfer }));
     let positions = ids.iter().map(|&id| Polynomial::of(Var::Iter(id)).scaled(if counts_down { -1 } else { 1 }));
     let nest: Vec<_> = positions.zip(steps).collect();
     let domain = parts.into_iter().zip(counts).map(|((part, _), count)| spanning(reader, part, count, &nest));

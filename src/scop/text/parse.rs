@@ -311,7 +311,7 @@ macro_rules! parsers {
 }
 parsers! {
     bool => word.parse_to();
-    u8, u32, usize => spaced(dec_uint);
+    u8, u32, u64, usize => spaced(dec_uint);
     i64 => spaced(dec_int);
     String => quoted;
     Affine => affine;

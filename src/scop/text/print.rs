@@ -155,7 +155,7 @@ macro_rules! words {
     )+)*};
 }
 words! {
-    bool, u8, u32, i64, usize, &str, Affine, Bound, Scalar, Constant => |shown| shown;
+    bool, u8, u32, u64, i64, usize, &str, Affine, Bound, Scalar, Constant => |shown| shown;
     String => |text| serde_json::Value::from(text.as_str());
     Polyhedron => |set| format_args!("{{{set}}}");
     Intrinsic => |intrinsic| intrinsic.name();

@@ -104,10 +104,12 @@ syntax! {
     }
     SourceLoop {
         [Self {
-            name, counts_down, first, location, hints: Hints { vectorize, width, scalable, interleave, predicate }
+            name, counts_down, first, location, original, transfer, typical_trips,
+            hints: Hints { vectorize, width, scalable, interleave, predicate }
         }] => [
             ("named" name) {"down" counts_down} ("first" first) ("vectorize" vectorize) ("width" width)
-            ("scalable" scalable) ("interleave" interleave) ("predicate" predicate) ("at" location)
+            ("scalable" scalable) ("interleave" interleave) ("predicate" predicate) ("original" original)
+            ("transfer" transfer) ("typical_trips" typical_trips) ("at" location)
         ],
     }
     Array {
