@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use crate::expander::{self, Expander};
 use crate::guard::{self, Guard};
 use crate::isl::Solver;
-use crate::llvm::{Analyses, Builder, Function, Loop, Type, Value};
+use crate::llvm::{Analyses, Builder, Function, Loop, Opcode, Type, Value};
 use crate::math::{LoopId, ParamId, Var};
 use crate::options::Options;
 use crate::plain::Location;
@@ -161,7 +161,15 @@ impl<'a> Auditor<'a> {
             let (frame, builder) = (&check.frame, &check.frame.builder);
             let pick = |rest, (part, first): &(_, _)| builder.select(frame.holds(part), frame.affine(first), rest);
             let counter = builder.add(start.pieces.iter().fold(builder.index(0), pick), number);
-            check.frame.bind(Var::Iter(start.id), counter);
+            let (mut id, mut rest) = (start.id, counter);
+            for (outer, length) in start.outer.iter().rev() {
+                let length = check.frame.affine(length);
+                let [row, column] =
+                    [Opcode::LLVMSDiv, Opcode::LLVMSRem].map(|part| check.frame.builder.binary(part, rest, length));
+                check.frame.bind(Var::Iter(id), column);
+                (id, rest) = (*outer, row);
+            }
+            check.frame.bind(Var::Iter(id), rest);
         }
         body(&check, &arguments[numbers.len()..]);
         active.end(&check.frame.builder);

@@ -60,6 +60,7 @@ impl Mentions {
             self.set(part);
             self.affine(first);
         }
+        trace.starts.iter().flat_map(|start| &start.outer).for_each(|(_, length)| self.affine(length));
         trace.branches.iter().flat_map(|branch| &branch.domain).for_each(|piece| self.set(piece));
         self.all.extend(trace.preloaded.iter().map(|&(_, param)| param));
     }

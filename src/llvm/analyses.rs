@@ -15,6 +15,15 @@ unsafe extern "C" {
     fn polynest_loop_of(manager: Manager, function: LLVMValueRef, block: LLVMBasicBlockRef) -> RawLoop;
     fn polynest_dominates(manager: Manager, function: LLVMValueRef, a: LLVMBasicBlockRef, b: LLVMBasicBlockRef)
     -> bool;
+    fn polynest_range(
+        manager: Manager,
+        function: LLVMValueRef,
+        of: Value,
+        is_signed: bool,
+        passed: *const LLVMBasicBlockRef,
+        count: usize,
+        out: &mut [i64; 2],
+    ) -> bool;
     fn polynest_may_share_object(manager: Manager, function: LLVMValueRef, a: Value, b: Value) -> bool;
     fn polynest_may_read_back(
         manager: Manager,
@@ -84,6 +93,18 @@ impl Analyses {
 
     pub fn dominates(&self, first: Block, second: Block) -> bool {
         unsafe { polynest_dominates(self.manager, self.function.0, first.0, second.0) }
+    }
+
+    /// The least and the greatest that an integer can be, by its attributes and metadata, and by the assumptions and
+    /// branches up to the ends of some blocks that have run since it was computed. A 64-bit integer counts as signed.
+    pub fn range(&self, of: Value, is_signed: bool, passed: &[Block]) -> Option<(i64, i64)> {
+        let is_signed = is_signed || of.ty().int_bits()? == 64;
+        let (passed, mut ends): (Vec<_>, _) = (passed.iter().map(|block| block.0).collect(), [0; 2]);
+        let is_known = of.ty().int_bits()? <= 64
+            && unsafe {
+                polynest_range(self.manager, self.function.0, of, is_signed, passed.as_ptr(), passed.len(), &mut ends)
+            };
+        is_known.then_some(ends.into())
     }
 
     /// Whether accesses at any offsets from two pointers can meet. Neither types nor `noalias` scopes take part,

@@ -65,7 +65,7 @@ impl Stages<'_> {
             cause: Cause {
                 reason: rejection.to_string(),
                 location: self.analyses.handles.location(rejection.location),
-                advice: rejection.advice(),
+                advice: rejection.advice(self.analyses),
             },
             notes: Vec::new(),
             leaves_inner_loops: true,

@@ -131,6 +131,17 @@ fn left_alone(Refusal { cause: Cause { reason, location, advice }, notes, .. }: 
     }
 }
 
+/// The limits that pragmas have set on the choice of an order and its vectors.
+fn pragma_notes(scop: &Scop) -> impl Iterator<Item = String> {
+    scop.loops.iter().filter_map(|source| {
+        let (name, at) = (&source.name, Location::phrase(source.location));
+        Some(match source.hints.fixed_lanes().filter(|_| source.hints.scalable != Some(true))? {
+            1 => format!("a pragma keeps loop {name}{at} from being vectorized"),
+            lanes => format!("a pragma limits vectors along loop {name}{at} to {lanes} lanes"),
+        })
+    })
+}
+
 /// The verdict, and the listings for `-Rpass-analysis`.
 fn transformed(Proposal { schedule, plan, guard, gain, origin, .. }: &Proposal) -> (Verdict, Vec<String>) {
     let account = Account::new(schedule, plan, guard, *gain, origin.as_deref());
@@ -147,7 +158,12 @@ fn transformed(Proposal { schedule, plan, guard, gain, origin, .. }: &Proposal) 
     let verdict = Verdict {
         verdict: Fate::Transformed,
         summary: format!("transformed: {}", account.brief(schedule, plan, origin.is_some())),
-        notes: plan.notes(&schedule.program.scop, is_news).into_iter().chain(setback).collect(),
+        notes: plan
+            .notes(&schedule.program.scop, is_news)
+            .into_iter()
+            .chain(pragma_notes(&schedule.model))
+            .chain(setback)
+            .collect(),
         account,
         ..Verdict::default()
     };

@@ -41,3 +41,22 @@ impl Location {
         }
     }
 }
+
+/// What advice has to tell apart.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Language {
+    Fortran,
+    Rust,
+    Other,
+}
+
+impl Language {
+    /// By the name of a source file, or of one of rustc's units of code generation.
+    pub fn of_file(name: &str) -> Self {
+        match name.rsplit('.').next().unwrap_or_default().to_ascii_lowercase().as_str() {
+            "f" | "for" | "ftn" | "f77" | "f90" | "f95" | "f03" | "f08" | "f18" => Self::Fortran,
+            extension if extension == "rs" || name.contains("-cgu.") => Self::Rust,
+            _ => Self::Other,
+        }
+    }
+}

@@ -11,7 +11,7 @@ mod types;
 pub use compiled::Compiled;
 pub use constant::{Constant, Literal};
 pub use intrinsic::Intrinsic;
-pub use location::Location;
+pub use location::{Language, Location};
 pub use types::{Lanes, Scalar, Vector};
 
 use crate::math::index_type;

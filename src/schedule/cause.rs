@@ -4,7 +4,7 @@ use super::dependence::Dependence;
 use super::tree::{BandKind, Tree};
 use super::words::line_of;
 use crate::math::{Constraint, LoopId, Var};
-use crate::plain::{Intrinsic, Location};
+use crate::plain::{Intrinsic, Language, Location};
 use crate::scop::{Binary, NodeId, Op, Scop, Statement};
 
 /// Why loops stay as they are.
@@ -43,7 +43,10 @@ pub fn why_unchanged(scop: &Scop, source: &Tree, dependences: &[Dependence]) -> 
         stored.and_then(|value| value.location).filter(|&at| line_of(Some(at)).is_some()).or(statement.location);
     let at = Location::phrase(location);
     if is_real_sum(statement, counter) {
-        let advice = "compile with -fassociative-math -fno-signed-zeros, if the sum may round differently";
+        let advice = match location.map(|at| Language::of_file(at.file)) {
+            Some(Language::Rust) => "keep several partial sums, if the sum may round differently",
+            _ => "compile with -fassociative-math -fno-signed-zeros, if the sum may round differently",
+        };
         let reason = format!("the floating-point sum{at} may not be reordered");
         return Cause { reason, location, advice: Some(advice.into()) };
     }

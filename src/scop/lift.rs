@@ -23,8 +23,9 @@ pub fn lift_for_step(analyses: &Analyses, nests: &[Loop], solver: &Solver, step:
         return Err(Reason::StrictFloatingPoint.into());
     }
     let layout = Layout::new(analyses, nests)?;
-    let mut reader = Reader::new(analyses, &layout, Premises::new(solver, &analyses.handles, step));
-    let scop = model(&mut reader);
+    let read =
+        |layout: &Layout| model(&mut Reader::new(analyses, layout, Premises::new(solver, &analyses.handles, step)));
+    let scop = layout.uncollapsed().and_then(|layout| read(&layout).ok()).map_or_else(|| read(&layout), Ok);
     // Reading a value gives up quietly when the budget runs out, and whatever fails next is not the cause.
     solver.charge(1)?;
     scop
@@ -53,8 +54,9 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
         branches: std::mem::take(&mut reader.flow.branches),
     };
     let loops = source_loops(reader, &memory);
-    let premises = &mut reader.premises;
     let bounding = bounding_vars(&statements);
+    reader.learn_limits(&bounding)?;
+    let premises = &mut reader.premises;
     // The guard limits the parameters that statements use. Others may have cancelled out after their limit was used.
     premises.stage_limits(|var| !bounding.contains(&var));
     let is_relevant = |fact: &&Constraint| fact.expression().vars().iter().all(|var| bounding.contains(var));
@@ -90,7 +92,10 @@ impl Scop {
 fn bounding_vars(statements: &[Statement]) -> Vec<Var> {
     let in_bodies =
         statements.iter().flat_map(|it| &it.body.nodes).flat_map(|node| node.affines()).flat_map(|it| it.vars());
-    statements.iter().flat_map(|it| it.domain.vars()).chain(in_bodies).collect()
+    let mut vars: Vec<_> = statements.iter().flat_map(|it| it.domain.vars()).chain(in_bodies).collect();
+    vars.sort();
+    vars.dedup();
+    vars
 }
 
 fn source_loops(reader: &mut Reader, memory: &Memory) -> Vec<SourceLoop> {
@@ -106,6 +111,12 @@ fn source_loops(reader: &mut Reader, memory: &Memory) -> Vec<SourceLoop> {
             of.location().map(|at| at.line()),
             &outer,
         );
+        let name = match layout.collapsed(of) {
+            Some(_) => format!("{name}_{}", ["column", "row", "plane"][layout.id(of).0 - loops.len()]),
+            None => name,
+        };
+        let is_whole = layout.collapsed(of).is_none() && memory.extra_loops.iter().all(|it| it.original != Some(of));
+        let counter = counter.filter(|_| layout.collapsed(of).is_none());
         let first = counter.as_ref().and_then(|counter| counter.first.single()?.offset.as_affine());
         let counts_down = counter.is_some_and(|counter| counter.counts_down);
         loops.push(SourceLoop {
@@ -116,7 +127,7 @@ fn source_loops(reader: &mut Reader, memory: &Memory) -> Vec<SourceLoop> {
             hints: Hints::of(of),
             original: Some(handles.loop_ref(of)),
             transfer: None,
-            typical_trips: of.measured_trips().filter(|_| memory.extra_loops.iter().all(|it| it.original != Some(of))),
+            typical_trips: of.measured_trips().filter(|_| is_whole),
         });
     }
     for extra in &memory.extra_loops {

@@ -1,6 +1,7 @@
 //! Finds what a loop nest does, as a static control part, or why that cannot be said.
 
 mod access;
+mod advice;
 mod algebra;
 mod alignment;
 mod assumption;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Hazard;
 use crate::isl::Failure;
-use crate::llvm::{Analyses, DebugLocation, Value};
+use crate::llvm::{Analyses, DebugLocation, Loop, Value};
 use crate::plain::Location;
 use crate::selection::source_name;
 
@@ -12,6 +12,8 @@ use crate::selection::source_name;
 pub struct Rejection {
     pub reason: Reason,
     pub location: Option<DebugLocation>,
+    /// The instruction at fault, if one is.
+    pub(super) culprit: Option<Value>,
 }
 
 #[derive(Clone, PartialEq, Eq, Debug)]
@@ -94,13 +96,17 @@ impl fmt::Display for Callee {
 
 impl Reason {
     pub(super) fn at(self, instruction: Value) -> Rejection {
-        Rejection { reason: self, location: instruction.location() }
+        Rejection { reason: self, location: instruction.location(), culprit: Some(instruction) }
+    }
+
+    pub(super) fn in_loop(self, of: Loop) -> Rejection {
+        Rejection::from(self).or_at(of.location())
     }
 }
 
 impl From<Reason> for Rejection {
     fn from(reason: Reason) -> Self {
-        Self { reason, location: None }
+        Self { reason, location: None, culprit: None }
     }
 }
 
@@ -113,34 +119,6 @@ impl From<Failure> for Rejection {
 impl Rejection {
     pub(super) fn or_at(self, location: Option<DebugLocation>) -> Self {
         Self { location: self.location.or(location), ..self }
-    }
-
-    /// What the user could change.
-    pub fn advice(&self) -> Option<String> {
-        Some(match &self.reason {
-            Reason::AlreadyVectorized => "give polynest IR from before LLVM's vectorizers have run".into(),
-            Reason::StrictFloatingPoint => "compile without -frounding-math, -ftrapping-math and FENV_ACCESS".into(),
-            Reason::CallWrites(callee) | Reason::CallReads(callee) | Reason::CallMayNotReturn(callee) => match callee {
-                Callee::Own(name) => format!("move the call out of the nest, or let {name} be inlined"),
-                Callee::Pointer => "move the call out of the nest, or call the function by its name".into(),
-                Callee::Library(_) | Callee::Allocator | Callee::Assembly => "move it out of the nest".into(),
-            },
-            Reason::VolatileOrAtomic => {
-                "use a plain local variable inside the nest, if nothing else watches the value".into()
-            }
-            Reason::CacheHint => "remove the hint".into(),
-            Reason::IrreducibleFlow => "do not jump into the middle of a loop".into(),
-            Reason::DataDependentExit => "test the condition after the nest, or after its inner loops".into(),
-            Reason::TooLarge => "move parts of the nest into functions that are not inlined".into(),
-            Reason::Solver(Failure::OverBudget) => "raise --budget".into(),
-            Reason::Subscripts(name) => {
-                format!("index {name} by sums of counters, each times a size that the nest does not change")
-            }
-            Reason::ErrnoOrder => "compile with -fno-math-errno if the program does not read errno".into(),
-            Reason::UnknownTripCount => "count by a fixed step to a bound that the loop does not change".into(),
-            Reason::UnboundedIndex(name) => format!("declare {name} restrict"),
-            _ => return None,
-        })
     }
 }
 

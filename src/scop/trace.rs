@@ -49,6 +49,9 @@ pub struct Start {
     pub of: LoopRef,
     pub id: LoopId,
     pub pieces: Vec<(Polyhedron, Affine)>,
+    /// For a collapsed loop, the digits before `id`, each with the number of values that the one after it takes.
+    /// The pieces then give the first position.
+    pub outer: Vec<(LoopId, Affine)>,
 }
 
 /// The branch that ends `block` has this `value` exactly in `domain`.
@@ -82,7 +85,10 @@ impl Visit {
 impl Trace {
     /// Whether the model has loops for it that the source does not, as for a block operation.
     pub fn has_extra_loops(&self, visit: &Visit) -> bool {
-        visit.loops.iter().any(|&id| self.starts.iter().all(|start| start.id != id))
+        visit
+            .loops
+            .iter()
+            .any(|&id| self.starts.iter().all(|start| start.id != id && start.outer.iter().all(|digit| digit.0 != id)))
     }
 
     pub fn writes(&self, array: ArrayId) -> impl Iterator<Item = (&SourceAccess, &Visit)> {

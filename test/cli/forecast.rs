@@ -71,3 +71,30 @@ fn a_profile_gives_typical_trips_and_an_expectation_does_not() {
     assert_eq!(remarks.matches("typical_trips").count(), 1, "{remarks}");
     assert_has(&remarks, "typical_trips 300 ");
 }
+
+#[test]
+fn assumptions_ranges_and_branches_limit_the_sizes() {
+    let folder = Folder::new();
+    let nest = "for (long i = 0; i < m; i++) for (long j = 0; j < n; j++) a[j * 1000 + i] *= 3;";
+    let earlier = "for (long i = 0; i < m; i++) other();";
+    for (before, fact) in [
+        (format!("__builtin_assume(n <= 700); {earlier}"), "<= 700"),
+        (format!("if ((unsigned long)n - 300 > 400) return; {earlier}"), "300 <="),
+        ("__builtin_assume(m + 50 <= n);".into(), "+ 50 <="),
+        ("n = __builtin_popcountll(n);".into(), "<= 64"),
+    ] {
+        folder
+            .write("sizes.c", format!("void other(void); void scale(long m, long n, float *a) {{ {before} {nest} }}"));
+        let remarks = folder.run(&format!("{CC} -O2 sizes.c")).err;
+        assert_has(remarks.lines().find(|line| line.starts_with("context")).unwrap_or(&remarks), fact);
+    }
+    folder.run(&format!(
+        "echo 'void scale(long m, long n, long *p, float *a) {{ m = *p; {nest} }}' > ranged.c
+         clang-22 -O1 -S -emit-llvm ranged.c
+         sed -i 's/i64 noundef %1,/i64 noundef range(i64 0, 91) %1,/; s/= load i64.*/&, !range !{{i64 77, i64 99}}/' ranged.ll"
+    ));
+    let opt = "opt-22 -load-pass-plugin=\"$POLYNEST_PLUGIN\" -polynest-force -passes=polynest -disable-output";
+    let remarks = folder.run(&format!("{opt} -pass-remarks-analysis=polynest ranged.ll")).err;
+    let context = remarks.lines().find(|line| line.starts_with("context")).unwrap_or(&remarks);
+    ["<= 90", "77 <=", "<= 98"].iter().for_each(|fact| assert_has(context, fact));
+}

@@ -1,5 +1,6 @@
 //! Runs the program and the plugin as users do, from a shell in a copy of `fixtures`.
 
+mod advice;
 mod budgets;
 mod build_systems;
 mod builds;

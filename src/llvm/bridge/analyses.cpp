@@ -1,5 +1,7 @@
 // Forwards questions to LLVM's loop and dominator analyses, and remarks to its diagnostics.
 
+#include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/LazyValueInfo.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/LoopIterator.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
@@ -73,6 +75,22 @@ uint64_t polynest_loop_measured_trips(Loop *L) {
 
 bool polynest_dominates(FunctionAnalysisManager *AM, Function *F, BasicBlock *A, BasicBlock *B) {
   return AM->getResult<DominatorTreeAnalysis>(*F).dominates(A, B);
+}
+
+// The least and the greatest value of an integer once the ends of all these blocks have been passed. The analysis
+// forgets what it knows at any loop on the way, so each block is asked. It is our own, as its answers depend on its cache.
+bool polynest_range(FunctionAnalysisManager *AM, Function *F, Value *V, bool IsSigned, BasicBlock **Passed, size_t Count,
+                    int64_t (&Out)[2]) {
+  LazyValueInfo Ranges(&AM->getResult<AssumptionAnalysis>(*F), &F->getDataLayout());
+  ConstantRange Range = ConstantRange::getFull(V->getType()->getIntegerBitWidth());
+  for (BasicBlock *Block : reverse(ArrayRef(Passed, Count)))
+    if (AM->getResult<DominatorTreeAnalysis>(*F).dominates(V, Block->getTerminator()))
+      Range = Range.intersectWith(Ranges.getConstantRange(V, Block->getTerminator(), /*UndefAllowed=*/false));
+  if (Range.isEmptySet() || Range.isFullSet())
+    return false;
+  Out[0] = IsSigned ? Range.getSignedMin().getSExtValue() : Range.getUnsignedMin().getZExtValue();
+  Out[1] = IsSigned ? Range.getSignedMax().getSExtValue() : Range.getUnsignedMax().getZExtValue();
+  return true;
 }
 
 bool polynest_can_speculate(Instruction *I) { return isSafeToSpeculativelyExecuteWithVariableReplaced(I); }

@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::collapsed::Collapsed;
 use super::{Errno, Kind, classify, errno_of};
 use crate::llvm::{Analyses, Block, Loop, Opcode, Value};
 use crate::math::{LoopId, Var};
@@ -15,11 +16,12 @@ const MOST_COLD_BLOCKS: usize = 32;
 /// How far past the last loop the region may extend, to end where the paths around that loop meet.
 const MOST_TRAILING_BLOCKS: usize = 3;
 
+#[derive(Clone)]
 pub struct Layout {
     pub region: Region<Block>,
     /// From the entry to the exit. A loop's blocks are consecutive, and every edge but a back edge goes forward.
     pub order: Vec<Block>,
-    /// In textual order; a loop's index is its `LoopId`.
+    /// In textual order; a loop's index is its `LoopId`. A collapsed loop is there once for each digit.
     pub loops: Vec<Loop>,
     pub loads: Vec<Value>,
     /// Stores and block operations, each with its destination.
@@ -35,6 +37,7 @@ pub struct Layout {
     around: FxHashMap<Block, Loop>,
     /// Each loop's counted exit, from and to. Any other is a side exit.
     exits: FxHashMap<Loop, (Block, Block)>,
+    collapsed: FxHashMap<Loop, Collapsed>,
 }
 
 /// The blocks that `start` leads to without entering those that `stops`.
@@ -50,14 +53,18 @@ fn reachable(start: Block, next: impl Fn(Block) -> Vec<Block>, most: usize) -> O
     Some(found)
 }
 
-/// Whether every path from here ends in a panic, an abort or an exception.
+/// Whether every path from here ends in a panic, an abort or an exception. What unwinding then runs may be of any size.
 pub fn is_cold(block: Block) -> bool {
-    let after = reachable(block, Block::successors, MOST_COLD_BLOCKS);
+    let onward = |block: Block| {
+        let count = if block.terminator().is(Opcode::LLVMInvoke) { 1 } else { usize::MAX };
+        block.successors().into_iter().take(count).collect()
+    };
+    let after = reachable(block, onward, MOST_COLD_BLOCKS);
     after.is_some_and(|after| after.iter().all(|block| !block.terminator().is(Opcode::LLVMRet)))
 }
 
 fn counted_exit(analyses: &Analyses, of: Loop) -> Result<(Block, Block), Rejection> {
-    let unknown = || Rejection { reason: Reason::UnknownTripCount, location: of.location() };
+    let unknown = || Reason::UnknownTripCount.in_loop(of);
     let latch = of.latch().filter(|_| of.preheader().is_some()).ok_or_else(unknown)?;
     let always_run = std::iter::successors(Some(latch), |&block| analyses.immediate_dominator(block));
     let own = always_run.take_while(|&block| of.contains(block)).filter(|&block| analyses.loop_of(block) == Some(of));
@@ -71,19 +78,19 @@ fn counted_exit(analyses: &Analyses, of: Loop) -> Result<(Block, Block), Rejecti
 
 impl Layout {
     pub fn new(analyses: &Analyses, nests: &[Loop]) -> Result<Self, Rejection> {
-        let scattered = || Rejection { reason: Reason::Scattered, location: nests[0].location() };
+        let scattered = || Reason::Scattered.in_loop(nests[0]);
         let mut exits = FxHashMap::default();
         let mut pending: Vec<_> = nests.iter().map(|&nest| (nest, 1)).collect();
         while let Some((of, depth)) = pending.pop() {
             if of.hint(c"llvm.loop.isvectorized").is_some_and(|is_marked| is_marked != 0) {
-                return Err(Rejection { reason: Reason::AlreadyVectorized, location: of.location() });
+                return Err(Reason::AlreadyVectorized.in_loop(of));
             }
             if depth > DEEPEST_NEST || of.blocks().len() > MOST_BLOCKS {
                 return Err(Reason::TooLarge.into());
             }
             let exit = counted_exit(analyses, of)?;
             if depth > 1 && analyses.loop_of(exit.1) != of.parent() {
-                return Err(Rejection { reason: Reason::UnknownTripCount, location: of.location() });
+                return Err(Reason::UnknownTripCount.in_loop(of));
             }
             exits.insert(of, exit);
             pending.extend(analyses.inner_loops(Some(of)).into_iter().map(|inner| (inner, depth + 1)));
@@ -151,6 +158,7 @@ impl Layout {
             sequences,
             around,
             exits,
+            collapsed: FxHashMap::default(),
         };
         layout.sort(entry, &|block| members.contains(&block) || block == exit)?;
         layout.number(analyses)?;
@@ -279,7 +287,20 @@ impl Layout {
     }
 
     pub fn id(&self, of: Loop) -> LoopId {
-        LoopId(self.loops.iter().position(|&known| known == of).unwrap_or(self.loops.len()))
+        LoopId(self.loops.iter().rposition(|&known| known == of).unwrap_or(self.loops.len()))
+    }
+
+    pub fn collapsed(&self, of: Loop) -> Option<&Collapsed> {
+        self.collapsed.get(&of)
+    }
+
+    /// The same region with a loop for each digit of each collapsed one, if it has any.
+    pub fn uncollapsed(&self) -> Option<Self> {
+        let found = self.loops.iter().filter_map(|&of| Some((of, Collapsed::find(of, self.exit_of(of))?)));
+        let collapsed: FxHashMap<_, _> = found.collect();
+        let loops =
+            self.loops.iter().flat_map(|of| vec![*of; collapsed.get(of).map_or(1, Collapsed::digit_count)]).collect();
+        (!collapsed.is_empty()).then(|| Self { loops, collapsed, ..self.clone() })
     }
 
     pub fn counter(&self, of: Loop) -> Var {

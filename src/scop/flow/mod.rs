@@ -1,10 +1,12 @@
 //! Control flow: which blocks form the region, in what order they run, and for which values of the counters.
 
+mod collapsed;
 mod entry;
 mod layout;
 mod routes;
 mod screen;
 mod steps;
+mod switch;
 mod walk;
 
 use rustc_hash::FxHashMap;

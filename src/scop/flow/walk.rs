@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::{Edge, Reach, Route, classify};
 use crate::llvm::{Block, Loop, Value};
 use crate::math::{Affine, Constraint, Polyhedron};
-use crate::scop::algebra::{Algebraic, Piecewise, Polynomial, Symbolic};
+use crate::scop::algebra::{Algebraic, Condition, Piecewise, Polynomial, Symbolic};
 use crate::scop::symbolic::Reader;
 use crate::scop::{Branch, Hazard, Reason, Rejection, Start};
 
@@ -106,6 +106,9 @@ impl Reader<'_> {
         if outside.is_conditional {
             return Err(Reason::DataDependentLoop.into());
         }
+        if self.collapsed(of).is_some() {
+            return self.enter_collapsed(of, outside);
+        }
         let var = self.layout.counter(of);
         let first = self.counter(of).first;
         let (last, stay) = self.last(of).zip(self.stay_condition(of)).ok_or(Reason::UnknownTripCount)?;
@@ -121,7 +124,12 @@ impl Reader<'_> {
                 starts.push((part, first));
             }
         }
-        self.flow.starts.push(Start { of: self.analyses.handles.loop_ref(of), id: self.layout.id(of), pieces: starts });
+        self.flow.starts.push(Start {
+            of: self.analyses.handles.loop_ref(of),
+            id: self.layout.id(of),
+            pieces: starts,
+            outer: Vec::new(),
+        });
         self.premises.bound_counter(var, &bounds.pieces().into_iter().flatten().collect::<Vec<_>>());
         let pieces = self.premises.coalesce(pieces)?;
         let domain = pieces.iter().map(|piece| self.premises.simplified(piece)).collect::<Result<Vec<_>, _>>()?;
@@ -144,18 +152,7 @@ impl Reader<'_> {
                 vec![Edge { to, domain }]
             }
             Route::Fork { flag, sides } => self.fork(block, flag, sides)?,
-            Route::Switch => {
-                let mut targets = block.successors();
-                // A switch that covers every case has a default that is never taken.
-                targets.retain(|to| !to.instructions()[0].is(crate::llvm::Opcode::LLVMUnreachable));
-                if !targets.iter().all(|&to| layout.is_forward(block, to)) {
-                    return Err(Reason::DataDependentExit.into());
-                }
-                targets.sort_by_key(|&to| layout.position(to));
-                targets.dedup();
-                self.flow.data_branches.push(block);
-                targets.into_iter().map(|to| Edge { to, domain: domain.clone() }).collect()
-            }
+            Route::Switch => self.switch(block, &domain)?,
         };
         self.record_branch(block, &edges);
         edges.retain(|edge| !edge.domain.is_empty() && layout.position(edge.to) > layout.position(block));
@@ -169,6 +166,8 @@ impl Reader<'_> {
             return;
         }
         let (value, domain) = match self.layout.loop_around(block).filter(|&of| self.layout.exit_of(of).0 == block) {
+            // The accesses of a collapsed loop show whether it runs as long as the model says.
+            Some(of) if self.collapsed(of).is_some() => return,
             Some(of) => {
                 let var = self.layout.counter(of);
                 let has_next = |piece: &Polyhedron| piece.substitute(var, &(Affine::from(var) + 1));
@@ -197,7 +196,7 @@ impl Reader<'_> {
             Some(condition) => Some(condition.negated()),
             None => self.check_against_row_lengths(block, flag, value),
         };
-        let condition = condition.ok_or(Reason::DataDependentExit)?;
+        let condition = condition.ok_or(Reason::DataDependentExit.at(block.terminator()))?;
         self.flow[block].domain.clone().iter().try_for_each(|piece| self.premises.assume(&condition, piece, what))
     }
 
@@ -209,6 +208,17 @@ impl Reader<'_> {
             [domain.clone(), domain]
         });
         Ok(sides.into_iter().zip(domains).map(|(to, domain)| Edge { to, domain }).collect())
+    }
+
+    pub(super) fn split_if_affine(
+        &mut self,
+        condition: &Condition,
+        piece: &Polyhedron,
+    ) -> Result<Option<Vec<(Polyhedron, bool)>>, Rejection> {
+        match self.premises.split(condition, piece) {
+            Err(error @ Rejection { reason: Reason::Solver(_), .. }) => Err(error),
+            parts => Ok(parts.ok()),
+        }
     }
 
     /// The parts of a domain where an affine flag is true and where it is false.
@@ -225,11 +235,7 @@ impl Reader<'_> {
         }
         let mut sides = [Vec::new(), Vec::new()];
         for piece in domain {
-            let parts = match self.premises.split(&condition, piece) {
-                Ok(parts) => parts,
-                Err(error @ Rejection { reason: Reason::Solver(_), .. }) => return Err(error),
-                Err(_) => return Ok(None),
-            };
+            let Some(parts) = self.split_if_affine(&condition, piece)? else { return Ok(None) };
             parts.into_iter().for_each(|(part, truth)| sides[usize::from(!truth)].push(part));
         }
         if sides.iter().any(|side| side.len() > 2 * MOST_BRANCH_PIECES) {

@@ -93,7 +93,12 @@ pub fn fold_flat_loops(
         let is_plain = of.latch() == Some(block) && block.phis().iter().all(|phi| !needed.contains(phi));
         let is_contained = reader.layout.exit_of(of).1.phis().iter().all(|phi| !needed.contains(phi));
         let has_transfer = reader.layout.writes.iter().any(|&(write, _)| of.defines(write) && write.callee().is_some());
-        if is_plain && is_contained && !has_transfer && reader.flow.reach(block).is_some() {
+        if is_plain
+            && is_contained
+            && !has_transfer
+            && reader.collapsed(of).is_none()
+            && reader.flow.reach(block).is_some()
+        {
             fold(reader, of, found, extra)?;
         }
     }

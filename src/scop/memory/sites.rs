@@ -169,11 +169,12 @@ impl Reader<'_> {
         self.layout.errno_calls.contains(&call)
     }
 
-    /// A header phi in terms of the counters. So too a frozen value that addresses or conditions were derived from,
+    /// A header phi, or a digit of one, in terms of the counters. So too a frozen value that addresses or conditions were derived from,
     /// for which statements must not choose another value.
     pub fn induction_form(&mut self, value: Value) -> Option<Symbolic> {
         match value.opcode()? {
             Opcode::LLVMFreeze => self.already_read(value),
+            Opcode::LLVMSDiv | Opcode::LLVMUDiv | Opcode::LLVMSRem | Opcode::LLVMURem => self.digits_of(value),
             Opcode::LLVMPHI if value.ty().int_bits() != Some(1) => {
                 self.layout.loop_headed_by(value.block()?)?;
                 self.symbolic(value, View::Wrapping)

@@ -86,6 +86,9 @@ impl Scalars<'_, '_> {
         let Some(block) = phi.block().filter(|_| assumed.len() < LONGEST_CHAIN) else { return Ok(false) };
         self.reader.premises.solver.charge(PHI_COST * phi.operand_count())?;
         let headed = self.reader.layout.loop_headed_by(block);
+        if headed.is_some_and(|of| self.reader.collapsed(of).is_some()) {
+            return Ok(false);
+        }
         assumed.push((phi, cell.clone()));
         let mut holds = is_in_scope(cell, &self.reader.flow[block].loops);
         for (value, from) in self.live_incoming(phi) {

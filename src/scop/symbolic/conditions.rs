@@ -95,14 +95,25 @@ impl Reader<'_> {
             Opcode::LLVMICmp => self.comparison(value)?,
             Opcode::LLVMTrunc => self.lowest_bit(value.operand(0))?,
             // Where the operand is poison either way is allowed, and only the branch learns which was taken.
-            Opcode::LLVMFreeze
-                if value.users().iter().all(|&user| user.is(Opcode::LLVMBr) && self.layout.defines(user)) =>
-            {
-                self.condition(value.operand(0))?
-            }
+            Opcode::LLVMFreeze if self.only_steers(value) => self.condition(value.operand(0))?,
             Opcode::LLVMPHI if self.layout.defines(value) => self.boolean_phi(value)?,
             _ => return None,
         })
+    }
+
+    /// Whether a flag goes to the region's branches alone: directly, or as a part of one other flag.
+    fn only_steers(&self, mut flag: Value) -> bool {
+        let is_logic = |user: Value| {
+            matches!(user.opcode(), Some(Opcode::LLVMAnd | Opcode::LLVMOr | Opcode::LLVMXor | Opcode::LLVMSelect))
+                && user.ty() == user.operand(0).ty()
+                && self.layout.defines(user)
+        };
+        while let [user] = flag.users()[..]
+            && is_logic(user)
+        {
+            flag = user;
+        }
+        flag.users().iter().all(|&user| user.is(Opcode::LLVMBr) && self.layout.defines(user))
     }
 
     pub(super) fn lowest_bit(&mut self, value: Value) -> Option<Condition> {
@@ -118,7 +129,7 @@ impl Reader<'_> {
             return None;
         }
         if matches!(predicate, LLVMIntEQ | LLVMIntNE) {
-            let equal = self.equality(compare, bits)?;
+            let equal = self.equality([compare.operand(0), compare.operand(1)], bits)?;
             return Some(if predicate == LLVMIntEQ { equal } else { equal.negated() });
         }
         // LLVM merges tests of signs, as `(x | y) >= 0`.
@@ -169,9 +180,9 @@ impl Reader<'_> {
         Some(merged).filter(is_manageable)
     }
 
-    fn equality(&mut self, compare: Value, bits: u32) -> Option<Condition> {
+    pub fn equality(&mut self, operands: [Value; 2], bits: u32) -> Option<Condition> {
         let mut side = |at: usize| {
-            let operand = compare.operand(at);
+            let operand = operands[at];
             self.symbolic(
                 operand,
                 if operand.is_constant() && bits < INT_BITS { View::Unsigned } else { View::Wrapping },

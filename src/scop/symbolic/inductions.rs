@@ -32,7 +32,7 @@ pub fn start_and_next(phi: Value, of: Loop) -> Option<(Value, Value)> {
     Some((phi.incoming_from(of.preheader()?)?, phi.incoming_from(of.latch()?)?))
 }
 
-fn step_of(phi: Value, next: Value) -> Option<Value> {
+pub fn step_of(phi: Value, next: Value) -> Option<Value> {
     (next.is(Opcode::LLVMAdd) && next.operand(0) == phi).then(|| next.operand(1))
 }
 
@@ -166,6 +166,9 @@ impl Reader<'_> {
     }
 
     fn induction(&mut self, phi: Value, of: Loop) -> Option<Symbolic> {
+        if self.collapsed(of).is_some() {
+            return self.collapsed_induction(phi, of);
+        }
         let (start, next) = start_and_next(phi, of)?;
         let (counter, var) = (self.counter(of), self.layout.counter(of));
         let now = Symbolic::integer(Polynomial::of(var));

@@ -185,6 +185,9 @@ impl Reader<'_> {
             LLVMLShr => (self.shifted_right(value, power()?, bits, View::Unsigned)?, View::Unsigned),
             LLVMUDiv | LLVMURem | LLVMSDiv | LLVMSRem => {
                 let view = if matches!(opcode, LLVMSDiv | LLVMSRem) { View::Signed } else { View::Unsigned };
+                if let Some(part) = self.digits_of(value) {
+                    return Some((part, view));
+                }
                 match constant() {
                     Some(divisor) => (self.divided(value, Some(divisor).filter(|&by| by > 0)?, view)?, view),
                     None if matches!(opcode, LLVMSRem | LLVMURem) => (self.wrapped_around(value, view)?, view),
@@ -210,7 +213,7 @@ impl Reader<'_> {
         })
     }
 
-    pub(super) fn operand_pair(&mut self, value: Value, view: View) -> Option<(Symbolic, Symbolic)> {
+    pub fn operand_pair(&mut self, value: Value, view: View) -> Option<(Symbolic, Symbolic)> {
         let (left, right) = (self.symbolic(value.operand(0), view)?, self.symbolic(value.operand(1), view)?);
         self.premises.solver.charge(left.size() * right.size()).ok()?;
         can_combine(&left, &right).then_some((left, right))

@@ -14,6 +14,7 @@ mod trips;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use inductions::{start_and_next, step_of};
 pub use integers::View;
 pub use invariants::Hoisted;
 pub use pointers::{Address, underlying_pointer};
@@ -53,6 +54,8 @@ pub struct Reader<'a> {
     pub length_loads: Vec<(Value, ArrayId)>,
     pub lengths: Vec<LengthCheck>,
     pub takes_rows_as_equal: bool,
+    /// The collapsed loop whose exit test is being read, in terms of one counter.
+    pub read_as_one: Option<Loop>,
     known: Known,
     invariants: FxHashMap<Value, ParamId>,
     /// The loop of each phi whose step is being worked out. `Var::Local(k)` and `Base::Probe(k)` stand for the k-th.
@@ -89,6 +92,7 @@ impl<'a> Reader<'a> {
             length_loads,
             lengths: Vec::new(),
             takes_rows_as_equal,
+            read_as_one: None,
             known,
             invariants,
             probes,
@@ -102,6 +106,14 @@ impl<'a> Reader<'a> {
         self.known.values.retain(|_, value| value.is_some());
         self.known.conditions.retain(|_, condition| condition.is_some());
         self.known.varying.clear();
+    }
+
+    /// Reads a collapsed loop as one with a single counter. Nothing that was read either way holds in the other.
+    pub fn as_one_loop<T>(&mut self, of: Loop, read: impl FnOnce(&mut Self) -> T) -> T {
+        let (known, outer) = (std::mem::take(&mut self.known), self.read_as_one.replace(of));
+        let result = read(self);
+        (self.known, self.read_as_one) = (known, outer);
+        result
     }
 
     pub fn already_read(&self, value: Value) -> Option<Symbolic> {

@@ -107,13 +107,15 @@ impl<'r> Reader<'r> {
         let earlier = std::iter::successors(Some(self.layout.region.entry), |&at| analyses.immediate_dominator(at));
         let mut is_straight = true;
         for block in earlier.take(MOST_EARLIER_BLOCKS) {
+            // A value from inside an earlier nest is not computed if that nest gets new code.
+            let is_lasting = analyses.loop_of(block).is_none_or(|of| of.contains(self.layout.region.entry));
             let instructions = block.instructions();
             self.premises.solver.charge(instructions.len()).ok()?;
             for instruction in instructions.into_iter().rev() {
                 if instruction.callee().is_some() && instruction.intrinsic().is_none() && !instruction.can_speculate() {
                     return None;
                 }
-                if instruction.is(Opcode::LLVMLoad) && instruction.ty() == load.ty() {
+                if is_lasting && instruction.is(Opcode::LLVMLoad) && instruction.ty() == load.ty() {
                     let from = instruction.operand(0);
                     let is_near = underlying_pointer(from) == object || self.layout.defines(object);
                     let at = is_near.then(|| self.symbolic(from, View::Wrapping)).flatten();
@@ -160,7 +162,8 @@ impl<'r> Reader<'r> {
     }
 
     fn start(&self, id: LoopId) -> Option<Affine> {
-        self.known.counters.get(self.layout.loops.get(id.0)?)?.first.single()?.offset.as_affine()
+        let of = self.layout.loops.get(id.0).filter(|&&of| self.layout.collapsed(of).is_none())?;
+        self.known.counters.get(of)?.first.single()?.offset.as_affine()
     }
 
     fn first_iteration(&self, loops: &[LoopId]) -> Option<Instance> {
@@ -252,7 +255,8 @@ impl<'r> Reader<'r> {
         }
         let mut address = self.symbolic(write.operand(1), View::Wrapping)?;
         for id in self.flow.reach(block)?.loops.clone().into_iter().rev() {
-            address = address.at(Var::Iter(id), &self.counter(layout.loops[id.0]).first)?;
+            let of = Some(layout.loops[id.0]).filter(|&of| layout.collapsed(of).is_none())?;
+            address = address.at(Var::Iter(id), &self.counter(of).first)?;
         }
         let pointer = self.fixed_pointer(address.single().filter(|_| address.is_invariant())?)?;
         self.premises.commit(&address, &Polyhedron::default()).ok()?;

@@ -25,7 +25,7 @@ impl Reader<'_> {
         if of != same_loop || mine == theirs || self.carrier(back)?.1 != mine {
             return None;
         }
-        let first = self.counter(of).first;
+        let first = Some(self.counter(of).first).filter(|_| self.collapsed(of).is_none())?;
         let elapsed = &Polynomial::of(self.layout.counter(of)) - &first.single()?.offset;
         let (own, other) = (self.initial(value, mine, cast)?, self.initial(next, theirs, cast)?);
         if !is_pointer {

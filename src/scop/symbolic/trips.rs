@@ -20,6 +20,9 @@ impl Reader<'_> {
     /// The counter's value when the loop is left. The provisos of the exit test that involve the counter are not
     /// part of it: they are to be assumed of every iteration.
     pub fn last(&mut self, of: Loop) -> Option<Symbolic> {
+        if self.collapsed(of).is_some() {
+            return None;
+        }
         if let Some(known) = self.known.lasts.get(&of) {
             return Some(known.clone());
         }

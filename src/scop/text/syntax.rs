@@ -194,7 +194,7 @@ syntax! {
         [Self { loops, sequence, domain, access, bytes }] => [loops domain access "bytes" bytes ("sequence" sequence)],
     }
     Start {
-        [Self { of, id, pieces }] => [of id pieces],
+        [Self { of, id, pieces, outer }] => [of id pieces ("outer" outer)],
     }
     Branch {
         [Self { block, loops, value, domain }] => [block loops value "in" domain],
