@@ -1,7 +1,7 @@
 //! Conditions such as `y*stride + k >= pad`, which are affine once the stride is known.
 
 use crate::math::{Constraint, Polyhedron, Var};
-use crate::scop::algebra::{Condition, Test};
+use crate::scop::algebra::{Condition, Polynomial, Test};
 use crate::scop::symbolic::Reader;
 use crate::scop::{Hazard, Rejection};
 
@@ -10,21 +10,27 @@ pub const USUAL_STEPS: [i64; 2] = [1, 2];
 
 impl Reader<'_> {
     /// Assumes a value for each parameter that scales a counter in a condition, other than the length of a row.
+    ///
+    /// In `y*stride + k*dilation`, only the outermost counter's factor is a stride. The others are usually 1.
     pub(super) fn pin_steps(&mut self, condition: &Condition, domain: &[Polyhedron]) -> Result<(), Rejection> {
         let is_bound = |var: Var| domain.iter().any(|piece| piece.vars().contains(&var));
+        let steps = |value: &Polynomial| -> Vec<_> {
+            let step =
+                |factor: Polynomial| factor.scaled(factor.sign()).as_affine()?.as_var().filter(|&it| !is_bound(it));
+            value.by_varying_term().0.into_iter().filter_map(|(term, factor)| Some((term, step(factor)?))).collect()
+        };
         for test in condition.tests() {
             let Test::NonNegative(value) = test else { continue };
-            for (_, factor) in self.premises.with_pinned_steps(value).by_varying_term().0 {
-                let step = factor.scaled(factor.sign()).as_affine().and_then(|factor| factor.as_var());
-                let Some(step) = step.filter(|&step| !is_bound(step)) else { continue };
-                let usual = self.premises.usual_step;
+            let outermost = steps(value).into_iter().next().map(|(term, _)| term);
+            for (term, step) in steps(&self.premises.with_pinned_steps(value)) {
+                let usual = if outermost.as_ref().is_none_or(|it| *it == term) { self.premises.usual_step } else { 1 };
                 if self.premises.is_empty(&Constraint::equal(step, usual).into_iter().collect())? {
                     continue;
                 }
                 for other in [Constraint::less(step, usual), Constraint::less(usual, step)] {
                     self.premises.never(&Polyhedron::from_iter([other]), Hazard::OtherPath)?;
                 }
-                self.premises.pinned_steps.push(step);
+                self.premises.pinned_steps.push((step, usual));
             }
         }
         Ok(())

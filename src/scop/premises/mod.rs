@@ -24,8 +24,8 @@ pub struct Premises<'a> {
     pub context: Polyhedron,
     /// The 64-bit parameters whose limit has been relied on.
     pub limited: FxHashSet<ParamId>,
-    /// The parameters that are assumed to equal `usual_step`.
-    pub pinned_steps: Vec<Var>,
+    /// The parameters that are assumed to equal `usual_step`, or else 1, with that value.
+    pub pinned_steps: Vec<(Var, i64)>,
     pub usual_step: i64,
     handles: &'a Handles,
     by_source: FxHashMap<Source, ParamId>,
@@ -143,8 +143,9 @@ impl<'a> Premises<'a> {
     }
 
     pub fn with_pinned_steps(&self, value: &Polynomial) -> Polynomial {
-        let usual = Polynomial::constant(self.usual_step.into());
-        self.pinned_steps.iter().fold(value.clone(), |value, &step| value.substitute(step, &usual).unwrap_or(value))
+        self.pinned_steps.iter().fold(value.clone(), |value, &(step, usual)| {
+            value.substitute(step, &Polynomial::constant(usual.into())).unwrap_or(value)
+        })
     }
 
     /// The value with one spelling for what is assumed equal: a stride that is known, or is a multiple of an element.
