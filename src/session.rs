@@ -41,7 +41,8 @@ impl Pass for Session {
 
     fn run(&self, analyses: &Analyses) -> bool {
         // The pass manager comes to a subfunction after its parent, and it needs only the cleaning up.
-        analyses.function().is_generated() || warn_of_faults(analyses.function(), || self.optimize(analyses))
+        let function = analyses.function();
+        function.is_generated() || !function.is_original() && warn_of_faults(function, || self.optimize(analyses))
     }
 
     fn finish(&self) -> bool {

@@ -1,13 +1,15 @@
 //! Builds a region's new code in functions of its own, leaving the source function untouched.
 //!
-//! The version holds the guard and the new loops, and stays a subfunction, so its frame is no part of the caller's. The
-//! gate turns small sizes away and calls the version. It alone becomes a part of the source function.
+//! The version holds the guard and the new loops, and stays a subfunction, so its frame is no part of the caller's. All
+//! versions of a region share one gate, so each new one brings a gate that replaces the last.
 
 use std::ffi::CStr;
+use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
 use super::emit::emit;
+use super::gate::{self, Callee};
 use super::lifetimes::Lifetimes;
 use super::scratch::Scratch;
 use super::{Error, growth};
@@ -33,6 +35,8 @@ pub struct Generated {
     /// Both return whether the guard passed and then each live-out value, or else all zeros.
     pub(super) gate: Function,
     pub(super) version: Function,
+    /// The versions that the gate calls, of which this is the last.
+    pub(super) callees: Vec<Rc<Callee>>,
     /// What the gate's arguments stand for.
     pub(super) imports: Vec<Value>,
     pub(super) region: Region<Block>,
@@ -94,20 +98,22 @@ struct Blueprint<'a> {
     guard: &'a Guard,
     plan: &'a Plan,
     imports: Vec<Value>,
+    /// The region's version before this one.
+    previous: Option<&'a Generated>,
     /// The last function of the module before ours.
     last: Function,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Part {
-    Gate,
-    Version,
+struct Gate {
+    function: Function,
+    imports: Vec<Value>,
+    callees: Vec<Rc<Callee>>,
 }
 
 struct Version {
     function: Function,
-    /// Which of the imports it takes.
-    arguments: Vec<usize>,
+    /// The imports that it takes.
+    arguments: Vec<Value>,
     uses_pool: bool,
     has_threads: bool,
 }
@@ -120,17 +126,21 @@ pub fn generate(setting: &Setting, program: &Program, guard: &Guard, plan: &Plan
     check_boundary(&region, &live_outs)?;
     let lifetimes = Lifetimes::around(&region)?;
     let imports = expander::imports(analyses, scop, guard.params());
-    let blueprint = Blueprint { setting, program, guard, plan, imports, last: parent.last_in_module() };
+    let is_same = |other: &&Generated| other.region == region && other.live_outs == live_outs;
+    let previous = setting.earlier.iter().rfind(is_same);
+    let blueprint = Blueprint { setting, program, guard, plan, imports, previous, last: parent.last_in_module() };
     let built = guarded(|| blueprint.build());
     let additions = Additions { parent, functions: blueprint.last.followers() };
-    let (gate, Version { function: version, uses_pool, has_threads, .. }) = built.map_err(Error::Panic)??;
+    let (Gate { function: gate, imports, callees }, Version { function: version, uses_pool, has_threads, .. }) =
+        built.map_err(Error::Panic)??;
 
     let headed = |&block| analyses.loop_of(block).filter(|inner| inner.header() == block);
     let loops = region.blocks.iter().filter_map(headed).collect();
-    let (imports, shares_state) = (blueprint.imports, uses_pool || has_threads);
+    let shares_state = uses_pool || has_threads;
     let new = Generated {
         gate,
         version,
+        callees,
         imports,
         region,
         loops,
@@ -146,14 +156,13 @@ pub fn generate(setting: &Setting, program: &Program, guard: &Guard, plan: &Plan
 }
 
 impl<'a> Blueprint<'a> {
-    /// Returns the gate and the version.
-    fn build(&self) -> Result<(Function, Version), Error> {
+    fn build(&self) -> Result<(Gate, Version), Error> {
         let version = self.version()?;
         let gate = self.gate(&version)?;
         panics::if_asked("generate");
         let line = self.program.scop.region.location.map_or(0, |at| at.line);
         for added in self.definitions().into_iter().rev() {
-            added.describe_for_debuggers(self.setting.analyses.function(), added != gate, line);
+            added.describe_for_debuggers(self.setting.analyses.function(), added != gate.function, line);
             added.verify().map_err(Error::Internal)?;
         }
         Ok((gate, version))
@@ -163,26 +172,20 @@ impl<'a> Blueprint<'a> {
         self.last.followers().into_iter().filter(|added| added.is_generated()).collect()
     }
 
-    /// Starts a function with its guard. Returns where that has passed, and where it has failed.
-    fn begin(&self, part: Part) -> (Frame<'a>, Block) {
-        let suffix = if part == Part::Gate { "gate" } else { "polynest" };
+    /// Starts the version with its guard. Returns where that has passed, and where it has failed.
+    fn begin(&self) -> (Frame<'a>, Block) {
         let (analyses, scop) = (self.setting.analyses, &self.program.scop);
         let argument_types: Vec<Type> = self.imports.iter().map(|import| import.ty()).collect();
-        let function = add_sibling(analyses.function(), suffix, self.result().function(&argument_types));
+        let function = add_sibling(analyses.function(), "polynest", self.result().function(&argument_types));
         let (start, failed) = (function.add_block(c"polynest.guard"), function.add_block(c"polynest.failed"));
         Builder::at_end(failed).ret(Some(self.result().zero()));
 
         let mut frame = Frame::new(Builder::at_end(start), scop, &analyses.handles);
         frame.locate(scop.region.location);
         let arguments = self.imports.iter().copied().zip(function.arguments()).collect();
-        match part {
-            Part::Gate => self.guard.pretest().emit(&mut frame, &Expander::inline(analyses, arguments), failed),
-            Part::Version => {
-                let expander =
-                    Expander::outlined(analyses, analyses.handles.block(scop.region.entry), arguments, &frame.builder);
-                self.guard.emit(&mut frame, &expander, failed);
-            }
-        }
+        let entry = analyses.handles.block(scop.region.entry);
+        let expander = Expander::outlined(analyses, entry, arguments, &frame.builder);
+        self.guard.emit(&mut frame, &expander, failed);
         (frame, failed)
     }
 
@@ -198,7 +201,7 @@ impl<'a> Blueprint<'a> {
         if self.guard.needs_pool() && !target.has_pool {
             return Err(Error::NoPool);
         }
-        let (mut frame, failed) = self.begin(Part::Version);
+        let (mut frame, failed) = self.begin();
         let conditions = conditions_for_threads(&self.program.items);
         let has_threads = target.has_threads && !conditions.is_empty();
         if has_threads {
@@ -222,21 +225,26 @@ impl<'a> Blueprint<'a> {
             fit_vectors(added, self.plan.widest_vector_bits(), target);
             tidy(added)?;
         }
-        let is_used = |(at, argument): (usize, Value)| (!argument.users().is_empty()).then_some(at);
-        let arguments = function.arguments().into_iter().enumerate().filter_map(is_used).collect();
+        let is_used = |(&import, argument): (&Value, Value)| (!argument.users().is_empty()).then_some(import);
+        let arguments = self.imports.iter().zip(function.arguments()).filter_map(is_used).collect();
         Ok(Version { function: function.drop_unused_arguments(), arguments, uses_pool, has_threads })
     }
 
-    fn gate(&self, version: &Version) -> Result<Function, Error> {
-        let (Frame { builder, .. }, failed) = self.begin(Part::Gate);
-        let (gate, imports) = (builder.function(), builder.function().arguments());
-        let arguments: Vec<_> = version.arguments.iter().map(|&at| imports[at]).collect();
-        let result = builder.call(version.function, self.result(), &arguments);
-        // Even odds, so that LLVM never takes the original loops for cold.
-        let branch = builder.continue_if(builder.field(result, 0), failed);
-        branch.set_metadata(c"prof", builder.context().branch_weights(1, 1));
-        builder.ret(Some(result));
-        tidy(gate).map(|()| gate)
+    fn gate(&self, version: &Version) -> Result<Gate, Error> {
+        let (mut imports, mut callees) =
+            self.previous.map(|it| (it.imports.clone(), it.callees.clone())).unwrap_or_default();
+        for import in &self.imports {
+            imports.extend((!imports.contains(import)).then_some(import));
+        }
+        let (scop, arguments) = (self.program.scop.clone(), version.arguments.clone());
+        callees.push(Rc::new(Callee {
+            function: version.function,
+            arguments,
+            size_tests: self.guard.gate(&scop),
+            scop,
+        }));
+        let function = gate::build(self.setting.analyses, &callees, &imports, self.result());
+        tidy(function).map(|()| Gate { function, imports, callees })
     }
 }
 

@@ -7,23 +7,30 @@ use crate::{outline, panics};
 
 /// Installs all of a function's regions at once, after which its analyses are stale. A panic installs none.
 pub fn install(function: Function, mut regions: Vec<Generated>, pairs: SplitPairs) {
-    let splices: Vec<_> = regions.iter().map(Generated::splice).collect();
+    let splices: Vec<_> =
+        regions.iter().filter(|it| !regions.iter().any(|other| other.replaces(it))).map(Generated::splice).collect();
     panics::if_asked("install");
     if regions.iter().any(|generated| generated.has_threads) {
         outline::note_first_process(function);
     }
     function.install(&splices, pairs, GENERATED_LOOP, regions.iter().any(|generated| generated.shares_state));
     for generated in &mut regions {
-        // Only the emptied gate goes.
+        // Only the gate goes, which is emptied or replaced.
         generated.additions.functions.retain(|&added| added == generated.gate);
     }
 }
 
 impl Generated {
+    /// Whether its gate calls an earlier one's version too.
+    fn replaces(&self, other: &Self) -> bool {
+        self.version != other.version && self.callees.iter().any(|callee| callee.function == other.version)
+    }
+
     fn splice(&self) -> Splice<'_> {
-        let Self { gate, imports, region, loops, live_outs, lifetimes, .. } = self;
+        let Self { gate, callees, imports, region, loops, live_outs, lifetimes, .. } = self;
         Splice {
             gate: *gate,
+            tests_size: callees.iter().any(|callee| callee.size_tests.is_some()),
             imports,
             entry: region.entry,
             exit: region.exit,

@@ -1,6 +1,7 @@
 //! Builds the guard and the new loops as a subfunction, and then has the source's function call it.
 
 mod emit;
+mod gate;
 mod generate;
 mod growth;
 mod install;

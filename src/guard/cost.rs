@@ -2,7 +2,7 @@
 
 use super::extent::Extent;
 use super::rehearsal::Walk;
-use super::{Guard, STOP_INSTRUCTIONS, SpansId, Step};
+use super::{COMPARISON_INSTRUCTIONS, Guard, STOP_INSTRUCTIONS, SpansId, Step};
 use crate::machine::Prices;
 use crate::math::Var;
 
@@ -15,10 +15,9 @@ impl Guard {
         let of_step = |step: &Step| match step {
             Step::Rehearse(walks) => stops(walks, value) * STOP_INSTRUCTIONS as f64 * instruction,
             _ if !self.walks(step) => self.step_size(step) as f64 * instruction,
-            Step::Locate(id) => overheads.slot + rows(id) * overheads.listed_row,
-            Step::Apart(first, second) => overheads.loop_start + (rows(first) + rows(second)) * overheads.compared_row,
-            Step::Distinct(id) => overheads.loop_start + rows(id) * overheads.compared_row,
-            Step::Compute(_) | Step::Limit(_) | Step::Check(..) => unreachable!("these have no loop"),
+            Step::Locate(id) => overheads.vector_loop_start + rows(id) * overheads.surveyed_row,
+            // Such rows ascend, and their hulls are apart.
+            _ => COMPARISON_INSTRUCTIONS as f64 * instruction,
         };
         overheads.guard + self.steps.iter().map(of_step).sum::<f64>()
     }

@@ -23,6 +23,13 @@ pub struct Extent {
     pub high: Number,
 }
 
+impl Extent {
+    /// How many values it has, and at least 1.
+    pub fn length(&self) -> Number {
+        Number::max([self.high.clone() - self.low.clone() + 1.into(), 1.into()])
+    }
+}
+
 /// Where `when` holds, an expression is at least each of `bounds`.
 struct Floor {
     when: Polyhedron,

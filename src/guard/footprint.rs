@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::extent::{Domain, Extent, Ruler};
 use super::facts::Facts;
 use super::formula::{Condition, Number};
+use super::tables::touches_every_row;
 use super::{Origin, Refusal, Spans};
 use crate::math::{Affine, Constraint, Polyhedron, Term, Var};
 use crate::scop::{Access, ArrayId, LengthCheck, Scop, Statement, Storage, WIDEST_ARRAY};
@@ -150,25 +151,45 @@ impl<'a> Footprint<'a> {
         if everything.is_empty() {
             return Ok(Vec::new());
         }
+        let is_used = whole.is_inhabited(everything.iter().map(|(domain, _)| domain))?;
         let spans = levels.iter().enumerate().map(|(depth, dims)| {
-            let rows = levels[0].start..dims.start;
-            let ruler = Ruler::for_rows(facts, rows.len());
-            let domains = if rows.is_empty() { everything.clone() } else { self.domains(&ruler, rows.clone())? };
+            let origin = Origin::Array { array: self.array, buffer: self.buffer, depth };
             let bytes = self.bytes(dims, depth + 1 < levels.len())?;
-            let (mut start, mut end) = (Number::from(bytes.start), Number::from(bytes.end));
-            for (dim, extent) in dims.clone().zip(Self::extents(&ruler, &domains, dims.clone())?) {
-                let Extent { low, high } = ruler.scaled(extent, &self.scop[self.array].dims[dim].stride)?;
-                (start, end) = (start + low, end + high);
+            let mut spans = Spans::single(origin, is_used.clone(), self.reach(&whole, &everything, dims, &bytes)?);
+            let picking = levels[0].start..dims.start;
+            if picking.is_empty() {
+                return Ok(spans);
             }
-            Ok(Spans {
-                origin: Origin::Array { array: self.array, buffer: self.buffer, depth },
-                rows: Self::extents(&whole, &everything, rows)?,
-                when: ruler.is_inhabited(domains.iter().map(|(domain, _)| domain))?,
-                start,
-                end,
-            })
+            let ruler = Ruler::for_rows(facts, picking.len());
+            let domains = self.domains(&ruler, picking.clone())?;
+            spans.rows = Self::extents(&whole, &everything, picking)?;
+            let [all, touched] = [&everything, &domains].map(|list| list.iter().map(|(domain, _)| domain));
+            let when = ruler.is_inhabited(touched.clone())?;
+            let assuming = |bytes: Range<Number>, given| bytes.start.assuming(given)..bytes.end.assuming(given);
+            spans.bytes = assuming(self.reach(&ruler, &domains, dims, &bytes)?, &when);
+            spans.widest = assuming(spans.widest, &is_used);
+            if !touches_every_row(facts, &spans.rows, all, touched)? {
+                spans.when = when;
+            }
+            Ok(spans)
         });
         spans.collect()
+    }
+
+    /// The bytes that the subscripts in `dims` lead to, where `bytes` are touched of each element.
+    fn reach(
+        &self,
+        ruler: &Ruler,
+        domains: &[(Domain, &Touch)],
+        dims: &Range<usize>,
+        bytes: &Range<i64>,
+    ) -> Result<Range<Number>, Refusal> {
+        let (mut start, mut end) = (Number::from(bytes.start), Number::from(bytes.end));
+        for (dim, extent) in dims.clone().zip(Self::extents(ruler, domains, dims.clone())?) {
+            let Extent { low, high } = ruler.scaled(extent, &self.scop[self.array].dims[dim].stride)?;
+            (start, end) = (start + low, end + high);
+        }
+        Ok(start..end)
     }
 
     /// The bytes that are touched from where the subscripts of a level lead.

@@ -58,6 +58,22 @@ impl Number {
         if let Self::Affine(affine) = self { affine.as_constant() } else { None }
     }
 
+    /// The same number wherever `given` holds, without the choices that ask for just that.
+    pub fn assuming(&self, given: &Condition) -> Self {
+        let each = |parts: &[Self]| parts.iter().map(|part| part.assuming(given)).collect::<Vec<_>>();
+        match self {
+            Self::Affine(_) => self.clone(),
+            Self::Sum(left, right) => left.assuming(given) + right.assuming(given),
+            Self::Product(left, right) => left.assuming(given) * right.assuming(given),
+            Self::Min(parts) => Self::min(each(parts)),
+            Self::Max(parts) => Self::max(each(parts)),
+            Self::If(condition, then, _) if **condition == *given => then.assuming(given),
+            Self::If(condition, then, otherwise) => {
+                Self::choose((**condition).clone(), then.assuming(given), otherwise.assuming(given))
+            }
+        }
+    }
+
     /// Saturates where the guard would fail.
     pub fn evaluate(&self, value: &impl Fn(Var) -> i64) -> i64 {
         match self {

@@ -75,26 +75,41 @@ impl<'a> Memory<'a> {
                 _ => unreachable!("only assumptions about memory have spans"),
             });
         }
-        let depth = |id: SpansId| match self.planner.guard.spans[id.0].origin {
-            Origin::Array { depth, .. } => depth,
-            Origin::Pointer(_) => 0,
-        };
         // A table's pointers are followed only after the checks that the region does not overwrite them.
-        comparisons.sort_by_key(|step| compared(step).map(depth).into_iter().max());
-        let mut of_rows =
-            comparisons.split_off(comparisons.partition_point(|step| compared(step).map(depth) == [0; 2]));
+        comparisons.sort_by_key(|step| self.depth(step));
+        let mut of_rows = comparisons.split_off(comparisons.partition_point(|step| self.depth(step) == 0));
         self.compare(comparisons)?;
         stops.extend(self.write_stops(&mut of_rows)?);
         self.planner.rehearse(stops)?;
-        self.compare(of_rows)
+        while let Some(depth) = of_rows.first().map(|step| self.depth(step)) {
+            let deeper = of_rows.split_off(of_rows.partition_point(|step| self.depth(step) == depth));
+            self.compare(std::mem::replace(&mut of_rows, deeper))?;
+        }
+        Ok(())
+    }
+
+    /// The most tables on the way to what a comparison is about.
+    fn depth(&self, comparison: &Step) -> usize {
+        let [first, second] = compared(comparison).map(|id| match self.planner.guard.spans[id.0].origin {
+            Origin::Array { depth, .. } => depth,
+            Origin::Pointer(_) => 0,
+        });
+        first.max(second)
     }
 
     fn compare(&mut self, comparisons: Vec<Step>) -> Result<(), Refusal> {
+        let mut pairs = Vec::new();
         for step in comparisons {
-            compared(&step).into_iter().try_for_each(|id| self.planner.push(Step::Locate(id)))?;
+            let (pair, guard) = (compared(&step), &self.planner.guard);
+            pairs.extend((pair.iter().all(|&id| guard.is_table(id)) && !guard.steps.contains(&step)).then_some(pair));
+            pair.into_iter().try_for_each(|id| self.planner.push(Step::Locate(id)))?;
             self.planner.push(step)?;
         }
-        Ok(())
+        if pairs.is_empty() {
+            return Ok(());
+        }
+        let operations = self.planner.allowance()?;
+        self.planner.push(Step::Settle { pairs, operations })
     }
 
     fn injective(&mut self, array: ArrayId) -> Result<Vec<Step>, Refusal> {
@@ -110,7 +125,7 @@ impl<'a> Memory<'a> {
         let mut steps = apart(&elements, &tables(&levels));
         for (at, &id) in elements.iter().enumerate() {
             steps.extend(apart(&[id], &elements[..at]));
-            steps.extend((!self.planner.guard.spans[id.0].rows.is_empty()).then_some(Step::Distinct(id)));
+            steps.extend(self.planner.guard.is_table(id).then_some(Step::Distinct(id)));
         }
         Ok(steps)
     }
@@ -140,8 +155,7 @@ impl<'a> Memory<'a> {
     }
 
     fn span_at(&mut self, pointer: ParamId, bytes: i64) -> SpansId {
-        let (origin, start, end) = (Origin::Pointer(pointer), 0.into(), bytes.into());
-        self.intern(Spans { origin, rows: Vec::new(), when: true.into(), start, end })
+        self.intern(Spans::single(Origin::Pointer(pointer), true.into(), 0.into()..bytes.into()))
     }
 
     fn spans_of_load(&mut self, param: ParamId) -> Result<Vec<SpansId>, Refusal> {

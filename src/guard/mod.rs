@@ -8,15 +8,18 @@ mod extent;
 mod facts;
 mod footprint;
 mod formula;
+mod gate;
 mod interval;
 mod memory;
 mod mentions;
 mod order;
 mod planner;
 mod rehearsal;
+mod tables;
 mod text;
 
 use std::fmt;
+use std::ops::Range;
 
 pub use order::{plan, plan_for_trace};
 
@@ -31,7 +34,7 @@ use rehearsal::Walk;
 
 /// The most instructions, roughly, that one guard may take.
 const MOST_INSTRUCTIONS: usize = 4000;
-/// Comparing two single spans, and the loop that compares or collects lists of them.
+/// Comparing two single spans, and a loop over the rows of a table.
 const COMPARISON_INSTRUCTIONS: usize = 4;
 const LOOP_INSTRUCTIONS: usize = 30;
 /// Finding one row of a table and checking it.
@@ -47,6 +50,7 @@ pub struct Guard {
     ranges: Vec<Interval>,
     /// What the checks establish, in terms of the source.
     notes: Vec<String>,
+    is_gate: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Debug)]
@@ -64,6 +68,12 @@ enum Step {
     Distinct(SpansId),
     /// No span of one list shares a byte with a span of the other.
     Apart(SpansId, SpansId),
+    /// Decides what the comparisons of these pairs have left open, with lists in the pool, if the work repays those.
+    /// A pair of one table with itself stands for `Distinct`.
+    Settle {
+        pairs: Vec<[SpansId; 2]>,
+        operations: Number,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -73,15 +83,25 @@ pub enum Reason {
     Layout(ArrayId),
 }
 
-/// For each row, the bytes from `start` up to `end`, counted from its address, wherever `when` holds.
+/// Some bytes of each row, counted from its address.
 #[derive(Clone, PartialEq, Eq, Debug)]
 struct Spans {
     origin: Origin,
+    /// Unless this holds, there are none.
+    is_used: Condition,
     /// The extents of the subscripts that pick a row, which are `Var::Local`s. With none there is a single span.
     rows: Vec<Extent>,
+    /// Which of those rows are touched. No other row's pointer may be read.
     when: Condition,
-    start: Number,
-    end: Number,
+    bytes: Range<Number>,
+    /// Encloses the `bytes` of every row, and depends on parameters alone.
+    widest: Range<Number>,
+}
+
+impl Spans {
+    fn single(origin: Origin, is_used: Condition, bytes: Range<Number>) -> Self {
+        Self { origin, is_used, rows: Vec::new(), when: true.into(), widest: bytes.clone(), bytes }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -138,17 +158,9 @@ impl Guard {
         &self.notes
     }
 
-    /// Whether the guard keeps lists of rows, for which it needs the pool.
+    /// Whether the guard may keep lists of rows, for which it needs the pool.
     pub fn needs_pool(&self) -> bool {
-        self.spans.iter().any(|spans| !spans.rows.is_empty())
-    }
-
-    /// The first steps, which turn small sizes away without a loop. They are cheap enough to stay in the caller.
-    pub fn pretest(&self) -> Self {
-        let straight = self.steps.iter().position(|step| self.walks(step)).unwrap_or(self.steps.len());
-        let is_about_work = |step: &Step| matches!(step, Step::Check(_, Reason::Hazard(Hazard::TooLittleWork)));
-        let length = self.steps[..straight].iter().rposition(is_about_work).map_or(0, |last| last + 1);
-        Self { steps: self.steps[..length].to_vec(), ..self.clone() }
+        self.steps.iter().any(|step| matches!(step, Step::Settle { .. }))
     }
 
     /// The parameters that the guard gives a value, in its order.
@@ -169,13 +181,16 @@ impl Guard {
         self.steps.iter().map(|step| self.step_size(step)).sum()
     }
 
+    fn is_table(&self, id: SpansId) -> bool {
+        !self.spans[id.0].rows.is_empty()
+    }
+
     fn walks(&self, step: &Step) -> bool {
-        let is_list = |id: &SpansId| !self.spans[id.0].rows.is_empty();
         match step {
-            Step::Rehearse(_) => true,
-            Step::Locate(id) | Step::Distinct(id) => is_list(id),
-            Step::Apart(first, second) => is_list(first) || is_list(second),
-            Step::Compute(_) | Step::Limit(_) | Step::Check(..) => false,
+            Step::Rehearse(_) | Step::Settle { .. } => true,
+            Step::Locate(id) => self.is_table(*id),
+            Step::Apart(first, second) => self.is_table(*first) || self.is_table(*second),
+            Step::Compute(_) | Step::Limit(_) | Step::Check(..) | Step::Distinct(_) => false,
         }
     }
 
@@ -185,10 +200,11 @@ impl Guard {
             Step::Rehearse(walks) => STOP_INSTRUCTIONS * walks.iter().flat_map(Walk::stops).count(),
             Step::Check(condition, _) => condition.size(),
             Step::Locate(id) => {
-                let Spans { when, start, end, .. } = &self.spans[id.0];
-                COMPARISON_INSTRUCTIONS + when.size() + start.size() + end.size()
+                let Spans { is_used, when, bytes, .. } = &self.spans[id.0];
+                COMPARISON_INSTRUCTIONS + is_used.size() + when.size() + bytes.start.size() + bytes.end.size()
             }
             Step::Distinct(_) | Step::Apart(..) => COMPARISON_INSTRUCTIONS,
+            Step::Settle { pairs, operations } => operations.size() + pairs.len() * LOOP_INSTRUCTIONS / 2,
         };
         arithmetic + if self.walks(step) { LOOP_INSTRUCTIONS } else { 0 }
     }

@@ -74,7 +74,7 @@ pub fn notes(guard: &Guard, scop: &Scop) -> Vec<String> {
                 };
                 add(&mut notes, format!("the {parts} of {} do not overlap", place(id)));
             }
-            Step::Compute(_) | Step::Limit(_) | Step::Locate(_) => {}
+            Step::Compute(_) | Step::Limit(_) | Step::Locate(_) | Step::Settle { .. } => {}
         }
     }
     let count = conditions.len();

@@ -8,9 +8,18 @@ use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 use super::{Block, Function, Loop, SplitPairs, Value};
 
 unsafe extern "C" {
-    fn polynest_install(function: LLVMValueRef, regions: List<RawSplice>, hint: *const c_char, shares_state: bool);
+    fn polynest_install(
+        function: LLVMValueRef,
+        regions: List<RawSplice>,
+        hint: *const c_char,
+        mark: *const c_char,
+        shares_state: bool,
+    );
     fn polynest_count_iterations(counted: *mut c_void) -> Value;
 }
+
+/// The string attribute on the copy of a function that holds its original code.
+const ORIGINAL_FUNCTION: &CStr = c"polynest-original";
 
 impl Loop {
     /// Adds a phi that counts the loop's iterations from zero.
@@ -24,6 +33,8 @@ impl Loop {
 pub struct Splice<'a> {
     /// It returns true and then each live-out value, or the constant zero to ask for the fallback.
     pub gate: Function,
+    /// Whether it turns small sizes away, so that the original loops are no rare case.
+    pub tests_size: bool,
     /// What its arguments stand for.
     pub imports: &'a [Value],
     pub entry: Block,
@@ -65,6 +76,11 @@ impl Splice<'_> {
 }
 
 impl Function {
+    /// Whether this is the copy that `install` made of another function, which is to be compiled as it is.
+    pub fn is_original(self) -> bool {
+        self.string_attribute(&ORIGINAL_FUNCTION.to_string_lossy()).is_some()
+    }
+
     /// Empties the gates into this function, after which its analyses are stale. A panic can only come before that.
     ///
     /// The original loops get `hint`. With `shares_state`, the function stops promising what memory it touches.
@@ -82,8 +98,9 @@ impl Function {
             ended: List::new(splice.ended),
         });
         let raw: Vec<_> = raw.collect();
+        let mark = if splices.iter().any(|it| it.tests_size) { ORIGINAL_FUNCTION.as_ptr() } else { std::ptr::null() };
         pairs.keep();
         // SAFETY: the lists outlive the call, and the loop info that owns the loops is live.
-        unsafe { polynest_install(self.0, List::new(&raw), hint.as_ptr(), shares_state) }
+        unsafe { polynest_install(self.0, List::new(&raw), hint.as_ptr(), mark, shares_state) }
     }
 }

@@ -120,11 +120,8 @@ pub struct Overheads {
     pub guard: f64,
     pub check: f64,
     pub row_check: f64,
-    /// Taking a slot of the pool and giving it back.
-    pub slot: f64,
-    /// What a guard spends on a row of a table: to list it, and in each comparison.
-    pub listed_row: f64,
-    pub compared_row: f64,
+    /// What a guard spends on each row of a table whose rows are in order.
+    pub surveyed_row: f64,
     /// Taking a buffer, and the faults on its first pages.
     pub scratch: f64,
     /// Starting and joining the threads of one parallel loop.

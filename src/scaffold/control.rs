@@ -56,8 +56,13 @@ impl Repeat {
 
     pub fn end(self, builder: &Builder) {
         // These loops are bookkeeping, on which unrolling and vectorizing would only spend code.
+        self.end_with(builder, "llvm.loop.isvectorized");
+    }
+
+    /// `hint` is set to 1.
+    fn end_with(self, builder: &Builder, hint: &str) {
         let generated = GENERATED_LOOP.to_string_lossy();
-        let hints = [(&*generated, Some(1)), ("llvm.loop.isvectorized", Some(1)), ("llvm.loop.unroll.disable", None)];
+        let hints = [(&*generated, Some(1)), (hint, Some(1)), ("llvm.loop.unroll.disable", None)];
         builder.hint_loop(builder.jump(self.header), &hints);
         builder.move_to(self.exit);
     }
@@ -83,6 +88,12 @@ impl Count {
     pub fn end(self, builder: &Builder) {
         self.counter.add(builder, builder.index(1));
         self.repeat.end(builder);
+    }
+
+    /// The same, but LLVM may vectorize the loop, one register at a time.
+    pub fn end_for_vectors(self, builder: &Builder) {
+        self.counter.add(builder, builder.index(1));
+        self.repeat.end_with(builder, "llvm.loop.interleave.count");
     }
 }
 
@@ -121,6 +132,12 @@ impl Builder {
     /// The same, for a condition that hardly ever fails.
     pub fn expect(&self, condition: Value, otherwise: Block) {
         let odds = self.context().branch_weights(PASSES_PER_FAILURE, 1);
+        self.continue_if(condition, otherwise).set_metadata(c"prof", odds);
+    }
+
+    /// The same, for one that is to count as hardly ever holding.
+    pub fn doubt(&self, condition: Value, otherwise: Block) {
+        let odds = self.context().branch_weights(1, PASSES_PER_FAILURE);
         self.continue_if(condition, otherwise).set_metadata(c"prof", odds);
     }
 

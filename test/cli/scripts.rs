@@ -77,6 +77,10 @@ fn the_first_version_whose_condition_holds_runs() {
         2,
         "",
     );
+    // The product of the lengths is a multiple of 2^64, and negative lengths count as none.
+    let huge = ["height * 65536"; 4].join(", ");
+    scripted.runs("product", &format!("when volume({huge}, height - 3) >= 9\njam i 2"), 2, "jammed");
+    scripted.runs("product", "when volume(4 - height, 13 - n) >= 1\njam i 2", 1, "jammed");
 }
 
 #[test]

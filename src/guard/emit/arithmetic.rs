@@ -81,7 +81,9 @@ impl Emitter<'_, '_> {
         match condition {
             // Moving the constant across saves an addition, and its overflow.
             Condition::NonNegative(Number::Affine(affine)) if affine.constant != i64::MIN => {
-                builder.at_most(builder.index(-affine.constant), self.affine(&(affine - affine.constant)).value)
+                self.compare_volume(affine).unwrap_or_else(|| {
+                    builder.at_most(builder.index(-affine.constant), self.affine(&(affine - affine.constant)).value)
+                })
             }
             Condition::NonNegative(number) => builder.at_most(builder.index(0), self.number(number).value),
             Condition::Same(left, right) => {

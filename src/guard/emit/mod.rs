@@ -1,9 +1,12 @@
 //! Emits a guard as a chain of branches. Every input is frozen, and arithmetic that could overflow is checked.
 
 mod arithmetic;
+mod lists;
 mod params;
 mod rehearsal;
 mod spans;
+mod survey;
+mod volume;
 
 use rustc_hash::FxHashMap;
 
@@ -13,30 +16,27 @@ use crate::expander::Expander;
 use crate::llvm::{Block, Value};
 use crate::math::{ParamId, Var};
 use crate::scaffold::Frame;
-use crate::scaffold::runtime::release;
 use spans::Located;
 
 struct Emitter<'e, 'a> {
     guard: &'e Guard,
     frame: &'e mut Frame<'a>,
     expander: &'e Expander<'e>,
-    /// Where a failed check goes, by way of freeing `allocations`.
+    /// Where a failed check goes.
     failed: Block,
-    allocations: Vec<Value>,
-    has_split_odds: bool,
     ranges: FxHashMap<Var, Interval>,
     located: FxHashMap<SpansId, Located>,
+    /// For each pair of tables that awaits its `Step::Settle`, whether the comparison is still open.
+    open: FxHashMap<[SpansId; 2], Value>,
 }
 
 impl Guard {
     /// Leaves the builder where every check has passed, with the parameters bound in the frame.
     pub fn emit(&self, frame: &mut Frame, expander: &Expander, failed: Block) {
         let ranges = self.ranges.iter().enumerate().map(|(at, &range)| (Var::Param(ParamId(at)), range)).collect();
-        let (allocations, located) = Default::default();
-        let mut emitter =
-            Emitter { guard: self, frame, expander, failed, allocations, has_split_odds: false, ranges, located };
+        let (located, open) = Default::default();
+        let mut emitter = Emitter { guard: self, frame, expander, failed, ranges, located, open };
         self.steps.iter().for_each(|step| emitter.step(step));
-        emitter.allocations.iter().for_each(|&memory| release(&emitter.frame.builder, memory));
     }
 }
 
@@ -49,27 +49,22 @@ impl Emitter<'_, '_> {
             }
             Step::Rehearse(walks) => self.rehearse(walks),
             Step::Limit(param) => self.require(self.is_within_limit(*param)),
-            Step::Check(condition, _) => self.decide(self.condition(condition)),
+            // Only small calls feel a jump or a spill, so LLVM is to lay the caller out for them.
+            Step::Check(condition, _) if self.guard.is_gate && step.is_about_work() => {
+                self.frame.builder.doubt(self.condition(condition), self.failed);
+            }
+            Step::Check(condition, _) => self.require(self.condition(condition)),
             Step::Locate(id) => {
                 let located = self.locate(&self.guard.spans[id.0]);
                 self.located.insert(*id, located);
             }
-            Step::Distinct(id) => self.require_distinct(self.located[id]),
-            Step::Apart(first, second) => self.require_apart(self.located[first], self.located[second]),
+            Step::Distinct(id) => self.compare_own_rows(*id),
+            Step::Apart(first, second) => self.compare(*first, *second),
+            Step::Settle { pairs, operations } => self.settle(pairs, operations),
         }
     }
 
-    /// A check that hardly ever fails.
     fn require(&self, condition: Value) {
         self.frame.builder.expect(condition, self.failed);
-    }
-
-    /// A check that may well fail. The first gets even odds, so that LLVM takes neither version of the loops for cold.
-    fn decide(&mut self, condition: Value) {
-        if std::mem::replace(&mut self.has_split_odds, true) {
-            return self.require(condition);
-        }
-        let branch = self.frame.builder.continue_if(condition, self.failed);
-        branch.set_metadata(c"prof", self.frame.builder.context().branch_weights(1, 1));
     }
 }

@@ -1,5 +1,7 @@
 // Splices the gates of new code into their function. Nothing here can fail, so a function is never left half edited.
 
+#include "original.h"
+
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/DebugInfo.h"
@@ -120,22 +122,33 @@ void merge(Function &F, const Alternatives &Found) {
 
 extern "C" Value *polynest_count_iterations(Loop *Counted) { return countIterations(Counted); }
 
-extern "C" void polynest_install(Function *F, List<Splice> Regions, const char *FallbackHint, bool SharesState) {
+// With an `OriginalMark`, the original code moves to a function with that attribute, if it can.
+extern "C" void polynest_install(Function *F, List<Splice> Regions, const char *FallbackHint, const char *OriginalMark,
+                                 bool SharesState) {
   // This part still needs the loop info.
+  SmallVector<BasicBlock *> Entries, Exits;
   for (const Splice &Region : Regions) {
     for (Loop *Fallback : Region.Loops)
       addStringMetadataToLoop(Fallback, FallbackHint, 1);
     for (auto [Parameter, Import] : zip(Region.Gate->args(), Region.Imports))
       Parameter.replaceAllUsesWith(Import);
+    Entries.push_back(Region.Entry);
+    Exits.push_back(Region.Exit);
   }
+  std::optional<Original> Apart = OriginalMark ? Original::setAside(*F, Entries, Exits, OriginalMark) : std::nullopt;
+
   // One region's exit may be the next one's entry, so every entry is cut before any exit.
   SmallVector<BasicBlock *> Fallbacks;
+  // Of two regions with one entry, the later falls back on the gate of the earlier.
+  MapVector<BasicBlock *, BasicBlock *> OriginalStarts;
   for (const Splice &Region : Regions)
-    Fallbacks.push_back(enter(Region));
+    OriginalStarts.try_emplace(Region.Entry, Fallbacks.emplace_back(enter(Region)));
   Alternatives Found;
   for (auto [Region, Fallback] : zip(Regions, Fallbacks))
     leave(Region, Fallback, Found);
   merge(*F, Found);
+  if (Apart)
+    Apart->takeOver(to_vector(OriginalStarts.values()));
 
   // Callers keep what LLVM has inferred for them, since none can observe the pool or the threads.
   if (SharesState)

@@ -36,7 +36,8 @@ impl Meaning for Sizes<'_> {
 impl Sizes<'_> {
     /// Makes the guard pass only the sizes for which the last of these versions is the first to hold.
     pub fn restrict(&mut self, versions: &[Version]) -> Applied<()> {
-        for (at, version) in versions.iter().enumerate() {
+        // Its own condition comes first, since that is what turns a small call away.
+        for (at, version) in versions.iter().enumerate().rev() {
             let Some(condition) = &version.condition else { continue };
             let excluded = self.cases(condition, at + 1 < versions.len());
             let excluded = excluded.map_err(|fault| fault.blaming(version.at, &format_args!("when {condition}")))?;
