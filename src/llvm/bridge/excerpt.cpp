@@ -141,7 +141,9 @@ class Copier {
   // Goes on to `Next` under the condition on which `From` leads to `To`, if it has one.
   void link(BasicBlock *From, BasicBlock *To, BasicBlock *Next) {
     auto *Branch = dyn_cast<BranchInst>(From->getTerminator());
-    BasicBlock *Other = Outer && Outer->contains(From) ? After : Done;
+    // What the latch uses of a block that it cannot be reached without must stay defined.
+    bool Skips = Outer && Outer->contains(From) && !Dominators.dominates(To, Outer->getLoopLatch());
+    BasicBlock *Other = Skips ? After : Done;
     if (Branch && Branch->isConditional())
       for (unsigned Side : {0, 1})
         if (Dominators.dominates(BasicBlockEdge(From, Branch->getSuccessor(Side)), To))
