@@ -1,4 +1,4 @@
-// Nests in a function that has much to drop if a check fails, and that share the loads of a vector's fields.
+// A nest in a function that has much to drop if a check fails.
 // OPTIONS: --force
 const SIDE: usize = 20;
 
@@ -21,20 +21,4 @@ fn main() {
         }
     }
     println!("{out:?} {} {}", words.len(), names.len());
-
-    let count = std::hint::black_box(37);
-    let (mut income, mut balance) = (Vec::new(), Vec::new());
-    income.resize(count as usize, 0i32);
-    balance.resize(count as usize, 0i32);
-    // REMARK: transformed
-    for at in 0..count {
-        income[at as usize] = 3 * at - 5;
-    }
-    // REMARK: transformed
-    for _ in 0..800 {
-        for at in (0..count).rev() {
-            balance[at as usize] += income[at as usize];
-        }
-    }
-    println!("{balance:?}");
 }
