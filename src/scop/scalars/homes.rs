@@ -9,15 +9,12 @@ use crate::llvm::{Block, Opcode, Value};
 use crate::math::{Affine, Polyhedron, Var};
 use crate::scop::Rejection;
 use crate::scop::memory::Cell;
-use crate::scop::symbolic::View;
 
 /// How many phis in a row a value is followed through.
 const LONGEST_CHAIN: usize = 10;
 const MOST_CANDIDATES: usize = 4;
 /// The solver's operations that following one edge into a phi stands for.
 const PHI_COST: usize = 20;
-/// How many blocks before the region are searched for a load or store.
-const MOST_EARLIER_BLOCKS: usize = 6;
 
 impl Scalars<'_, '_> {
     /// A phi's values with their predecessors, on the edges that the model has.
@@ -144,25 +141,7 @@ impl Scalars<'_, '_> {
 
     /// Whether the code just before the region loads or stores this value there, and writes nothing afterwards.
     fn is_in_before_region(&mut self, value: Value, cell: &Cell) -> bool {
-        if self.reader.layout.defines(value) {
-            return false;
-        }
-        let only_source = |block: &Block| if let [from] = block.sources()[..] { Some(from) } else { None };
-        let blocks =
-            std::iter::successors(Some(self.reader.layout.region.entry), only_source).take(MOST_EARLIER_BLOCKS);
-        for instruction in blocks.flat_map(|block| block.instructions().into_iter().rev()) {
-            let pointer = match instruction.opcode() {
-                Some(Opcode::LLVMLoad) if instruction == value => instruction.operand(0),
-                Some(Opcode::LLVMStore) if instruction.operand(0) == value => instruction.operand(1),
-                _ if instruction.may_write() => return false,
-                _ => continue,
-            };
-            // The address must be right without assumptions, since none have been staged for it.
-            let address = self.reader.symbolic(pointer, View::Wrapping);
-            let is_there = |point| address == Some(crate::scop::algebra::Piecewise::Just(point));
-            return instruction.is_plain_access() && cell.point.clone().is_some_and(is_there) && self.admit(cell);
-        }
-        false
+        self.reader.place_before_region(value).is_some_and(|place| cell.point == Some(place)) && self.admit(cell)
     }
 
     /// Adds a cell that the region's own accesses may not touch. One outside its row is another cell by a second name,

@@ -202,7 +202,10 @@ impl Reader<'_> {
             let previous = following.substitute(var, &Polynomial::of(var).plus(-1))?;
             self.carries_rows |= has_row(&previous, |_| true);
             let at_first = previous.at(var, &first)?.bare();
-            if at_first == initial.bare() || self.assume_same_buffer(&previous, &at_first, &initial) {
+            if at_first == initial.bare()
+                || self.is_row_from_before(start, &at_first)
+                || self.assume_same_buffer(&previous, &at_first, &initial)
+            {
                 return initial.and_then(&mut |_| Some(previous.clone()));
             }
             let is_first =

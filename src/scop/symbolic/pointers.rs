@@ -11,6 +11,8 @@ use crate::scop::algebra::{Algebraic, Base, Piecewise, Point, Polynomial, Provis
 use crate::scop::{Hazard, Reason, Rejection, Source};
 
 const POINTER_BYTES: i128 = 8;
+/// How many blocks before the region are searched for a load or store.
+const MOST_EARLIER_BLOCKS: usize = 6;
 
 /// Where an access goes.
 #[derive(Clone, Debug)]
@@ -96,6 +98,34 @@ impl Reader<'_> {
             let row = Point { base: Base::Row(Rc::new(entry.clone())), offset: Polynomial::default() };
             (!matches!(entry.base, Base::Probe(_))).then_some(Piecewise::Just(row))
         })
+    }
+
+    /// Where the code just before the region loads or stores this value, if it writes nothing afterwards.
+    pub fn place_before_region(&mut self, value: Value) -> Option<Point> {
+        if self.layout.defines(value) {
+            return None;
+        }
+        let only_source = |block: &Block| if let [from] = block.sources()[..] { Some(from) } else { None };
+        let blocks = std::iter::successors(Some(self.layout.region.entry), only_source).take(MOST_EARLIER_BLOCKS);
+        for instruction in blocks.flat_map(|block| block.instructions().into_iter().rev()) {
+            let pointer = match instruction.opcode() {
+                Some(Opcode::LLVMLoad) if instruction == value => instruction.operand(0),
+                Some(Opcode::LLVMStore) if instruction.operand(0) == value => instruction.operand(1),
+                _ if instruction.may_write() => return None,
+                _ => continue,
+            };
+            // The address must be right without assumptions, since none have been staged for it.
+            let Piecewise::Just(place) = self.symbolic(pointer, View::Wrapping)? else { return None };
+            return instruction.is_plain_access().then_some(place);
+        }
+        None
+    }
+
+    /// Whether a pointer from before the region is this row. LLVM loads the first row there when it carries rows from
+    /// one iteration to the next, and as an array of its own it could never be apart from its table's rows.
+    pub(super) fn is_row_from_before(&mut self, pointer: Value, row: &Symbolic) -> bool {
+        let Piecewise::Just(Point { base: Base::Row(entry), offset }) = row else { return false };
+        offset.is_zero() && self.place_before_region(pointer).is_some_and(|place| place == **entry)
     }
 
     /// Rows that were read ahead of the walk may turn out to be loaded under a condition.

@@ -12,7 +12,7 @@ KERNEL void update(int n, int m, unsigned **c, unsigned **a, const unsigned *wei
     for (int i = 0; i < n; i++) c[i][j] = c[i][j] * 3 + a[i][j] * weights[j];
 }
 
-// The first and the last row of `a` are narrower than the others.
+// The first and the last row of `a` are narrower than the others. LLVM loads `a[1]` before the nest.
 KERNEL void cross(int n, int m, unsigned **c, unsigned **a) {
   // REMARK: transformed
   for (int j = 1; j < m - 1; j++)
