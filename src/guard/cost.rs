@@ -15,11 +15,11 @@ impl Guard {
         let of_step = |step: &Step| match step {
             Step::Rehearse(walks) => stops(walks, value) * STOP_INSTRUCTIONS as f64 * instruction,
             _ if !self.walks(step) => self.step_size(step) as f64 * instruction,
-            Step::Locate(id) => overheads.vector_loop_start + rows(id) * overheads.surveyed_row,
+            Step::Locate(id) => overheads.loop_start + rows(id) * prices.surveyed_row(),
             // Such rows ascend, and their hulls are apart.
             _ => COMPARISON_INSTRUCTIONS as f64 * instruction,
         };
-        overheads.guard + self.steps.iter().map(of_step).sum::<f64>()
+        overheads.subfunction + self.steps.iter().map(of_step).sum::<f64>()
     }
 }
 

@@ -107,6 +107,11 @@ impl Prices {
         Work::stall(cycles).counted_as(cycles * self.issue_rate())
     }
 
+    /// Only AVX-512 has the minima of 64-bit integers that make vectors pay there, about threefold.
+    pub fn surveyed_row(&self) -> f64 {
+        self.family.overheads.surveyed_row / if self.set.vector_bytes >= 64 { 3.0 } else { 1.0 }
+    }
+
     pub fn likely_lanes(&self, lanes: Lanes) -> f64 {
         (lanes.count * self.set.scalable.filter(|_| lanes.scalable).map_or(1, |(_, scale)| scale)).into()
     }

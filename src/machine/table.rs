@@ -120,7 +120,9 @@ pub struct Overheads {
     pub guard: f64,
     pub check: f64,
     pub row_check: f64,
-    /// What a guard spends on each row of a table whose rows are in order.
+    /// Calling a version and returning, beyond what the core hides.
+    pub subfunction: f64,
+    /// What a guard spends on each row of a table whose rows are in order, without vectors.
     pub surveyed_row: f64,
     /// Taking a buffer, and the faults on its first pages.
     pub scratch: f64,

@@ -38,16 +38,17 @@ impl Emitter<'_, '_> {
         let width = self.number(&Number::max([spans.widest.end.clone() - spans.widest.start.clone(), 1.into()])).value;
         let builder = &self.frame.builder;
         let [lowest, highest, last_start, last_end] = [-1, 0, -1, 0].map(|it| Slot::new(builder, builder.index(it)));
-        let [ascends, descends] = [true; 2].map(|it| Slot::new(builder, builder.boolean(it)));
+        // Counting takes x86 one addition of the carry, where a conjunction would wait for parts of registers.
+        let breaks = [0; 2].map(|zero| Slot::new(builder, builder.index(zero)));
         self.for_each_row(spans, Count::end_for_vectors, &mut |emitter| {
             let (builder, span) = (&emitter.frame.builder, emitter.widened(spans, offset, width));
             for (extreme, pick) in [(lowest, "llvm.umin"), (highest, "llvm.umax")] {
                 extreme.set(builder, builder.pairwise(pick, extreme.get(builder), span.start));
             }
             let last = Span { start: last_start.get(builder), end: last_end.get(builder) };
-            for (order, holds) in [(ascends, last.is_before(builder, span)), (descends, span.is_before(builder, last))]
+            for (count, holds) in breaks.into_iter().zip([last.is_before(builder, span), span.is_before(builder, last)])
             {
-                order.set(builder, builder.and(order.get(builder), holds));
+                count.add(builder, builder.resize(builder.not(holds), width.ty(), false));
             }
             last_start.set(builder, span.start);
             last_end.set(builder, span.end);
@@ -56,7 +57,9 @@ impl Emitter<'_, '_> {
         let hull = Span { start: lowest.get(builder), end: builder.add(highest.get(builder), width) };
         // If the highest row does not wrap, none does.
         self.require(is_no_later(builder, highest.get(builder), hull.end));
-        Survey { hull, offset, width, ascends: ascends.get(builder), descends: descends.get(builder) }
+        let [ascends, descends] =
+            breaks.map(|count| builder.not(builder.differs(count.get(builder), builder.index(0))));
+        Survey { hull, offset, width, ascends, descends }
     }
 
     fn widened(&self, spans: &Spans, offset: Value, width: Value) -> Span {
