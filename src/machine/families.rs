@@ -85,7 +85,7 @@ const GENERIC: Family = Family {
         check: 6.0,
         row_check: 200.0,
         subfunction: 2.0,
-        surveyed_row: 2.3,
+        surveyed_row: 3.0,
         scratch: 60_000.0,
         fork: 5000.0,
         thread_gain: 1.9,

@@ -107,9 +107,9 @@ impl Prices {
         Work::stall(cycles).counted_as(cycles * self.issue_rate())
     }
 
-    /// Only AVX-512 has the minima of 64-bit integers that make vectors pay there, about threefold.
+    /// Each doubling of the registers brings better comparisons of 64-bit integers too, and so nearly triples the speed.
     pub fn surveyed_row(&self) -> f64 {
-        self.family.overheads.surveyed_row / if self.set.vector_bytes >= 64 { 3.0 } else { 1.0 }
+        self.family.overheads.surveyed_row / (self.set.vector_bytes as f64 / 16.0).max(1.0).powf(1.5)
     }
 
     pub fn likely_lanes(&self, lanes: Lanes) -> f64 {

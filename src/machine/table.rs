@@ -122,7 +122,7 @@ pub struct Overheads {
     pub row_check: f64,
     /// Calling a version and returning, beyond what the core hides.
     pub subfunction: f64,
-    /// What a guard spends on each row of a table whose rows are in order, without vectors.
+    /// What a guard spends on each row of a table whose rows are in order, with registers of 16 bytes.
     pub surveyed_row: f64,
     /// Taking a buffer, and the faults on its first pages.
     pub scratch: f64,

@@ -1,12 +1,12 @@
 //! Compares tables of rows in place, which suffices where rows were allocated in order.
 //!
-//! One pass without a branch finds a table's hull and its order. Each row counts as wide as the widest, so rows that
+//! One pass without a branch finds a table's order, and with that its hull. Each row counts as wide as the widest, so rows that
 //! seem to overlap may not. What stays open is left to the lists.
 
 use super::Emitter;
 use super::arithmetic::Ranged;
 use super::spans::{Located, Span, is_no_later};
-use crate::guard::formula::Number;
+use crate::guard::formula::{Condition, Number};
 use crate::guard::{Spans, SpansId};
 use crate::llvm::{Builder, Value};
 use crate::math::Var;
@@ -36,15 +36,50 @@ impl Emitter<'_, '_> {
     pub fn survey(&mut self, spans: &Spans) -> Survey {
         let offset = self.number(&spans.widest.start).value;
         let width = self.number(&Number::max([spans.widest.end.clone() - spans.widest.start.clone(), 1.into()])).value;
+        let ([ascends, descends], last) = self.order(spans, offset, width);
         let builder = &self.frame.builder;
-        let [lowest, highest, last_start, last_end] = [-1, 0, -1, 0].map(|it| Slot::new(builder, builder.index(it)));
+        let [lowest, highest] = [-1, 0].map(|none| Slot::new(builder, builder.index(none)));
+        let include = |builder: &Builder, start| {
+            for (extreme, pick) in [(lowest, "llvm.umin"), (highest, "llvm.umax")] {
+                extreme.set(builder, builder.pairwise(pick, extreme.get(builder), start));
+            }
+        };
+        // In order, the first row and the last are the extremes. That spares a pass whose steps wait for each other.
+        let mut are_found = builder.boolean(false);
+        if spans.when.truth() == Some(true) {
+            are_found = builder.or(ascends, descends);
+            let are_filled = spans.rows.iter().map(|rows| Condition::at_most(rows.low.clone(), rows.high.clone()));
+            let has_rows =
+                When::begin(builder, self.condition(&Condition::all(are_filled.chain([spans.is_used.clone()]))));
+            for (at, extent) in spans.rows.iter().enumerate() {
+                self.bind(Var::Local(at), self.number(&extent.low));
+            }
+            let first = self.widened(spans, offset, width).start;
+            [first, last].into_iter().for_each(|start| include(&self.frame.builder, start));
+            has_rows.end(&self.frame.builder);
+        }
+        let searches = When::begin(&self.frame.builder, self.frame.builder.not(are_found));
+        self.for_each_row(spans, Count::end_for_vectors, &mut |emitter| {
+            include(&emitter.frame.builder, emitter.widened(spans, offset, width).start);
+        });
+        let builder = &self.frame.builder;
+        searches.end(builder);
+        let hull = Span { start: lowest.get(builder), end: builder.add(highest.get(builder), width) };
+        // If the highest row does not wrap, none does.
+        self.require(is_no_later(builder, highest.get(builder), hull.end));
+        Survey { hull, offset, width, ascends, descends }
+    }
+
+    /// Whether the rows ascend and whether they descend, and where the last one starts.
+    fn order(&mut self, spans: &Spans, offset: Value, width: Value) -> ([Value; 2], Value) {
+        let builder = &self.frame.builder;
+        let [last_start, last_end] = [-1, 0].map(|none| Slot::new(builder, builder.index(none)));
         // Counting takes x86 one addition of the carry, where a conjunction would wait for parts of registers.
         let breaks = [0; 2].map(|zero| Slot::new(builder, builder.index(zero)));
         self.for_each_row(spans, Count::end_for_vectors, &mut |emitter| {
-            let (builder, span) = (&emitter.frame.builder, emitter.widened(spans, offset, width));
-            for (extreme, pick) in [(lowest, "llvm.umin"), (highest, "llvm.umax")] {
-                extreme.set(builder, builder.pairwise(pick, extreme.get(builder), span.start));
-            }
+            let (builder, start) = (&emitter.frame.builder, emitter.widened(spans, offset, width).start);
+            // A row that wraps must not let the order start again from the lowest address.
+            let span = Span { start, end: builder.pairwise("llvm.uadd.sat", start, width) };
             let last = Span { start: last_start.get(builder), end: last_end.get(builder) };
             for (count, holds) in breaks.into_iter().zip([last.is_before(builder, span), span.is_before(builder, last)])
             {
@@ -54,12 +89,10 @@ impl Emitter<'_, '_> {
             last_end.set(builder, span.end);
         });
         let builder = &self.frame.builder;
-        let hull = Span { start: lowest.get(builder), end: builder.add(highest.get(builder), width) };
-        // If the highest row does not wrap, none does.
-        self.require(is_no_later(builder, highest.get(builder), hull.end));
-        let [ascends, descends] =
-            breaks.map(|count| builder.not(builder.differs(count.get(builder), builder.index(0))));
-        Survey { hull, offset, width, ascends, descends }
+        (
+            breaks.map(|count| builder.not(builder.differs(count.get(builder), builder.index(0)))),
+            last_start.get(builder),
+        )
     }
 
     fn widened(&self, spans: &Spans, offset: Value, width: Value) -> Span {
