@@ -5,14 +5,16 @@
 //! 1. `scop` models the nest, or says why it cannot.
 //! 2. `schedule` orders the model's instances, has the order checked, and lowers it to a `program`.
 //! 3. `vectorize` turns the program into a plan of recipes, which `verify` runs against the model.
-//! 4. `guard` reduces what the model assumes to run-time checks.
-//! 5. `codegen`, with `expander`, `outline` and `scaffold`, builds the new code as a subfunction, and installs a call.
+//! 4. `estimate` prices the plans for a few shapes, and `versions` decides which runs at which sizes.
+//! 5. `guard` reduces what the model assumes to run-time checks.
+//! 6. `codegen`, with `expander`, `outline` and `scaffold`, builds the new code as a subfunction, and installs a call.
 //!
 //! A user's script or `jscop` file can take the place of step 2's search, and `report` tells what became of each nest.
 
 mod audit;
 mod codegen;
 pub mod driver;
+mod estimate;
 mod expander;
 mod folders;
 mod guard;
@@ -43,6 +45,7 @@ mod session;
 mod target;
 mod vectorize;
 mod verify;
+mod versions;
 
 pub use llvm::show_remarks;
 pub use plugin::REPORT_VARIABLE;

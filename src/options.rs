@@ -13,6 +13,8 @@ const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
 const LARGEST_CACHE: u64 = 4096 * MIB;
 
+pub type NamedSizes = Vec<(String, i64)>;
+
 /// What the user may change about how nests are chosen and transformed.
 #[derive(Args, Clone, Debug, PartialEq, Eq)]
 pub struct Options {
@@ -63,6 +65,10 @@ pub struct Options {
     /// Use fixed-width vectors even where the target has scalable ones
     #[arg(long)]
     pub no_scalable: bool,
+
+    /// Have explain give the cycles of each nest's candidate scripts at these sizes, such as n=100,m=3 (may be repeated)
+    #[arg(long, value_name = "SIZES", value_parser = named_sizes)]
+    pub estimate: Vec<NamedSizes>,
 
     /// Count the runs of new code in the 64-bit variable polynest_runs
     #[arg(long)]
@@ -167,6 +173,14 @@ fn postfix(text: &str) -> Result<String, String> {
 fn positive<T: TryFrom<u64>>(text: &str) -> Result<T, String> {
     let number = text.parse::<u64>().ok().filter(|&number| number > 0).ok_or("expected a whole number above zero")?;
     T::try_from(number).map_err(|_| "the number is too large".into())
+}
+
+fn named_sizes(text: &str) -> Result<NamedSizes, String> {
+    let size = |pair: &str| {
+        let (name, value) = pair.split_once('=').ok_or("expected sizes such as n=100,m=3")?;
+        Ok((name.trim().to_owned(), positive::<u32>(value.trim())?.into()))
+    };
+    text.split(',').map(size).collect()
 }
 
 fn lane_count(text: &str) -> Result<u32, String> {

@@ -8,6 +8,9 @@ use crate::scaffold::{pool, runtime};
 
 /// The most scratch that one thread may use for one nest, all of its arrays together.
 pub const MOST_SCRATCH_BYTES: i64 = 4 << 20;
+/// Scratch up to this much is on the stack, like the spills of a large loop. The stack may be a signal handler's, or
+/// nearly used up.
+pub const STACK_SCRATCH_BYTES: i64 = 1 << 10;
 const NARROWEST_VECTOR_BYTES: i64 = 16;
 const KIB: i64 = 1 << 10;
 /// The largest `vscale` that SVE allows.

@@ -89,6 +89,8 @@ pub struct Setting<'a> {
     /// The code for its other regions so far.
     pub earlier: &'a [Generated],
     pub budget: u64,
+    /// With fewer threads at run time, the version does not run.
+    pub least_threads: Option<i64>,
 }
 
 /// What the functions for one region are made from.
@@ -207,6 +209,10 @@ impl<'a> Blueprint<'a> {
         if has_threads {
             let is_wanted = frame.builder.any(conditions.into_iter().map(|only_if| frame.satisfies(only_if)));
             frame.team_size = Some(outline::team_size(&frame.builder, is_wanted));
+        }
+        if let Some(least) = self.setting.least_threads {
+            let (builder, team) = (&frame.builder, frame.team_size.unwrap_or(frame.builder.index(1)));
+            builder.continue_if(builder.at_most(builder.index(least), team), failed);
         }
         let scratch = Scratch::reserve(&mut frame, self.guard, target.has_pool, failed)?;
         let uses_pool = self.guard.needs_pool() || scratch.is_pooled();

@@ -6,9 +6,7 @@ use crate::llvm::{Block, Builder, Value};
 use crate::scaffold::pool::{self, LARGEST_REQUEST};
 use crate::scaffold::{Buffer, Frame, SCRATCH_ALIGN};
 use crate::scop::{ArrayId, Storage};
-
-/// As much as the spills of a large loop take. The stack may be a signal handler's, or nearly used up.
-const STACK_BYTES: i64 = 1 << 10;
+use crate::target::STACK_SCRATCH_BYTES;
 
 /// The slot of the pool that holds what does not fit the stack.
 pub struct Scratch(Option<Value>);
@@ -23,7 +21,7 @@ impl Scratch {
             .collect();
         sized.sort_by_key(|&(_, size)| guard.greatest(size));
 
-        let (mut stack_left, mut pooled) = (STACK_BYTES, Vec::new());
+        let (mut stack_left, mut pooled) = (STACK_SCRATCH_BYTES, Vec::new());
         for (array, size) in sized {
             let most = (guard.greatest(size).clamp(1, LARGEST_REQUEST + 1) + SCRATCH_ALIGN - 1) & -SCRATCH_ALIGN;
             let is_on_stack = most <= stack_left;

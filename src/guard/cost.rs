@@ -1,4 +1,6 @@
-//! The cycles that a guard takes to pass, at given sizes.
+//! The cycles that a guard takes to pass, at given sizes, and whether it can.
+
+use std::cell::Cell;
 
 use super::extent::Extent;
 use super::rehearsal::Walk;
@@ -8,7 +10,6 @@ use crate::math::Var;
 
 impl Guard {
     /// For rows that were allocated one by one. Only the parameters in loop bounds need true values.
-    #[allow(dead_code)]
     pub fn cycles(&self, value: &dyn Fn(Var) -> i64, prices: &Prices) -> f64 {
         let (overheads, instruction) = (&prices.family.overheads, prices.integer().cycles());
         let rows = |id: &SpansId| self.spans[id.0].rows.iter().map(|rows| rows.count(value)).product::<f64>();
@@ -20,6 +21,15 @@ impl Guard {
             _ => COMPARISON_INSTRUCTIONS as f64 * instruction,
         };
         overheads.subfunction + self.steps.iter().map(of_step).sum::<f64>()
+    }
+
+    /// Whether some check fails that needs no other values than these.
+    pub fn rules_out(&self, value: &dyn Fn(Var) -> Option<i64>) -> bool {
+        self.steps.iter().any(|step| {
+            let (Step::Check(condition, _), is_known) = (step, Cell::new(true)) else { return false };
+            let holds = condition.holds(&|var| value(var).unwrap_or_else(|| i64::from(is_known.replace(false))));
+            !holds && is_known.get()
+        })
     }
 }
 

@@ -226,7 +226,7 @@ impl Condition {
         }
     }
 
-    fn holds(&self, value: &impl Fn(Var) -> i64) -> bool {
+    pub fn holds(&self, value: &impl Fn(Var) -> i64) -> bool {
         match self {
             Self::NonNegative(number) => number.evaluate(value) >= 0,
             Self::Same(left, right) => value(Var::Param(*left)) == value(Var::Param(*right)),

@@ -6,7 +6,9 @@ use crate::plain::{Lanes, Scalar};
 
 pub const CACHE_LINE: i64 = 64;
 /// A vector that straddles two lines takes a second turn. This share of those as long as a line do.
-const STRADDLING_SHARE: f64 = 0.6;
+const STRADDLING_SHARE: f64 = 1.0;
+/// What a mask adds to an access, as a multiple.
+const MASKED_TURNS: f64 = 1.6;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Direction {
@@ -61,7 +63,7 @@ impl Prices {
 
     pub fn masked_access(&self, direction: Direction, ty: Scalar, lanes: Lanes) -> Work {
         if direction == Direction::Load || !self.set.is_x86_before_avx512 {
-            return self.access(direction, ty, lanes);
+            return self.access(direction, ty, lanes) * MASKED_TURNS;
         }
         self.in_pieces(direction, self.family.irregular.masked_store) * self.registers(ty, lanes).0
     }

@@ -17,4 +17,5 @@ pub use access::{CACHE_LINE, Direction, Scattered};
 pub use operation::Operation;
 pub use prices::{InstructionSet, Prices};
 pub use real::Real;
+pub use table::Latencies;
 pub use work::Work;

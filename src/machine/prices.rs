@@ -13,7 +13,7 @@ use crate::llvm::{Core, CostModel, Function};
 use crate::plain::{Lanes, Scalar};
 
 /// The share of the issue width that is left to the instructions that get counted. Addresses and copies take the rest.
-const COUNTED_SHARE: f64 = 0.75;
+const COUNTED_SHARE: f64 = 0.82;
 /// A loop's step and its branch.
 const LOOP_STEP_INSTRUCTIONS: f64 = 2.0;
 /// Bringing a condition into the flags, testing it and branching.
@@ -73,6 +73,19 @@ impl Prices {
 
     pub fn loop_step(&self) -> Work {
         self.integer() * LOOP_STEP_INSTRUCTIONS
+    }
+
+    /// Leaving a loop after so many iterations. Where that number changes from run to run, the exit comes as a surprise.
+    pub fn loop_exit(&self, trips: f64, is_ragged: bool) -> Work {
+        let overheads = &self.family.overheads;
+        let by_length = trips / (trips + overheads.predicted_trips);
+        let chance = (by_length * by_length).max(if is_ragged { overheads.ragged_misses } else { 0.0 });
+        Work::stall(self.misprediction() * chance)
+    }
+
+    /// The cycles of arithmetic and of traffic between the caches that go on at once.
+    pub fn overlapped(&self, computing: f64, moving: f64) -> f64 {
+        computing.max(moving) + self.family.memory.unhidden_share * computing.min(moving)
     }
 
     /// One that is predicted.

@@ -73,6 +73,8 @@ pub struct Latencies {
     pub forwarding: f64,
     /// The same for a load that straddles the store, or follows a masked one, and so waits until it retires.
     pub failed_forwarding: f64,
+    /// From one masked store to the next, where a load in between has to wait for the first.
+    pub overhang: f64,
     /// A function such as `exp`.
     pub call: f64,
 }
@@ -94,7 +96,11 @@ pub struct Memory {
     pub bytes_per_cycle: [f64; 3],
     /// What a line costs, as a multiple, when the prefetcher cannot see it coming.
     pub unprefetched_factor: [f64; 3],
-    /// The same for a dirty line, which is written back partly while other lines arrive.
+    /// The cycles that a line costs a cache that had room for it, but not in its set: one that is read, and one written.
+    pub conflict: [f64; 2],
+    /// The same for a line of a pack, which is written in another order than it lies in.
+    pub packed_line: f64,
+    /// What a dirty line costs, as a multiple, as it is written back partly while other lines arrive.
     pub written_factor: f64,
     /// The streams that the prefetcher follows at once.
     pub streams: f64,
@@ -113,21 +119,41 @@ pub struct Overheads {
     pub loop_start: f64,
     /// The same for a vector loop, which has a remainder too.
     pub vector_loop_start: f64,
-    /// Fetching an instruction for the first time, and what that adds if it comes from memory.
+    /// The instructions that decide whether a loop or a branch is entered, and those that set a loop up.
+    pub test_instructions: f64,
+    pub entry_instructions: f64,
+    /// Those that an outer loop spends on each row that it moves along.
+    pub row_instructions: f64,
+    /// Those that it spends on each such row before the first loop.
+    pub prologue_instructions: f64,
+    /// The rows whose addresses an innermost loop can keep in registers.
+    pub address_registers: f64,
+    /// The iterations after which the branch predictor starts to lose count.
+    pub predicted_trips: f64,
+    /// How often it misses the exit of a loop whose length changes.
+    pub ragged_misses: f64,
+    /// The share of the window that instructions can fill while they wait for their operands.
+    pub waiting_share: f64,
+    /// Fetching an instruction that has run before, once for each call.
+    pub warm_instruction: f64,
+    /// Fetching one from memory.
     pub cold_instruction: f64,
-    pub uncached_instruction: f64,
-    /// Calling a guard, each of its checks, and listing and sorting each row of a table.
-    pub guard: f64,
-    pub check: f64,
-    pub row_check: f64,
+    /// The tests of size that lead a call to its version, in the gate and again in the guard.
+    pub size_tests: f64,
+    /// Taking a slot of the pool and giving it back.
+    pub slot: f64,
     /// Calling a version and returning, beyond what the core hides.
     pub subfunction: f64,
     /// What a guard spends on each row of a table whose rows are in order, with registers of 16 bytes.
     pub surveyed_row: f64,
-    /// Taking a buffer, and the faults on its first pages.
-    pub scratch: f64,
-    /// Starting and joining the threads of one parallel loop.
+    /// Touching a page of scratch for the first time.
+    pub page_fault: f64,
+    /// Starting and joining two threads for one parallel loop.
     pub fork: f64,
-    /// What threads are taken to gain: about two cores' worth, since a processor's name does not tell how many it has.
-    pub thread_gain: f64,
+    /// Loading the runtime's settings and creating its threads, before the first such loop.
+    pub runtime_start: f64,
+    /// The share of its time that each thread spends on the loop.
+    pub thread_efficiency: f64,
+    /// The most that threads speed up the traffic between the caches.
+    pub traffic_gain: f64,
 }

@@ -47,7 +47,7 @@ impl Work {
         work
     }
 
-    pub(super) fn counted_as(self, instructions: f64) -> Self {
+    pub fn counted_as(self, instructions: f64) -> Self {
         Self { instructions, ..self }
     }
 

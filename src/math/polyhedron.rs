@@ -172,7 +172,6 @@ impl Polyhedron {
         vars
     }
 
-    #[cfg(test)]
     pub fn contains(&self, value: &impl Fn(Var) -> i64) -> bool {
         self.0.iter().all(|constraint| constraint.0.evaluate(value) >= 0)
     }

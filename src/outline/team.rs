@@ -28,6 +28,9 @@ pub fn team_size(builder: &Builder, is_wanted: Value) -> Value {
     let can_start = When::begin(builder, builder.and(is_safe, can_start_threads(builder)));
     let ask = |question| builder.call_external(question, int, &[]);
     let most = keeping_errno(builder, || builder.least(ask(c"omp_get_max_threads"), ask(c"omp_get_thread_limit")));
+    // Inside a parallel region, the program's own threads have the cores.
+    let is_nested = builder.differs(keeping_errno(builder, || ask(c"omp_in_parallel")), int.zero());
+    let most = builder.select(is_nested, int.zero(), most);
     size.set(builder, builder.greatest(builder.resize(most, builder.context().int(64), true), builder.index(1)));
     can_start.end(builder);
     wanted.end(builder);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::claims::ScriptFile;
 use super::matching::check_fresh;
-use super::nest::{BUDGETS_PER_FILE, Proposal, Stages};
+use super::nest::{BUDGETS_PER_FILE, Build, Proposal, Stages};
 use crate::guard;
 use crate::isl::Solver;
 use crate::jscop::{self, Bounds, File};
@@ -12,7 +12,7 @@ use crate::llvm::Loop;
 use crate::panics::guarded;
 use crate::scaffold::control::GENERATED_LOOP;
 use crate::schedule::script::{Heading, Script, Version, fingerprint};
-use crate::schedule::{self, Tree};
+use crate::schedule::{Proposer, Tree};
 use crate::scop::{Access, Body, Scop, Storage};
 use crate::verify::Effort;
 
@@ -89,16 +89,15 @@ impl Stages<'_> {
             let plan = plan.map_err(|failure| format!("the new loops get no vector plan: {failure}"))?;
             let guard = guard::plan(&schedule.program, solver);
             let guard = guard.map_err(|refusal| format!("the new loops get no guard: {refusal}"))?;
-            let (version, origin) =
-                (self.version_of(&schedule, self.vectors(None)), Some(file.path.display().to_string()));
-            let (settings, versions) = (version.settings(), vec![version]);
-            let proposal =
-                Proposal { schedule, plan, guard, gain: None, cycles: (0.0, 0.0), origin, versions, settings };
+            let version = self.version_of(&schedule, self.vectors(None));
+            let build = Build { schedule, plan, guard, settings: version.settings(), at: 0 };
             // Changed accesses touch other cells than the source does.
-            if !self.options.unchecked_accesses && has_accesses_of(&proposal.schedule.model, &scop) {
-                self.verify(&scop, &proposal, Effort::Thorough)?;
+            if !self.options.unchecked_accesses && has_accesses_of(&build.schedule.model, &scop) {
+                self.verify(&scop, &build, Effort::Thorough)?;
             }
-            Ok(self.exported_script(file, &scop).unwrap_or(proposal))
+            let proposal =
+                self.exported_script(file, &scop).or_else(|| Proposal::of_file(vec![build], vec![version], &file.path));
+            Ok(proposal.expect("it has a build"))
         })?
     }
 
@@ -106,16 +105,17 @@ impl Stages<'_> {
     fn exported_script(&self, file: &File, scop: &Scop) -> Option<Proposal> {
         let script = file.script().filter(|script| script.has_threads() == self.options.parallel)?;
         check_fresh(&script.heading, scop).ok()?;
-        let mut proposals = self.obey(&ScriptFile { path: file.path.clone(), script }, Some(scop)).ok()?;
-        proposals.pop().filter(|_| proposals.is_empty()).map(|(_, proposal)| proposal)
+        let proposal = self.obey(&ScriptFile { path: file.path.clone(), script }, Some(scop)).ok()?;
+        proposal.filter(|proposal| proposal.builds.len() == 1)
     }
 
     /// The file for the order that was chosen, or for the source's if none was.
     pub fn export_chosen(&self, nests: &[Loop], scop: &Scop, chosen: Option<&Proposal>) -> Result<Export, String> {
         // An import runs at all sizes.
         let script = chosen.and_then(|chosen| {
-            let version = Version { condition: None, ..chosen.versions.last()?.clone() };
-            let (declared, fingerprint) = (chosen.schedule.names.declared(), Some(fingerprint(scop)));
+            let version =
+                Version { condition: None, ..chosen.versions.get(chosen.main).or(chosen.versions.last())?.clone() };
+            let (declared, fingerprint) = (chosen.main().schedule.names.declared(), Some(fingerprint(scop)));
             let heading = Heading {
                 function: "region".into(),
                 labels: vec!["0".into()],
@@ -125,11 +125,13 @@ impl Stages<'_> {
             };
             Some(Script { at: version.at, heading, versions: vec![version] }.to_string())
         });
-        let (chosen, script) = (chosen.map(|chosen| &chosen.schedule), script.as_deref());
+        let (chosen, script) = (chosen.map(|chosen| &chosen.main().schedule), script.as_deref());
         // A file has the source's statements and arrays, so it cannot hold an order that needs private copies.
         if chosen.is_some_and(|chosen| chosen.model.arrays.len() != scop.arrays.len()) {
-            let plain =
-                guarded(|| schedule::reorder(scop, self.target, self.options, &Solver::new(self.options.budget)))?;
+            let (options, solver) = (self.options, &Solver::new(self.options.budget));
+            let plain = guarded(|| {
+                Proposer::without_copies(scop, options, solver)?.first(self.target, options.parallel, solver)
+            })?;
             return self.export(nests, scop, plain.ok().as_ref().map(|plain| &plain.schedule.tree), script);
         }
         self.export(nests, scop, chosen.map(|chosen| &chosen.tree), script)

@@ -41,7 +41,7 @@ impl Walk<'_> {
             return 1;
         };
         let imported = self.stages.import(import).and_then(|proposal| {
-            self.generate(&proposal).map_err(|refusal| refusal.cause.reason)?;
+            self.generate(&proposal).map_err(|(_, refusal)| refusal.cause.reason)?;
             self.report(&import.nests, None, Ok(&proposal));
             Ok(())
         });
@@ -49,11 +49,11 @@ impl Walk<'_> {
         import.nests.len()
     }
 
-    /// Generates each version of a script, and returns the last, which stands for all in the verdict.
+    /// Generates each version of a script.
     pub fn obey(&mut self, file: &ScriptFile, scop: Option<&Scop>) -> Result<Result<Proposal, Refusal>, String> {
-        let mut proposals = self.stages.obey(file, scop)?;
-        for (line, proposal) in &proposals {
-            self.generate(proposal).map_err(|refusal| file.at(*line, &refusal.cause.reason))?;
+        let proposal = self.stages.obey(file, scop)?;
+        if let Some(proposal) = &proposal {
+            self.generate(proposal).map_err(|(line, refusal)| file.at(line, &refusal.cause.reason))?;
         }
         let leaves_inner_loops =
             file.script.versions.iter().any(|version| version.settings().kept == Some(Kept::Outer));
@@ -61,7 +61,7 @@ impl Walk<'_> {
             leaves_inner_loops,
             ..Refusal::of_whole(format!("the script {} keeps it", file.path.display()))
         };
-        Ok(proposals.pop().map(|(_, proposal)| proposal).ok_or_else(kept))
+        Ok(proposal.ok_or_else(kept))
     }
 
     /// Ends the build, and gives the nest its verdict until then.

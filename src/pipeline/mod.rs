@@ -1,14 +1,19 @@
 //! Takes a function's loop nests to new code and verdicts, by the search or by the user's files.
 
+mod candidates;
+mod choice;
 mod claims;
+mod estimates;
 mod exchange;
 mod following;
+mod heat;
 mod labels;
 mod matching;
 mod nest;
 mod scripted;
 mod verdict;
 mod walk;
+mod weighing;
 
 use std::cell::OnceCell;
 

@@ -2,7 +2,7 @@
 
 use super::claims::ScriptFile;
 use super::exchange::Export;
-use super::nest::{BUDGETS_PER_FILE, Proposal, Stages};
+use super::nest::{BUDGETS_PER_FILE, Build, Proposal, Stages};
 use crate::guard::{self, Refusal};
 use crate::isl::Solver;
 use crate::panics::guarded;
@@ -24,9 +24,9 @@ impl Stages<'_> {
         Solver::new(asked.fold(self.options.budget, u64::max).saturating_mul(BUDGETS_PER_FILE))
     }
 
-    /// A proposal for each version that has new code, with the line that it starts at.
-    pub fn obey(&self, file: &ScriptFile, scop: Option<&Scop>) -> Result<Vec<(usize, Proposal)>, String> {
-        let mut proposals = Vec::new();
+    /// Nothing if no version has new code.
+    pub fn obey(&self, file: &ScriptFile, scop: Option<&Scop>) -> Result<Option<Proposal>, String> {
+        let mut builds = Vec::new();
         for (index, Version { at, lines, .. }) in file.script.versions.iter().enumerate() {
             match (file.script.versions[index].settings().kept, scop) {
                 (Some(_), _) if lines.len() > 1 => {
@@ -34,9 +34,7 @@ impl Stages<'_> {
                     return Err(file.at(keep.0, "`keep` must be the only step of its version"));
                 }
                 (None, Some(scop)) => {
-                    let proposal =
-                        guarded(|| self.version(file, index, scop)).map_err(|cause| file.at(at.0, &cause))?;
-                    proposals.push((at.0, proposal?));
+                    builds.push(guarded(|| self.version(file, index, scop)).map_err(|cause| file.at(at.0, &cause))??);
                 }
                 (Some(_), Some(scop)) => {
                     let names = &Names::new(scop, scop, &file.script.heading.declared);
@@ -47,10 +45,10 @@ impl Stages<'_> {
                 (_, None) => {}
             }
         }
-        Ok(proposals)
+        Ok(Proposal::of_file(builds, file.script.versions.clone(), &file.path))
     }
 
-    fn version(&self, file: &ScriptFile, index: usize, scop: &Scop) -> Result<Proposal, String> {
+    fn version(&self, file: &ScriptFile, index: usize, scop: &Scop) -> Result<Build, String> {
         let Script { heading, versions, .. } = &file.script;
         let (version, solver) = (&versions[index], &self.script_solver(&file.script));
         let whole = |cause: String| file.at(version.at.0, &cause);
@@ -74,26 +72,21 @@ impl Stages<'_> {
             }
             _ => whole(format!("the new loops get no guard: {refusal}")),
         })?;
-        let (origin, settings) = (Some(file.path.display().to_string()), version.settings());
-        let proposal = Proposal {
-            schedule,
-            plan,
-            guard,
-            gain: None,
-            cycles: (0.0, 0.0),
-            origin,
-            versions: versions.clone(),
-            settings,
-        };
-        self.verify(scop, &proposal, Effort::Thorough).map_err(whole)?;
-        Ok(proposal)
+        let build = Build { schedule, plan, guard, settings: version.settings(), at: version.at.0 };
+        self.verify(scop, &build, Effort::Thorough).map_err(whole)?;
+        Ok(build)
     }
 }
 
 /// A script as its file has it, with the statements in comments. `outcome` is a proposal, or the step that keeps the nest.
 pub fn script_text(heading: Heading, source: Option<&Scop>, outcome: Result<&Proposal, Line>) -> String {
     let (model, versions) = match outcome {
-        Ok(Proposal { schedule, versions, .. }) => (Some((&schedule.model, schedule.names.clone())), versions.clone()),
+        Ok(proposal) => {
+            // Of versions with and without private copies, the former have all the names.
+            let schedules = proposal.builds.iter().map(|build| &build.schedule);
+            let fullest = schedules.max_by_key(|schedule| schedule.model.loops.len());
+            (fullest.map(|schedule| (&schedule.model, schedule.names.clone())), proposal.versions.clone())
+        }
         Err(keep) => {
             let model = source.map(|source| (source, Names::new(source, source, &Default::default())));
             (model, vec![Version { lines: vec![keep], ..Version::default() }])

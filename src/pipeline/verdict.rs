@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use super::labels::loop_count;
-use super::nest::{Proposal, Refusal, Stages};
+use super::nest::{Build, Proposal, Refusal, Stages};
 use crate::isl::Solver;
 use crate::llvm::{Analyses, Block, DebugLocation, Loop, RemarkKind};
 use crate::plain::Location;
@@ -38,7 +38,7 @@ impl Stages<'_> {
         remarks: &mut Vec<Remark>,
     ) -> Vec<Verdict> {
         let (mut own, mut listings) = result.map_or_else(|refusal| (left_alone(refusal), Vec::new()), transformed);
-        listings.extend(result.ok().map(|proposal| self.baseline(&proposal.schedule.model)));
+        listings.extend(result.ok().map(|proposal| self.baseline(&proposal.main().schedule.model)));
         own.graph = graph;
         let copies = self.copies(nests[0]);
         let partial_copy =
@@ -143,7 +143,8 @@ fn pragma_notes(scop: &Scop) -> impl Iterator<Item = String> {
 }
 
 /// The verdict, and the listings for `-Rpass-analysis`.
-fn transformed(Proposal { schedule, plan, guard, gain, origin, .. }: &Proposal) -> (Verdict, Vec<String>) {
+fn transformed(proposal: &Proposal) -> (Verdict, Vec<String>) {
+    let (Proposal { gain, origin, builds, .. }, Build { schedule, plan, guard, .. }) = (proposal, proposal.main());
     let account = Account::new(schedule, plan, guard, *gain, origin.as_deref());
     let listings = vec![
         format!("model:\n{}", schedule.program.scop),
@@ -152,6 +153,8 @@ fn transformed(Proposal { schedule, plan, guard, gain, origin, .. }: &Proposal) 
     ];
     let setback = schedule.note.iter().map(|setback| format!("a better order may exist, but {setback}"));
     let setback = setback.chain(schedule.is_by_isl.then(|| "isl's scheduler found this order".into()));
+    let others = (builds.len() > 1)
+        .then(|| format!("this is version {} of {}; the others are for other sizes", proposal.main + 1, builds.len()));
     // A distributed loop may be vectorized for its main statements and stay scalar for the rest.
     let vectorized = vectorized_loops(schedule, plan);
     let is_news = |note: &Note| !matches!(note, Note::StaysScalar(counter, _) if vectorized.contains(counter));
@@ -163,6 +166,7 @@ fn transformed(Proposal { schedule, plan, guard, gain, origin, .. }: &Proposal) 
             .into_iter()
             .chain(pragma_notes(&schedule.model))
             .chain(setback)
+            .chain(others)
             .collect(),
         account,
         ..Verdict::default()

@@ -8,7 +8,7 @@ use super::claims::{ScriptFile, heading_of};
 use super::exchange::Import;
 use super::labels::Labels;
 use super::matching::{Match, check_fresh};
-use super::nest::{Proposal, Refusal, Stages};
+use super::nest::{Build, Proposal, Refusal, Stages};
 use super::scripted::{export_for, script_text};
 use crate::audit::Audit;
 use crate::isl::Solver;
@@ -97,7 +97,7 @@ impl Walk<'_> {
                 let fresh = check_fresh(&file.script.heading, scop).map_err(|cause| file.says(&cause));
                 fresh.and_then(|()| self.obey(file, Some(scop))).unwrap_or_else(|cause| Err(self.refuse_file(cause)))
             }
-            (None, Some(scop)) => self.stages.propose(scop, &solver).and_then(|it| self.generate(&it).map(|()| it)),
+            (None, Some(scop)) => self.generated(self.stages.propose(scop, &solver)),
             (_, None) => Err(Refusal::of_whole("it has no model")),
         };
         self.remaining_budget -= if file.is_some() { 0 } else { budget - solver.remaining() };
@@ -136,13 +136,27 @@ impl Walk<'_> {
         }
     }
 
-    pub fn generate(&mut self, proposal: &Proposal) -> Result<(), Refusal> {
-        let (generated, options) = (self.stages.generate(proposal, &self.regions.generated)?, self.stages.options);
-        if options.check_model {
-            self.regions.audits.push(Audit::new(&proposal.schedule.program, options).map_err(Refusal::of_whole)?);
+    /// All versions or none. A refusal comes with the line of its version in a user's script.
+    pub fn generate(&mut self, proposal: &Proposal) -> Result<(), (usize, Refusal)> {
+        let (stages, Regions { generated, audits, .. }) = (&self.stages, &mut self.regions);
+        let before = (generated.len(), audits.len());
+        let mut add = |build: &Build| {
+            generated.push(stages.generate(build, proposal.origin.is_some(), generated)?);
+            if stages.options.check_model {
+                audits.push(Audit::new(&build.schedule.program, stages.options).map_err(Refusal::of_whole)?);
+            }
+            Ok(())
+        };
+        let outcome = proposal.builds.iter().try_for_each(|build| add(build).map_err(|refusal| (build.at, refusal)));
+        if outcome.is_err() {
+            generated.truncate(before.0);
+            audits.truncate(before.1);
         }
-        self.regions.generated.push(generated);
-        Ok(())
+        outcome
+    }
+
+    fn generated(&mut self, outcome: Result<Proposal, Refusal>) -> Result<Proposal, Refusal> {
+        outcome.and_then(|proposal| self.generate(&proposal).map_err(|(_, refusal)| refusal).map(|()| proposal))
     }
 
     /// Both as one region, if they stream the same array and do so faster together.
@@ -163,12 +177,14 @@ impl Walk<'_> {
             let origin = proposal.origin.as_ref().map(|file| format!("  # from {file}")).unwrap_or_default();
             format!("nest {}{origin}\n{}", self.heading(nests).nest(), body_text(&proposal.versions))
         });
+        let estimated = scop.filter(|_| self.explains && !self.stages.options.estimate.is_empty());
+        let estimates = estimated.and_then(|scop| guarded(|| self.stages.estimates(scop, self.heading(nests))).ok()?);
         let (stages, findings) = (&self.stages, &mut self.regions.findings);
-        let chosen = result.ok().map(|proposal| &proposal.schedule);
+        let chosen = result.ok().map(|proposal| &proposal.main().schedule);
         let model = chosen.map(|chosen| &chosen.model).or(scop).filter(|_| self.explains);
         let graph = model.map(|model| stages.graph(model, chosen.map(|chosen| &chosen.tree)));
         let mut verdicts = stages.verdicts(nests, result, graph.unwrap_or_default(), &mut self.regions.remarks);
-        verdicts[0].account.script = script;
+        (verdicts[0].account.script, verdicts[0].estimates) = (script, estimates);
         findings.verdicts.extend(verdicts);
         panics::if_asked("report");
 
@@ -189,7 +205,7 @@ impl Walk<'_> {
     }
 
     pub fn conclude(&mut self, attempt: Attempt) {
-        let outcome = attempt.outcome.and_then(|proposal| self.generate(&proposal).map(|()| proposal));
+        let outcome = self.generated(attempt.outcome);
         self.close(Attempt { outcome, ..attempt }, None);
     }
 
@@ -201,7 +217,7 @@ impl Walk<'_> {
         }
         let tries_inner_loops = match outcome {
             Ok(proposal) => {
-                let scop = &proposal.schedule.program.scop;
+                let scop = &proposal.main().schedule.program.scop;
                 if scop.assumes_step {
                     USUAL_STEPS[1..].iter().for_each(|&step| self.add_version(&nests, labels, step));
                 }

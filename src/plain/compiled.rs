@@ -15,6 +15,8 @@ pub struct Census {
     pub shuffles: u32,
     /// Conditional ones, apart from the one that repeats the loop.
     pub branches: u32,
+    /// Of integers by what is no constant, for each lane. A model may have none, as it splits a loop at a remainder.
+    pub divisions: u32,
     /// With the step and the test of the counter.
     pub others: u32,
 }
@@ -53,9 +55,10 @@ pub struct Compiled {
 
 impl fmt::Display for Census {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { loads, stores, single_lanes, shuffles, branches, others } = self;
+        let Self { loads, stores, single_lanes, shuffles, branches, divisions, others } = self;
         write!(f, "loads {loads}, stores {stores}, single lanes {single_lanes}, shuffles {shuffles}, ")?;
-        write!(f, "branches {branches}, others {others}")
+        write!(f, "branches {branches}, others {others}")?;
+        if *divisions > 0 { write!(f, ", divisions {divisions}") } else { Ok(()) }
     }
 }
 

@@ -8,7 +8,7 @@ mod intrinsic;
 mod location;
 mod types;
 
-pub use compiled::Compiled;
+pub use compiled::{Census, Compiled};
 pub use constant::{Constant, Literal};
 pub use intrinsic::Intrinsic;
 pub use location::{Language, Location};

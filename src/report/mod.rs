@@ -40,6 +40,25 @@ pub struct Verdict {
     pub notes: Vec<String>,
     #[serde(flatten)]
     pub graph: Graph,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimates: Option<Estimates>,
+}
+
+/// The cycles of one run of a nest, at each of the sizes that `--estimate` names.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Estimates {
+    /// With the guessed values of those that were not named.
+    pub sizes: Vec<String>,
+    pub original: Vec<f64>,
+    pub candidates: Vec<Estimated>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Estimated {
+    /// A whole file's text.
+    pub script: String,
+    /// With the guard's. Nothing where the script leaves the sizes to the original loops.
+    pub cycles: Vec<Option<f64>>,
 }
 
 #[derive(Clone, Copy, Default, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! Verdicts as `explain` prints them.
 
-use super::{Fate, Verdict, listed};
+use super::{Estimates, Fate, Verdict, listed};
 
 const LABEL_WIDTH: usize = 10;
 
@@ -36,9 +36,26 @@ fn paragraph(nest: &Verdict, shows_loops: bool) -> String {
     section("guard", account.guard.clone());
     section("gain", Vec::from_iter(account.estimated_gain.map(|gain| format!("about {gain:.1}x, by estimate"))));
     section("note", nest.notes.clone());
+    section("cycles", nest.estimates.iter().flat_map(estimate_lines).collect());
     section(
         "loops",
         account.loops.iter().filter(|_| shows_loops).flat_map(|loops| loops.lines()).map(str::to_owned).collect(),
     );
     text
+}
+
+fn estimate_lines(Estimates { sizes, original, candidates }: &Estimates) -> Vec<String> {
+    let row = |cycles: Vec<Option<f64>>| {
+        let each = cycles.into_iter().map(|cycles| cycles.map_or_else(|| "none".into(), |cycles| cycles.to_string()));
+        each.collect::<Vec<_>>().join("; ")
+    };
+    let original = format!("{} for the original loops", row(original.iter().copied().map(Some).collect()));
+    let mut lines = vec![format!("at {}", sizes.join("; ")), original];
+    for candidate in candidates {
+        // A blank line ends the heading.
+        let steps = candidate.script.split_once("\n\n").map_or("", |(_, steps)| steps);
+        lines.push(format!("{} for", row(candidate.cycles.clone())));
+        lines.extend(steps.lines().map(|step| format!("  {step}")));
+    }
+    lines
 }

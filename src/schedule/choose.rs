@@ -1,179 +1,203 @@
-//! Has the search propose a script, decides whether and at which sizes that pays, and realizes it.
+//! Has the search propose a script for some sizes, and realizes it.
 
 use super::cause::{Cause, why_unchanged};
 use super::cost::{Model, Scratch};
+use super::dependence::{Dependence, dependences};
 use super::guess::Guesses;
 use super::parallel::Threading;
 use super::realize::{Schedule, realize};
-use super::rows::RowVisits;
+use super::scope::Scope;
 use super::script::steps::{Partials, Privatize};
-use super::script::{Declared, Draft, Expr, Line, Names, Operator, Subject};
+use super::script::{Declared, Draft, Line, Names, Subject, tidied};
 use super::search::Search;
-use super::tree::Tree;
-use super::{Setback, dependence, loosen, work};
+use super::{Setback, loosen};
 use crate::isl::{Failure, Solver};
 use crate::math::Polyhedron;
 use crate::options::Options;
 use crate::scop::Scop;
 use crate::target::Target;
 
-/// The estimate is rough, so a new order must promise this much.
-const WORTHWHILE_GAIN: f64 = 1.15;
+/// Private copies cost scratch and code, so an order that needs them must promise this much over the source's.
+const WORTHWHILE_LOOSENING: f64 = 1.15;
 
-pub struct Choice {
+pub struct Offer {
     pub schedule: Schedule,
-    /// Unless all of these hold, the original loops are faster.
-    pub conditions: Vec<Expr>,
-    /// What decides whether there is enough work on each row of a table.
-    pub rows: Vec<RowVisits>,
-    /// Whether the source's order, on one thread, is the best that was found.
-    pub keeps_order: bool,
-    /// Estimated cycles of the original loops as LLVM would compile them, and of the new ones.
-    pub old_cycles: f64,
-    pub new_cycles: f64,
-    /// Whether a pragma lets LLVM vectorize a loop whose dependences stop us.
-    pub is_llvm_ahead: bool,
-    /// What holds the loops back, for when they stay as they are.
-    pub why_unchanged: Cause,
+    /// The sizes at which its loops would scan long stretches without work.
+    pub idle: Vec<Polyhedron>,
+}
+
+/// What one search is for.
+#[derive(Clone, Copy)]
+pub struct Goal<'a> {
+    pub target: &'a Target,
+    pub sizes: &'a Guesses,
+    pub has_threads: bool,
+    /// A script that the search itself puts above these cycles is of no interest.
+    pub most_cycles: f64,
+    pub solver: &'a Solver,
+}
+
+pub struct Proposer<'a> {
+    options: &'a Options,
+    source: Start,
+    /// With private copies, and with partial results as well.
+    loose: Option<Start>,
+    partial: Option<Start>,
+    /// Whether the nest runs just once.
+    pub is_cold: bool,
 }
 
 /// A model, and the steps that have made it of the source's.
-struct Start<'a> {
-    scop: &'a Scop,
+struct Start {
+    scop: Scop,
     names: Names,
     lines: Vec<Line>,
+    dependences: Vec<Dependence>,
+    /// The sizes that a script is applied at, whatever the search had in mind, since it must give the same loops again.
+    guesses: Guesses,
+    root: Scope,
 }
 
-/// The best schedule, whose program may have other statements than `source`.
-pub fn choose(source: &Scop, target: &Target, options: &Options, solver: &Solver) -> Result<Choice, Setback> {
-    let names = |model: &Scop| Names::new(source, model, &Declared::default());
-    let (mut loose, mut lines) = (None, Vec::new());
-    if let Some((scop, arrays)) = loosen::privatized(source, &|_| true, solver)? {
-        let names = names(source).arrays;
-        lines.push(Line::new(Privatize {
-            arrays: arrays.into_iter().filter_map(|it| names.name(it).cloned()).collect(),
-        }));
-        loose = Some(scop);
+impl Start {
+    fn new(source: &Scop, scop: Scop, lines: Vec<Line>, solver: &Solver) -> Result<Self, Failure> {
+        let (names, dependences) = (Names::new(source, &scop, &Declared::default()), dependences(&scop, solver)?);
+        let guesses = Guesses::new(&scop, false);
+        Ok(Self { root: Scope::whole(&scop, &dependences, &guesses), scop, names, lines, dependences, guesses })
     }
-    if let Some(scop) =
-        options.parallel.then(|| loosen::with_partial_results(loose.as_ref().unwrap_or(source))).flatten()
-    {
-        lines.push(Line::new(Partials));
-        loose = Some(scop);
+
+    fn privatized(source: &Scop, solver: &Solver) -> Result<Option<Self>, Setback> {
+        let Some((scop, arrays)) = loosen::privatized(source, &|_| true, solver)? else { return Ok(None) };
+        let names = Names::new(source, source, &Declared::default()).arrays;
+        let arrays = arrays.into_iter().filter_map(|array| names.name(array).cloned()).collect();
+        Ok(Self::new(source, scop, vec![Line::new(Privatize { arrays })], solver).ok())
     }
-    match loose.map(|scop| search(Start { scop: &scop, names: names(&scop), lines }, target, options, solver)) {
-        Some(Ok(choice)) if !choice.keeps_order => Ok(choice),
-        Some(Err(setback)) if setback.is_internal() => Err(setback),
-        _ => reorder(source, target, options, solver),
+
+    fn with_partials(&self, source: &Scop, solver: &Solver) -> Option<Self> {
+        let lines = self.lines.iter().cloned().chain([Line::new(Partials)]).collect();
+        Self::new(source, loosen::with_partial_results(&self.scop)?, lines, solver).ok()
+    }
+
+    fn subject<'s>(&'s self, target: &'s Target, sizes: &'s Guesses, solver: &'s Solver) -> Subject<'s> {
+        let root = if *sizes == self.guesses { self.root.clone() } else { self.root.at(sizes) };
+        Subject::at(root, (&self.scop, &self.dependences), &self.names, target, sizes, solver)
     }
 }
 
-/// The best schedule for the statements as they are.
-pub fn reorder(scop: &Scop, target: &Target, options: &Options, solver: &Solver) -> Result<Choice, Setback> {
-    search(
-        Start { scop, names: Names::new(scop, scop, &Declared::default()), lines: Vec::new() },
-        target,
-        options,
-        solver,
-    )
-}
+impl<'a> Proposer<'a> {
+    pub fn new(source: &Scop, options: &'a Options, solver: &Solver) -> Result<Self, Setback> {
+        let plain = Self::without_copies(source, options, solver)?;
+        let loose = Start::privatized(source, solver)?;
+        let partial =
+            options.parallel.then(|| loose.as_ref().unwrap_or(&plain.source).with_partials(source, solver)).flatten();
+        Ok(Self { loose, partial, ..plain })
+    }
 
-fn search(
-    Start { scop, names, lines }: Start,
-    target: &Target,
-    options: &Options,
-    solver: &Solver,
-) -> Result<Choice, Setback> {
-    let dependences = dependence::dependences(scop, solver)?;
-    let guesses = Guesses::new(scop, options.parallel);
-    let model = Model { scop, target, guesses: &guesses, is_for_llvm: false, has_threads: options.parallel, cap: None };
-    let subject = &Subject::new((scop, &dependences), &names, target, &guesses, solver);
-    let search = &Search::new(model, subject, options);
-    let unchanged = search.source().ok_or(Setback::Shapeless)?;
-    let (source, plain) = (unchanged.tree(), Model { is_for_llvm: true, has_threads: false, ..model });
-    let hinted = search.under_pragmas(source);
-    let baseline = hinted.as_ref().unwrap_or(source);
-    let chooser = Chooser { model, plain, source, baseline, search, subject, first_lines: &lines, options };
+    /// For the statements as they are.
+    pub fn without_copies(source: &Scop, options: &'a Options, solver: &Solver) -> Result<Self, Setback> {
+        Ok(Self {
+            options,
+            source: Start::new(source, source.clone(), Vec::new(), solver)?,
+            loose: None,
+            partial: None,
+            is_cold: false,
+        })
+    }
 
-    let best = search.best();
-    let mut note = best.as_ref().filter(|_| search.is_exhausted()).map(|_| Setback::Solver(Failure::OverBudget));
-    let improved = match chooser.improve(best).map_err(Setback::of_search) {
-        Err(setback) if setback.is_internal() => return Err(setback),
-        improved => improved.unwrap_or_else(|setback| {
-            note = Some(setback);
-            None
-        }),
-    };
-    let unchanged = || chooser.finish(unchanged.clone(), &search.idle_sizes(source)?);
-    let choice = improved.map_or_else(unchanged, Ok).map_err(Setback::of_search)?;
-    Ok(Choice { schedule: Schedule { note, ..choice.schedule }, is_llvm_ahead: hinted.is_some(), ..choice })
+    pub fn names(&self) -> &Names {
+        &self.source.names
+    }
+
+    /// What holds the loops back, for when they stay as they are.
+    pub fn why_unchanged(&self, unchanged: &Schedule) -> Cause {
+        why_unchanged(&self.source.scop, &unchanged.tree, &self.source.dependences)
+    }
+
+    /// The source's loops.
+    pub fn unchanged(&self, goal: Goal) -> Result<Offer, Setback> {
+        let unchanged = self.searching(&self.source, goal, |chooser| {
+            let draft = chooser.search.source().ok_or(Setback::Shapeless)?;
+            chooser.finish(chooser.search.idle_sizes(draft.tree())?, draft)
+        });
+        unchanged.map_err(Setback::of_search)
+    }
+
+    /// The best schedule, whose program may have other statements than the source; none if that is the source's own.
+    pub fn search(&self, goal: Goal) -> Result<Option<Offer>, Setback> {
+        let loosened = self.partial.as_ref().filter(|_| goal.has_threads).or(self.loose.as_ref()).map(|loose| {
+            self.searching(loose, goal, |chooser| {
+                let source = chooser.search.source().ok_or(Setback::Shapeless)?;
+                let worthwhile =
+                    Model { has_threads: false, ..chooser.model }.cycles(source.tree(), &[]) / WORTHWHILE_LOOSENING;
+                chooser.best(if self.options.force { goal.most_cycles } else { goal.most_cycles.min(worthwhile) })
+            })
+        });
+        match loosened.map(|offer| offer.map_err(Setback::of_search)) {
+            Some(Ok(Some(offer))) if !offer.schedule.tree.has_source_loops(&offer.schedule.model) => Ok(Some(offer)),
+            Some(Err(setback)) if setback.is_internal() => Err(setback),
+            _ => {
+                self.searching(&self.source, goal, |chooser| chooser.best(goal.most_cycles)).map_err(Setback::of_search)
+            }
+        }
+    }
+
+    /// The best schedule at the guessed sizes, or the source's with a note on what has stopped the search.
+    pub fn first(&self, target: &Target, has_threads: bool, solver: &Solver) -> Result<Offer, Setback> {
+        let sizes = &Guesses::new(&self.source.scop, has_threads);
+        let goal = Goal { target, sizes, has_threads, most_cycles: f64::INFINITY, solver };
+        let note = match self.search(goal) {
+            Ok(Some(offer)) => return Ok(offer),
+            Err(setback) if setback.is_internal() => return Err(setback),
+            other => other.err(),
+        };
+        self.unchanged(goal).map(|offer| Offer { schedule: Schedule { note, ..offer.schedule }, ..offer })
+    }
+
+    fn searching<T>(&self, start: &Start, goal: Goal, work: impl FnOnce(&Chooser) -> T) -> T {
+        let Goal { target, sizes, has_threads, solver, .. } = goal;
+        let (model, subject) = (Model::new(&start.scop, target, sizes), &start.subject(target, sizes, solver));
+        let model = Model { has_threads, is_cold: self.is_cold, ..model };
+        work(&Chooser {
+            start,
+            model,
+            search: &Search::new(model, subject, self.options),
+            options: self.options,
+            solver,
+        })
+    }
 }
 
 struct Chooser<'a> {
+    start: &'a Start,
     model: Model<'a>,
-    /// The model of what LLVM makes of the source.
-    plain: Model<'a>,
-    source: &'a Tree,
-    /// The same loops, widened where a pragma lets LLVM do so.
-    baseline: &'a Tree,
     search: &'a Search<'a>,
-    subject: &'a Subject<'a>,
-    first_lines: &'a [Line],
     options: &'a Options,
+    solver: &'a Solver,
 }
 
 impl Chooser<'_> {
-    fn pays(&self, draft: &Draft) -> bool {
-        let tree = draft.tree();
-        let cycles = self.model.cycles(tree, &[]) + self.model.row_checks() + self.model.overhead(tree, self.source);
-        self.options.force || self.plain.cycles(self.baseline, &[]) >= WORTHWHILE_GAIN * cycles
-    }
-
-    /// The choice of the search's best draft, or of the best one that wastes no scans; none unless it pays.
-    fn improve(&self, best: Option<Draft>) -> Result<Option<Choice>, Setback> {
-        let Some(mut draft) = best.filter(|draft| self.pays(draft)) else { return Ok(None) };
+    /// The search's best draft, or the best one that wastes no scans.
+    fn best(&self, most_cycles: f64) -> Result<Option<Offer>, Setback> {
+        let pays = |draft: &Draft| most_cycles.is_infinite() || self.model.cycles(draft.tree(), &[]) <= most_cycles;
+        let Some(mut draft) = self.search.best().filter(pays) else { return Ok(None) };
+        let note = self.search.is_exhausted().then_some(Setback::Solver(Failure::OverBudget));
         let mut idle = self.search.idle_sizes(draft.tree())?;
         if !idle.is_empty() {
-            let Some(dense) = self.search.best_dense().filter(|draft| self.pays(draft)) else { return Ok(None) };
+            let Some(dense) = self.search.best_dense().filter(pays) else { return Ok(None) };
             (idle, draft) = (self.search.idle_sizes(dense.tree())?, dense);
         }
         if !Scratch::of(&self.model, draft.tree(), &[]).fits() {
             return Err(Setback::TooMuchScratch);
         }
-        self.finish(draft, &idle).map(Some)
+        self.finish(idle, draft).map(|offer| Some(Offer { schedule: Schedule { note, ..offer.schedule }, ..offer }))
     }
 
-    /// At the `idle` sizes, the original loops run.
-    fn finish(&self, draft: Draft, idle: &[Polyhedron]) -> Result<Choice, Setback> {
-        let (model, Subject { scop, names, dependences, .. }) = (&self.model, self.subject);
-        let is_by_isl = self.search.is_by_isl(draft.tree());
-        let (lines, threads) = Threading::new(model, names, self.options).steps(draft);
-        let schedule = Schedule { is_by_isl, ..realize(self.subject, [self.first_lines, &lines].concat())? };
-        let (tree, has_threads) = (&schedule.tree, !threads.is_empty());
-        let (keeps_order, old_cycles) = (tree.has_source_loops(scop), self.plain.cycles(self.baseline, &[]));
-        let cycles = |has_threads| Model { has_threads, ..*model }.cycles(tree, &[]);
-
-        let mut conditions: Vec<_> = idle.iter().map(|sizes| names.write_outside(sizes)).collect();
-        if has_threads && !self.options.force && old_cycles < WORTHWHILE_GAIN * cycles(false) {
-            // Threads are all that is gained, so without work for them the original loops run.
-            conditions
-                .extend(threads.into_iter().collect::<Option<Vec<_>>>().and_then(|any| Expr::chain(Operator::Or, any)));
-        } else if !self.options.force && !keeps_order {
-            let overhead = model.overhead(tree, self.source);
-            conditions.extend(work::demand_work(names, (&self.plain, self.baseline), (model, tree), overhead));
-            conditions.extend(work::demand_whole_strips(scop, names, tree));
-        }
-        let (new_cycles, why_unchanged) = (cycles(has_threads), why_unchanged(scop, self.source, dependences));
-        let rows = RowVisits::all(&self.plain, self.baseline, old_cycles);
-        Ok(Choice {
-            schedule,
-            conditions,
-            rows,
-            keeps_order,
-            old_cycles,
-            new_cycles,
-            is_llvm_ahead: false,
-            why_unchanged,
-        })
+    fn finish(&self, idle: Vec<Polyhedron>, draft: Draft) -> Result<Offer, Setback> {
+        let (start, is_by_isl) = (self.start, self.search.is_by_isl(draft.tree()));
+        let lines = match self.model.has_threads {
+            true => Threading::new(&self.model, &start.names, self.options).steps(draft),
+            false => tidied(draft.into_lines()),
+        };
+        let subject = start.subject(self.model.target, &start.guesses, self.solver);
+        Ok(Offer { schedule: Schedule { is_by_isl, ..realize(&subject, [&start.lines[..], &lines].concat())? }, idle })
     }
 }

@@ -1,10 +1,12 @@
-//! Typical values for the sizes that are known only at run time.
+//! Values for the sizes that are known only at run time: typical ones, and those of any other shape.
+
+use std::cell::OnceCell;
 
 use crate::math::{Affine, LoopId, ParamId, Polyhedron, Var};
 use crate::scop::{Array, Scop, Source, Statement};
 
 /// Typical loop lengths by the number of dimensions of a nest's arrays, which together hold a million or so elements.
-const LENGTH_BY_RANK: [i64; 6] = [4000, 4000, 1000, 128, 48, 20];
+const LENGTH_BY_RANK: [i64; 6] = [4000, 4000, 1000, 123, 48, 20];
 /// A lone sweep, for which threads are worth preparing though it may turn out too short for them.
 const THREADED_LENGTH: i64 = 1 << 20;
 /// A loop that slides over its neighbour's subscript, as a filter's taps do.
@@ -12,38 +14,143 @@ const WINDOW_LENGTH: i64 = 5;
 /// A loop that moves no subscript, as time steps do.
 const REPEAT_LENGTH: i64 = 100;
 
-#[derive(Clone, Debug)]
+/// The longest that loops of these kinds are taken to get, and how many times its typical length any other is.
+const LONGEST_WINDOW: i64 = 40;
+const LONGEST_REPEAT: i64 = 2000;
+const LONGEST_SHARE: i64 = 24;
+/// A value beyond this would overflow the products that follow from it.
+const LARGEST_VALUE: i64 = 1 << 40;
+
+/// A value for each parameter.
+#[derive(Clone, PartialEq, Eq, Debug)]
 pub struct Guesses(Vec<i64>);
 
-impl Guesses {
+/// The sizes that a nest may have: the lengths of loops that can be chosen one by one.
+pub struct Space {
+    pub dimensions: Vec<Dimension>,
+}
+
+pub struct Dimension {
+    /// Over the parameters.
+    pub length: Affine,
+    pub typical: i64,
+    pub greatest: i64,
+    /// The loop that it is the length of, and the parameter that is raised to reach a length.
+    pub counter: LoopId,
+    param: ParamId,
+}
+
+impl Dimension {
+    /// Whether it counts time steps or the like, of which a caller often asks for just one.
+    pub fn repeats(&self) -> bool {
+        self.typical == REPEAT_LENGTH
+    }
+
+    /// What its parameter has more than its length, if that parameter is also the distance between some rows.
+    pub fn pitch(&self, scop: &Scop) -> Option<i64> {
+        let var = Var::Param(self.param);
+        let is_stride = scop
+            .arrays
+            .iter()
+            .flat_map(|array| &array.dims)
+            .any(|dim| dim.stride.constant == 0 && dim.stride.vars() == [var]);
+        (Affine::from(var) - &self.length).as_constant().filter(|margin| is_stride && margin.abs() <= LONGEST_WINDOW)
+    }
+}
+
+impl Space {
     pub fn new(scop: &Scop, has_threads: bool) -> Self {
-        let mut guesses = Self(vec![1; scop.params.len()]);
-        let mut is_settled = vec![false; scop.params.len()];
         let rank = scop.arrays.iter().map(Array::rank).max().unwrap_or(0);
-        let mut wishes: Vec<(i64, Affine)> = Vec::new();
+        let mut window_votes = vec![0; scop.params.len()];
+        let mut wishes: Vec<(i64, i64, Affine, LoopId)> = Vec::new();
         for statement in &scop.statements {
             let sweeps = statement.loops.iter().filter(|&&counter| matches!(role(scop, counter), Role::Sweep)).count();
             for &counter in &statement.loops {
-                let length = match role(scop, counter) {
-                    Role::Window => WINDOW_LENGTH,
-                    Role::Repeat => REPEAT_LENGTH,
-                    Role::Sweep if rank <= 1 && has_threads && sweeps <= 1 => THREADED_LENGTH,
-                    Role::Sweep => LENGTH_BY_RANK[rank.min(LENGTH_BY_RANK.len() - 1)],
+                let usual = LENGTH_BY_RANK[rank.min(LENGTH_BY_RANK.len() - 1)];
+                let (typical, greatest) = match role(scop, counter) {
+                    Role::Window => (WINDOW_LENGTH, if rank <= 1 { usual } else { LONGEST_WINDOW }),
+                    Role::Repeat => (REPEAT_LENGTH, LONGEST_REPEAT),
+                    Role::Sweep if rank <= 1 && sweeps <= 1 => {
+                        (if has_threads { THREADED_LENGTH } else { usual }, 4 * THREADED_LENGTH)
+                    }
+                    Role::Sweep => (usual, usual * LONGEST_SHARE),
                 };
-                for span in written_spans(statement, counter) {
-                    if !wishes.contains(&(length, span.clone())) {
-                        wishes.push((length, span));
+                for length in written_spans(statement, counter).into_iter().map(|span| span + 1) {
+                    if let [Var::Param(only)] = length.vars()[..] {
+                        window_votes[only.0] += if typical == WINDOW_LENGTH { 1 } else { -1 };
+                    }
+                    if !wishes.iter().any(|wish| (wish.0, &wish.2) == (typical, &length)) {
+                        wishes.push((typical, greatest, length, counter));
                     }
                 }
             }
         }
         // Windows go first, since the lengths of other loops often subtract them.
-        wishes.sort_by_key(|&(length, _)| (length != WINDOW_LENGTH, -length));
-        for (length, span) in &wishes {
-            guesses.stretch(scop, span, *length, &mut is_settled);
+        wishes.sort_by_key(|&(typical, ..)| (typical != WINDOW_LENGTH, -typical));
+        let (mut guesses, mut dimensions) = (Guesses(vec![1; scop.params.len()]), Vec::<Dimension>::new());
+        for (typical, greatest, length, counter) in wishes {
+            for param in
+                length.vars().into_iter().filter_map(|var| if let Var::Param(p) = var { Some(p) } else { None })
+            {
+                let dimension = Dimension { length: length.clone(), typical, greatest, counter, param };
+                // The borders of a nest may use a long size as a window, or the reverse, so the most uses decide.
+                let is_free = typical != WINDOW_LENGTH || window_votes[param.0] >= 0;
+                if is_free
+                    && dimensions.iter().all(|known| known.param != param)
+                    && guesses.stretch(scop, &dimension, typical)
+                {
+                    dimensions.push(dimension);
+                }
+            }
         }
-        guesses.derive(scop, &is_settled);
+        Self { dimensions }
+    }
+
+    pub fn typical(&self) -> Vec<i64> {
+        self.dimensions.iter().map(|dimension| dimension.typical).collect()
+    }
+
+    /// Values at which the dimensions have these lengths, as far as they can.
+    pub fn at(&self, scop: &Scop, lengths: &[i64]) -> Guesses {
+        let mut guesses = Guesses(vec![1; scop.params.len()]);
+        self.dimensions
+            .iter()
+            .zip(lengths)
+            .for_each(|(dimension, &length)| _ = guesses.stretch(scop, dimension, length));
+        self.with_values(scop, guesses, &[])
+    }
+
+    /// Changes some values, and those that follow from them.
+    pub fn with_values(&self, scop: &Scop, mut guesses: Guesses, values: &[(ParamId, i64)]) -> Guesses {
+        values.iter().for_each(|&(param, value)| guesses.0[param.0] = value.min(LARGEST_VALUE));
+        let chosen = self.dimensions.iter().map(|dimension| dimension.param).chain(values.iter().map(|it| it.0));
+        guesses.derive(scop, 0, &chosen.collect::<Vec<_>>());
         guesses
+    }
+
+    /// Whether a parameter's value is chosen, and no guess.
+    pub fn decides(&self, var: Var) -> bool {
+        self.dimensions.iter().any(|dimension| var == Var::Param(dimension.param))
+    }
+
+    pub fn lengths(&self, guesses: &Guesses) -> Vec<i64> {
+        self.dimensions.iter().map(|dimension| dimension.length.evaluate(&|var| guesses.value(var))).collect()
+    }
+}
+
+impl Guesses {
+    /// At the typical lengths.
+    pub fn new(scop: &Scop, has_threads: bool) -> Self {
+        let space = Space::new(scop, has_threads);
+        space.at(scop, &space.typical())
+    }
+
+    /// With the parameters that later stages have added to a model.
+    pub fn extended(&self, scop: &Scop) -> Self {
+        let mut all = self.clone();
+        all.0.resize(scop.params.len().max(self.0.len()), 1);
+        all.derive(scop, self.0.len(), &[]);
+        all
     }
 
     pub fn value(&self, var: Var) -> i64 {
@@ -55,43 +162,41 @@ impl Guesses {
         var.is_param().then(|| self.value(var).into())
     }
 
-    /// Raises one parameter until `span` is about `length`.
-    fn stretch(&mut self, scop: &Scop, span: &Affine, length: i64, is_settled: &mut [bool]) {
-        let params: Vec<_> =
-            span.vars().into_iter().filter_map(|var| if let Var::Param(p) = var { Some(p) } else { None }).collect();
-        for &param in &params {
-            if is_settled[param.0] {
-                continue;
-            }
-            let (mut low, mut high) = (1, length * 4096);
-            let mut reach = |value| {
-                self.0[param.0] = value;
-                span.evaluate(&|var| self.value(var)) + 1
-            };
-            if reach(high) < length || reach(low) >= length {
-                reach(1);
-                continue;
-            }
-            while low < high {
-                let middle = (low + high) / 2;
-                if reach(middle) >= length { high = middle } else { low = middle + 1 }
-            }
-            let var = Var::Param(param);
-            let limits = scop.context.upper_bounds(var).into_iter().filter_map(|limit| limit.as_constant());
-            self.0[param.0] = limits.fold(low, i64::min);
-            is_settled[param.0] = true;
+    /// Raises a dimension's parameter from 1 until it has about this length. Returns whether that was needed and possible.
+    fn stretch(&mut self, scop: &Scop, Dimension { length, param, .. }: &Dimension, wanted: i64) -> bool {
+        let (mut low, mut high) = (1, wanted * 4096);
+        let mut reach = |value| {
+            self.0[param.0] = value;
+            length.evaluate(&|var| self.value(var))
+        };
+        if reach(high) < wanted || reach(low) >= wanted {
+            reach(1);
+            return false;
         }
+        while low < high {
+            let middle = (low + high) / 2;
+            if reach(middle) >= wanted { high = middle } else { low = middle + 1 }
+        }
+        let [leasts, mosts] = [Polyhedron::lower_bounds, Polyhedron::upper_bounds]
+            .map(|bounds| bounds(&scop.context, Var::Param(*param)).into_iter().filter_map(|it| it.as_constant()));
+        self.0[param.0] = mosts.fold(leasts.fold(low, i64::max).min(LARGEST_VALUE), i64::min);
+        true
     }
 
-    /// Gives the other parameters, such as strides, values that suit the lengths.
-    fn derive(&mut self, scop: &Scop, is_settled: &[bool]) {
-        let in_domains: Vec<_> = scop.statements.iter().flat_map(|statement| statement.domain.vars()).collect();
-        for (at, param) in scop.params.iter().enumerate().filter(|&(at, _)| !is_settled[at]) {
+    /// Gives the parameters from `first` on, such as strides, values that suit the `chosen` ones.
+    fn derive(&mut self, scop: &Scop, first: usize, chosen: &[ParamId]) {
+        let in_domains = OnceCell::new();
+        let is_in_domain = |at| {
+            let all = || scop.statements.iter().flat_map(|statement| statement.domain.vars()).collect::<Vec<_>>();
+            in_domains.get_or_init(all).contains(&Var::Param(ParamId(at)))
+        };
+        for (at, param) in scop.params.iter().enumerate().skip(first).filter(|&(at, _)| !chosen.contains(&ParamId(at)))
+        {
             let value = |var| self.value(var);
             self.0[at] = match &param.source {
-                Source::Product(a, b) => a.evaluate(&value).saturating_mul(b.evaluate(&value)).min(1 << 40),
+                Source::Product(a, b) => a.evaluate(&value).saturating_mul(b.evaluate(&value)).min(LARGEST_VALUE),
                 Source::Extremum(bound) => bound.evaluate(&value),
-                _ if in_domains.contains(&Var::Param(ParamId(at))) => continue,
+                _ if is_in_domain(at) => continue,
                 _ => LENGTH_BY_RANK[2],
             };
         }

@@ -1,10 +1,8 @@
 //! Questions about a statement's expression that several scheduling steps ask.
 
-use std::collections::BTreeSet;
-
 use crate::math::{LoopId, Var};
 use crate::plain::Intrinsic;
-use crate::scop::{ArrayId, Binary, Body, NodeId, Op, Scop, Statement, StmtId};
+use crate::scop::{ArrayId, Binary, Body, NodeId, Op};
 
 /// `reassoc` among the fast-math flags of LLVM's C interface.
 const REASSOCIATE: u32 = 1;
@@ -115,21 +113,4 @@ fn keeps_greatest_magnitude(body: &Body, value: NodeId, cell: NodeId) -> bool {
         },
         _ => false,
     }
-}
-
-/// Whether a statement is one piece of a source statement whose loads change course along its innermost loop, as
-/// clamped and periodic ones do. LLVM sees the whole statement, and so no consecutive loads.
-pub fn has_kinked_subscript(scop: &Scop, statement: StmtId) -> bool {
-    let own = &scop[statement];
-    let Some(counter) = own.loops.last().map(|&last| Var::Iter(last)) else { return false };
-    let accesses = |of: &Statement| of.body.accesses().map(|(_, access)| access.clone()).collect::<Vec<_>>();
-    let arrays = |of: &Statement| accesses(of).into_iter().map(|access| access.array).collect::<BTreeSet<_>>();
-    scop.statements.iter().any(|other| {
-        other.loops == own.loops
-            && other.body.stores().map(|(_, cell)| cell).eq(own.body.stores().map(|(_, cell)| cell))
-            && other.domain.upper_bounds(counter) != own.domain.upper_bounds(counter)
-            && arrays(other) == arrays(own)
-            && accesses(other).len() == accesses(own).len()
-            && accesses(other) != accesses(own)
-    })
 }

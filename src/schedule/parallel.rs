@@ -21,8 +21,8 @@ pub struct Threading<'a> {
     model: &'a Model<'a>,
     names: &'a Names,
     options: &'a Options,
-    /// Each step, the band that it follows, and its condition.
-    found: Vec<(Step, Coord, Option<Expr>)>,
+    /// Each step, and the band that it follows.
+    found: Vec<(Step, Coord)>,
 }
 
 impl<'a> Threading<'a> {
@@ -30,14 +30,14 @@ impl<'a> Threading<'a> {
         Self { model, names, options, found: Vec::new() }
     }
 
-    /// A draft's steps, with those for threads if the options ask for them, and the condition of each of those.
-    pub fn steps(mut self, draft: Draft) -> (Vec<Line>, Vec<Option<Expr>>) {
+    /// A draft's steps, with those for threads if the options ask for them.
+    pub fn steps(mut self, draft: Draft) -> Vec<Line> {
         if self.options.parallel {
             self.visit(draft.tree(), &mut Vec::new());
         }
         let mut lines = draft.into_lines();
-        self.found.iter().for_each(|(step, band, _)| insert_after(&mut lines, *band, step));
-        (tidied(lines), self.found.into_iter().map(|(_, _, condition)| condition).collect())
+        self.found.iter().for_each(|(step, band)| insert_after(&mut lines, *band, step));
+        tidied(lines)
     }
 
     /// Finds the outermost worthwhile loop on each path; returns whether there was any.
@@ -70,7 +70,7 @@ impl<'a> Threading<'a> {
         let pieces =
             (!is_plain_loop || (steps > 1 && !is_forced)).then(|| (steps * band.step + unit - 1) / unit * unit);
         let (name, condition) = (band.name(self.model.scop, self.names), self.condition(tree, enclosing, forks));
-        self.found.push((Parallel { name, pieces, condition: condition.clone() }.into(), band.coord, condition));
+        self.found.push((Parallel { name, pieces, condition }.into(), band.coord));
         true
     }
 
@@ -91,8 +91,8 @@ impl<'a> Threading<'a> {
         let trips = self.model.band_size(body, &[enclosing, std::slice::from_ref(down)].concat()).1;
         let width = Some(across.step * (trips / WAVEFRONT_TILES).round().max(1.0) as i64);
         let condition = self.condition(tree, enclosing, forks * WORTHWHILE_FORKS / WAVEFRONT_FORKS);
-        let step = Wavefront { down: first, across: second, width, condition: condition.clone() };
-        self.found.push((step.into(), across.coord, condition));
+        let step = Wavefront { down: first, across: second, width, condition };
+        self.found.push((step.into(), across.coord));
         true
     }
 

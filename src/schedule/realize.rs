@@ -11,6 +11,7 @@ use crate::program::Program;
 use crate::scop::Scop;
 use crate::target::Target;
 
+#[derive(Clone)]
 pub struct Schedule {
     pub program: Program,
     /// The order that was checked, and the statements that it speaks of.
@@ -27,6 +28,16 @@ pub struct Schedule {
 }
 
 impl Schedule {
+    /// What the search makes of it at some sizes.
+    pub fn rough_cycles(&self, target: &Target, sizes: &Guesses) -> f64 {
+        Model::new(&self.model, target, sizes).resized_cycles(&self.tree)
+    }
+
+    /// The cycles of moving data between the caches, at each of some sizes.
+    pub fn traffic(&self, target: &Target, sizes: &[Guesses]) -> Vec<f64> {
+        sizes.first().map_or_else(Vec::new, |first| Model::new(&self.model, target, first).traffic(&self.tree, sizes))
+    }
+
     /// Makes the guard pass only the sizes for which the last of these versions is the first to hold.
     pub fn restrict(&mut self, versions: &[Version]) -> Result<(), Fault> {
         Sizes { scop: &mut self.program.scop, names: &self.names }.restrict(versions)
@@ -67,7 +78,7 @@ pub(super) fn realize(subject: &Subject, lines: Vec<Line>) -> Result<Schedule, S
     }
     // The search may have guessed other sizes, but the loops must follow from the script alone.
     let guesses = &Guesses::new(scop, false);
-    let model = Model { scop, target, guesses, is_for_llvm: false, has_threads: false, cap: None };
+    let model = Model::new(scop, target, guesses);
     let mut program = lower::lower(extended, &tree, &threads, &model, solver)?;
     magnitude::rule_out_overflow(&mut program)?;
 

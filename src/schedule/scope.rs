@@ -7,7 +7,7 @@ use petgraph::algo::tarjan_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;
 
-use crate::math::{Affine, Constraint, LoopId, Polyhedron, Var};
+use crate::math::{Affine, Constraint, Coord, LoopId, Polyhedron, Var};
 use crate::schedule::dependence::{Dependence, as_sink};
 use crate::schedule::guess::Guesses;
 use crate::schedule::shape::Shape;
@@ -118,11 +118,22 @@ impl Scope {
     pub fn whole(scop: &Scop, dependences: &[Dependence], guesses: &Guesses) -> Self {
         let part = |statement: StmtId| {
             let (domain, free) = (&scop[statement].domain, scop[statement].loops.clone());
-            let shape = Rc::new(Shape::measure(domain, &free, &[], guesses));
+            let shape = Rc::new(Shape::measure(domain, &free, Vec::new(), guesses));
             Part { statement, instances: Rc::new(domain.clone()), shape, free }
         };
         let links = dependences.iter().enumerate().map(|(at, found)| Rc::new(Link::new(at, found)));
         Self { parts: scop.statement_ids().map(part).collect(), links: links.collect(), bands: Vec::new() }
+    }
+
+    /// The same at other sizes. The two share what has been measured of their links.
+    pub fn at(&self, guesses: &Guesses) -> Self {
+        let parts = self.parts.iter().map(|part| Part { shape: Rc::new(part.shape.at(guesses)), ..part.clone() });
+        Self { parts: parts.collect(), ..self.clone() }
+    }
+
+    /// The tiles around it, with their sizes.
+    pub fn tiles(&self) -> Vec<(Coord, i64)> {
+        self.bands.iter().filter(|band| band.kind == BandKind::Tile).map(|band| (band.coord, band.step)).collect()
     }
 
     /// The constraints that put a statement's instances in the current iteration of each band.

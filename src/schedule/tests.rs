@@ -1,7 +1,7 @@
 //! Tests of dependences, the search and scripts that start from a model's text, and use no LLVM context.
 
 use super::script::{Declared, Script};
-use super::{Schedule, Setback, choose, dependences, follow};
+use super::{Proposer, Schedule, Setback, dependences, follow};
 use crate::isl::Solver;
 use crate::math::{Affine, Constraint, LoopId, Var};
 use crate::options::Options;
@@ -58,9 +58,13 @@ fn a_dependence_has_the_distance_between_its_subscripts() {
 
 #[test]
 fn the_search_turns_a_walk_down_columns_into_one_along_rows() {
-    let best = |model| choose(&model, &Target::without_llvm(), &Options::default(), &solver()).unwrap();
+    let best = |model| {
+        Proposer::new(&model, &Options::default(), &solver())
+            .unwrap()
+            .first(&Target::without_llvm(), false, &solver())
+            .unwrap()
+    };
     let by_columns = best(doubling("a[j][i]", "b[j][i]"));
-    assert!(!by_columns.keeps_order && by_columns.new_cycles < by_columns.old_cycles);
     assert_eq!(order(&by_columns.schedule).last(), Some(&OUTER));
     assert_eq!(order(&best(doubling("a[i][j]", "b[i][j]")).schedule).last(), Some(&INNER));
 }

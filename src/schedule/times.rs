@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use super::shape::Shape;
 use super::tree::{Axis, Band, BandKind, Tree};
 use crate::isl::Piece;
 use crate::math::{Affine, Coord, Polyhedron, Var};
@@ -10,7 +9,7 @@ use crate::scop::{Scop, StmtId};
 
 /// A leaf of a tree that is never costed.
 fn bare_leaf(statement: StmtId) -> Tree {
-    Tree::Leaf(statement, Rc::new(Shape { count: 0.0, lengths: Vec::new() }))
+    Tree::Leaf(statement, Rc::default())
 }
 
 impl Tree {

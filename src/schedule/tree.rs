@@ -187,15 +187,6 @@ impl Tree {
         }
     }
 
-    pub fn children_mut(&mut self) -> &mut [Tree] {
-        match self {
-            Self::Leaf(..) => &mut [],
-            Self::Sequence(children) => children,
-            Self::Band(_, body) | Self::Lanes(_, body) | Self::Pack(_, body) => std::slice::from_mut(body),
-            Self::Split(_, sides) => &mut sides[..],
-        }
-    }
-
     pub fn contains(&self, statement: StmtId) -> bool {
         match self {
             Self::Leaf(own, _) => *own == statement,

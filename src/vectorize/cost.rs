@@ -5,7 +5,7 @@ use super::{Block, Kind, Pattern, Recipe, Slot, ValueId};
 use crate::machine::{Direction, Operation, Scattered, Work};
 use crate::math::{Affine, Var};
 use crate::plain::{Lanes, Scalar};
-use crate::scop::Op;
+use crate::scop::{Binary, Op};
 use crate::target::Target;
 
 /// Clamping a count of lanes, spreading it and comparing it with the lanes' numbers.
@@ -29,35 +29,18 @@ impl Cost {
     /// The cost of `block` as the body of a loop at each of `DENSITIES`, leaving out what LLVM will move before or
     /// after the loop.
     pub fn of(block: &Block, counter: Var, target: &Target) -> [Self; 3] {
-        let (prices, changes) = (&target.prices, changing(block, counter));
+        let changes = changing(block, counter);
         let is_read =
             |slot: &Slot| block.recipes.iter().any(|recipe| matches!(&recipe.kind, Kind::Read(read) if read == slot));
         let is_needed = block.needed_by(|recipe| match &recipe.kind {
             Kind::Write(slot) => is_read(slot),
             _ => recipe.has_effect(),
         });
-        let inside = block.ids().filter(|id| changes[id.0] && is_needed[id.0]);
-        let costs: Vec<_> = inside.map(|id| (id, recipe_work(block, id, target))).collect();
-        let latencies: Vec<_> = block.ids().map(|id| latency(block, id, target)).collect();
-        let pressure = pressure(block, &changes, target);
-        let spills = (i64::from(pressure) - target.vector_registers).max(0) as f64;
-        let register = Lanes::fixed((target.vector_bytes / Scalar::Double.bytes()).max(1) as u32);
-        DENSITIES.map(|density| {
-            let chances = chances(block, density, target);
-            let chance = |when: Option<ValueId>| when.map_or(1.0, |when| chances[when.0]);
-            let work: Work = costs.iter().map(|&(id, cost)| cost * chance(block[id].when)).sum();
-            let regions = block.recipes.chunk_by(|first, second| first.when == second.when);
-            let conditions = regions.filter_map(|region| region[0].when).filter(|when| changes[when.0]);
-            let mut branches: Vec<_> = conditions.collect();
-            branches.sort();
-            branches.dedup();
-            let test = |&when: &ValueId| {
-                let (reached, taken) = (chance(block[when].when), chances[when.0]);
-                prices.branch() * reached + Work::stall(prices.misprediction() * taken.min(reached - taken).max(0.0))
-            };
-            let tests: Work = branches.iter().map(test).sum();
-            let chain = longest_chain(block, &|id| latencies[id.0] * chance(block[id].when));
-            Self { work: work + tests + prices.spill(Scalar::Double, register) * spills, chain, pressure }
+        let runs: Vec<_> = changes.iter().zip(is_needed).map(|(changes, is_needed)| *changes && is_needed).collect();
+        let (works, pressure) = (work(block, &runs, target), pressure(block, &changes, target));
+        std::array::from_fn(|at| {
+            let latencies = latencies(block, DENSITIES[at], target);
+            Self { work: works[at], chain: longest_chain(block, &|id| latencies[id.0]), pressure }
         })
     }
 
@@ -65,6 +48,39 @@ impl Cost {
     pub fn cycles(self, copies: u32, target: &Target) -> f64 {
         (self.work + target.prices.loop_step() * f64::from(copies).recip()).cycles_with_chain(self.chain)
     }
+}
+
+/// Of the recipes that `run`, with their branches and spills, at each of `DENSITIES`.
+pub fn work(block: &Block, runs: &[bool], target: &Target) -> [Work; 3] {
+    let prices = &target.prices;
+    let costs: Vec<_> = block.ids().filter(|id| runs[id.0]).map(|id| (id, recipe_work(block, id, target))).collect();
+    let spills = (i64::from(pressure(block, runs, target)) - target.vector_registers).max(0) as f64;
+    let register = Lanes::fixed((target.vector_bytes / Scalar::Double.bytes()).max(1) as u32);
+    let mut branches: Vec<_> =
+        block.recipes.iter().filter_map(|recipe| recipe.when).filter(|when| runs[when.0]).collect();
+    branches.sort();
+    branches.dedup();
+    DENSITIES.map(|density| {
+        let chances = chances(block, density, target);
+        let chance = |when: Option<ValueId>| when.map_or(1.0, |when| chances[when.0]);
+        let test = |&when: &ValueId| {
+            let (reached, taken) = (chance(block[when].when), chances[when.0]);
+            prices.branch() * reached + Work::stall(prices.misprediction() * taken.min(reached - taken).max(0.0))
+        };
+        let own = costs.iter().map(|&(id, cost)| cost * chance(block[id].when));
+        own.chain(branches.iter().map(test)).sum::<Work>() + prices.spill(Scalar::Double, register) * spills
+    })
+}
+
+/// For each recipe, the mean cycles from its operands to its result.
+pub fn latencies(block: &Block, density: f64, target: &Target) -> Vec<f64> {
+    let chances = chances(block, density, target);
+    let mean = |id| latency(block, id, target) * block[id].when.map_or(1.0, |when| chances[when.0]);
+    let mut latencies: Vec<_> = block.ids().map(mean).collect();
+    for select in block.recipes.iter().filter(|recipe| is_extremum(block, recipe)) {
+        latencies[select.operands[0].0] = 0.0;
+    }
+    latencies
 }
 
 /// Of every recipe, as if none waited for another.
@@ -87,7 +103,68 @@ fn chances(block: &Block, density: f64, target: &Target) -> Vec<f64> {
         let is_one_lane = recipe.operands.iter().any(|&operand| block[operand].kind == Kind::Extract);
         lanes.push(each.max().filter(|_| !is_one_lane).unwrap_or(1));
     }
-    block.ids().map(|id| if is_data[id.0] { 1.0 - (1.0 - density).powi(lanes[id.0] as i32) } else { 1.0 }).collect()
+    let is_else = else_conditions(block);
+    let chance = |(id, is_rare): (ValueId, bool)| match is_data[id.0] {
+        true if is_rare => 0.0,
+        true if is_else[id.0] => 1.0 - density.powi(lanes[id.0] as i32),
+        true => 1.0 - (1.0 - density).powi(lanes[id.0] as i32),
+        false => 1.0,
+    };
+    block.ids().zip(rare_conditions(block)).map(chance).collect()
+}
+
+/// The conditions that hold where another one fails, which has work of its own. One of the two is dense.
+fn else_conditions(block: &Block) -> Vec<bool> {
+    // What a test of any lane, or of all, is about.
+    let subject = |id: ValueId| {
+        let inner =
+            |id: &ValueId| matches!(block[*id].kind, Kind::Reduce(_) | Kind::Lately(_)).then(|| block[*id].operands[0]);
+        std::iter::successors(Some(id), inner).last().unwrap_or(id)
+    };
+    let guarding: Vec<_> = block.recipes.iter().filter_map(|recipe| recipe.when).map(subject).collect();
+    let mut is_else: Vec<bool> = Vec::with_capacity(block.recipes.len());
+    for recipe in &block.recipes {
+        is_else.push(
+            recipe.ty == Scalar::BOOL
+                && match recipe.kind {
+                    Kind::Compute(Op::Binary(Binary::Xor)) => guarding.contains(&subject(recipe.operands[0])),
+                    Kind::Reduce(_) | Kind::Lately(_) | Kind::Extract => is_else[recipe.operands[0].0],
+                    _ => false,
+                },
+        );
+    }
+    is_else
+}
+
+/// The conditions that hold only where some value is a NaN.
+pub fn rare_conditions(block: &Block) -> Vec<bool> {
+    /// LLVM's number for `fcmp uno`.
+    const UNORDERED: u8 = 8;
+    let mut is_rare: Vec<bool> = Vec::with_capacity(block.recipes.len());
+    for recipe in &block.recipes {
+        let mut operands = recipe.operands.iter().map(|operand| is_rare[operand.0]);
+        let is_own = match &recipe.kind {
+            Kind::Compute(Op::CompareReal(predicate)) => *predicate == UNORDERED,
+            Kind::Compute(Op::Binary(Binary::And)) => operands.any(|is_rare| is_rare),
+            Kind::Compute(Op::Select) => operands.next() == Some(true),
+            Kind::Compute(Op::Binary(Binary::Or) | Op::Freeze) | Kind::Reduce(_) | Kind::Lately(_) | Kind::Extract => {
+                operands.next() == Some(true) && (recipe.kind == Kind::Extract || operands.all(|is_rare| is_rare))
+            }
+            _ => false,
+        };
+        is_rare.push(is_own && recipe.ty == Scalar::BOOL);
+    }
+    is_rare
+}
+
+/// Whether a select takes the lesser or the greater of two reals, which with its comparison is one instruction.
+fn is_extremum(block: &Block, select: &Recipe) -> bool {
+    let (Kind::Compute(Op::Select), &[test, first, second]) = (&select.kind, &select.operands[..]) else {
+        return false;
+    };
+    let compared = &block[test].operands[..];
+    matches!(block[test].kind, Kind::Compute(Op::CompareReal(_)))
+        && (compared == [first, second] || compared == [second, first])
 }
 
 /// The recipes whose values or effects differ between iterations.
@@ -219,6 +296,16 @@ pub fn recipe_work(block: &Block, id: ValueId, target: &Target) -> Work {
             }
         }
         _ => prices.simple(ty, lanes),
+    }
+}
+
+/// What a scalar operation would cost on so many lanes; nothing for any other recipe.
+pub fn widened_work(block: &Block, id: ValueId, lanes: Lanes, target: &Target) -> Work {
+    match &block[id].kind {
+        Kind::Compute(op) if !is_free(&block[id]) => {
+            target.prices.operation(Operation { lanes, ..operation(block, &block[id], op) }).work
+        }
+        _ => Work::default(),
     }
 }
 

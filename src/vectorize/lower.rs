@@ -261,7 +261,7 @@ impl Planner<'_> {
         let mut sides: Vec<_> = scope.pieces.iter().map(side).collect();
         sides.sort_by_key(|side| side.lanes.count);
         let depth = scope.depth + live_runs(&strip.body).iter().map(|&(_, depth)| depth).max().unwrap_or(0);
-        self.kernels.push(Kernel { sides, depth, cost: 0.0, llvm_cost: 0.0 });
+        self.kernels.push(Kernel { sides, depth });
     }
 
     /// A phase for each range in which pieces of this shape need no guards, with that range.

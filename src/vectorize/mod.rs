@@ -4,7 +4,7 @@
 mod access;
 mod branch;
 mod combiner;
-mod cost;
+pub mod cost;
 mod draft;
 mod exceptions;
 mod folding;

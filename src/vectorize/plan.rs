@@ -1,7 +1,6 @@
 //! A plan: loops and branches around blocks of recipes. It is plain data, and the emitter adds no decisions to it.
 
-use super::role::Role;
-use super::{Block, Kind, Note, Slot};
+use super::{Block, Note, Slot};
 use crate::math::{Affine, Bound, Constraint, Coord, Polyhedron, Var};
 use crate::plain::{Lanes, Location};
 use crate::scop::{Access, ArrayId, Scop};
@@ -26,9 +25,6 @@ pub(super) struct Kernel {
     pub sides: Vec<Side>,
     /// The number of loops around its body.
     pub depth: usize,
-    /// The cycles of one source iteration, here and as LLVM would compile it.
-    pub cost: f64,
-    pub llvm_cost: f64,
 }
 
 /// The iterations of one loop that a kernel runs at once.
@@ -165,27 +161,5 @@ impl Plan {
         let recipes = blocks(&self.steps).into_iter().flat_map(|block| &block.recipes);
         let fixed = recipes.filter(|recipe| recipe.is_vector() && !recipe.lanes.scalable);
         fixed.map(|recipe| recipe.ty.bits() * recipe.lanes.count).max().unwrap_or(0)
-    }
-
-    /// The iterations that a loop needs for its vectors to repay setting them up, and combining their lanes afterwards.
-    pub fn least_length(&self) -> i64 {
-        const LEAST_VECTORS: u32 = 2;
-        /// Combining lanes is a chain of shuffles, as slow as this many scalar iterations.
-        const COMBINING_ITERATIONS: u32 = 64;
-        let recipes = || blocks(&self.steps).into_iter().flat_map(|block| &block.recipes);
-        let lanes = recipes().filter(|recipe| matches!(recipe.kind, Kind::Compute(_))).map(|recipe| recipe.lanes.count);
-        let combines = recipes().any(|recipe| matches!(recipe.role, Some(Role::Selection | Role::Reduction)));
-        (LEAST_VECTORS * lanes.max().unwrap_or(1) + if combines { COMBINING_ITERATIONS } else { 0 }).into()
-    }
-
-    /// How many times faster the innermost loops should run than what LLVM's vectorizer would make of them.
-    pub fn gain_over_llvm(&self) -> f64 {
-        /// The iterations that each further loop around a kernel is taken to have.
-        const LOOP_WEIGHT: f64 = 32.0;
-        let total = |cost: fn(&Kernel) -> f64| -> f64 {
-            self.kernels.iter().map(|kernel| cost(kernel) * LOOP_WEIGHT.powi(kernel.depth as i32)).sum()
-        };
-        let ours = total(|kernel| kernel.cost);
-        if ours > 0.0 { total(|kernel| kernel.llvm_cost) / ours } else { 1.0 }
     }
 }

@@ -240,6 +240,16 @@ impl Block {
         (0..self.recipes.len()).map(ValueId)
     }
 
+    /// The recipes of some blocks, one after the other.
+    pub fn joined(blocks: &[&Self]) -> Self {
+        let mut recipes = Vec::new();
+        for block in blocks {
+            let start = recipes.len();
+            recipes.extend(block.recipes.iter().map(|recipe| recipe.renamed(|input| ValueId(start + input.0))));
+        }
+        Self { recipes }
+    }
+
     /// The conditions of the branches that lead to a recipe with this one, outermost first.
     pub fn branches_to(&self, when: Option<ValueId>) -> Vec<ValueId> {
         let mut path: Vec<_> = std::iter::successors(when, |&condition| self[condition].when).collect();

@@ -23,6 +23,7 @@ mod selection;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;
+mod versions;
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;

@@ -256,8 +256,12 @@ fn every_order_of_a_product_s_loops_gets_one_script() {
 fn a_chosen_schedule_keeps_its_kernel_through_jscop_with_its_script_or_without() {
     let folder = Folder::new();
     let steps = |options: &str| folder.run(&format!("polynest {options} explain product.c -- -march=x86-64-v3")).out;
+    // A file holds the version for typical sizes, which is the one with tiles.
     let kernel = |text: String| {
         let lines = text
+            .split("when ")
+            .find(|version| version.contains("tile j"))
+            .unwrap_or_default()
             .lines()
             .map(str::trim)
             .filter(|line| ["tile j", "pack", "jam", "vectorize"].iter().any(|it| line.starts_with(it)));

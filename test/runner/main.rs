@@ -53,11 +53,13 @@ fn check(source: &Path, language: Language, checks_model: bool) -> Result<(), St
     let directives = Directives::parse(&fs::read_to_string(source).map_err(|error| error.to_string())?, language)?;
     let Directives { targets, flags, options, .. } = &directives;
     // What the defaults decide for `native` differs between machines.
-    let for_defaults = targets.iter().find(|&&target| target != Target::Native).unwrap_or(&targets[0]);
+    let for_defaults = targets.iter().find(|&&target| target != Target::Native).unwrap_or(&Target::X86V3);
+    let added = (!targets.contains(for_defaults) && !directives.lists_defaults()).then_some(for_defaults);
     for (at, flags) in flags.iter().enumerate() {
         let mut references = Vec::new();
-        for target in targets {
-            let mut variants: Vec<_> = options.iter().map(|options| Variant::Listed(options)).collect();
+        for target in targets.iter().chain(added.filter(|_| at == 0)) {
+            let listed = options.iter().filter(|_| targets.contains(target));
+            let mut variants: Vec<_> = listed.map(|options| Variant::Listed(options)).collect();
             if at == 0 && target == for_defaults && !directives.lists_defaults() {
                 variants.push(Variant::Defaults);
             }

@@ -40,7 +40,7 @@ template struct Expose<LibraryTag, &TargetLibraryInfo::Impl>;
 
 // These two mirror their namesakes in plain/compiled.rs.
 struct Census {
-  uint32_t Loads, Stores, SingleLanes, Shuffles, Branches, Others;
+  uint32_t Loads, Stores, SingleLanes, Shuffles, Branches, Divisions, Others;
 };
 
 struct Compiled {
@@ -152,6 +152,8 @@ class Trial {
       Out.Shuffles += Parts;
     else if (I.isTerminator())
       Out.Branches += I.getNumSuccessors() > 1;
+    else if (I.isIntDivRem() && !isa<Constant>(I.getOperand(1)))
+      Out.Divisions += Widest->isVectorTy() ? lanes(Widest) : 1;
     else if (isa<GetElementPtrInst>(I))
       Out.Others += Widest->isVectorTy() && !all_of(I.users(), IsaPred<IntrinsicInst>) ? Parts : 0;
     else if (!isa<PHINode>(I) && Target->getInstructionCost(&I, TargetTransformInfo::TCK_SizeAndLatency) != 0)

@@ -150,7 +150,7 @@ impl Grower<'_> {
 }
 
 fn leaves(statements: &[StmtId]) -> Tree {
-    let shape = Rc::new(Shape { count: 1.0, lengths: Vec::new() });
+    let shape = Rc::new(Shape::default());
     Tree::sequence(statements.iter().map(|&statement| Tree::Leaf(statement, shape.clone())))
 }
 

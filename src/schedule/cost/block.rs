@@ -7,15 +7,12 @@ use super::slope::rounded;
 use super::{Model, chain, traffic};
 use crate::machine::{Direction, Prices, Real, Scattered, Work};
 use crate::plain::{Lanes, Scalar};
-use crate::schedule::guess::spans;
-use crate::schedule::operands::{has_kinked_subscript, widest_bytes};
+use crate::schedule::operands::widest_bytes;
 use crate::schedule::tree::BandKind;
 use crate::scop::{Access, Hints, Node, NodeId, Op, Routine};
 
 /// Rows shorter than this end before their first stores have retired.
 const SHORT_ROW: f64 = 48.0;
-/// LLVM unrolls shorter loops in full.
-const LONGEST_UNROLLED_LOOP: i64 = 16;
 /// The share of a strip's width that is lost to the narrower pieces at the end of each row.
 const EDGE_LOSS: f64 = 0.35;
 /// The share of a chain that remains however many runs of its loop the core overlaps.
@@ -53,9 +50,8 @@ pub fn cycles(model: &Model, block: &[Site], all: &[Site]) -> f64 {
 
 fn cycles_at(model: &Model, block: &[Site], all: &[Site], main: &Site, width: Option<Width>) -> f64 {
     let prices = model.prices();
-    let is_unrolled = model.is_for_llvm && is_unrolled_by_llvm(model, main);
     let (body, packing) = instructions(model, block, all, main, width);
-    let work = if is_unrolled { body } else { body + prices.loop_step() };
+    let work = body + prices.loop_step();
 
     let Some(innermost) = main.path.len().checked_sub(1) else { return work.cycles() * main.shape.count };
     let mut iterations = main.shape.count;
@@ -71,7 +67,7 @@ fn cycles_at(model: &Model, block: &[Site], all: &[Site], main: &Site, width: Op
     let overlap = (trips * work.instructions / prices.window()).clamp(LEAST_CHAIN_SHARE, 1.0);
     let is_widened = matches!(main.path[innermost].kind, BandKind::Innermost { .. }) && width.is_some();
     let latency = if is_widened { 0.0 } else { chain::latency(model, block) * overlap };
-    let start = if is_unrolled { 0.0 } else { start_cycles(prices, block, main, width, is_widened) };
+    let start = start_cycles(prices, block, main, width, is_widened);
     iterations * (work.cycles_with_chain(latency) + start / trips.max(1.0)) + packing
 }
 
@@ -151,13 +147,6 @@ fn start_cycles(prices: &Prices, block: &[Site], main: &Site, width: Option<Widt
     }
 }
 
-/// Whether the innermost loop becomes straight-line code, as the copy of a struct does.
-fn is_unrolled_by_llvm(model: &Model, site: &Site) -> bool {
-    let counter = site.path.last().and_then(|band| band.axis.of(site.statement).counter);
-    let spans = counter.map(|counter| spans(&model.scop[site.statement], counter)).unwrap_or_default();
-    spans.iter().any(|span| span.as_constant().is_some_and(|span| span < LONGEST_UNROLLED_LOOP))
-}
-
 /// Whether each run of the innermost loop starts by loading what the run before has just stored.
 fn reloads_shifted(site: &Site) -> bool {
     let Some(outer) = site.path.len().checked_sub(2) else { return false };
@@ -173,13 +162,8 @@ fn width(model: &Model, block: &[Site], main: &Site) -> Option<Width> {
     let widest = block.iter().map(|site| widest_bytes(site.body)).max()?;
     let hints = block.iter().filter_map(|site| Some(model.scop[site.counter(depth)?].hints));
     let hints = hints.fold(Hints::default(), Hints::merged);
-    let bytes = match model.is_for_llvm {
-        true if !hints.asks_for_vectors() && has_kinked_subscript(model.scop, main.statement) => return None,
-        true => model.target.preferred_vector_bytes,
-        false => model.target.vector_bytes,
-    };
     let asked = hints.fixed_lanes().filter(|_| hints.scalable != Some(true));
-    let lanes = asked.map_or(bytes / widest, i64::from) as f64;
+    let lanes = asked.map_or(model.target.vector_bytes / widest, i64::from) as f64;
     let is_strided = |site: &Site, id| site.moves(id, depth) && site.spacing(model, id, depth) > WIDEST_GROUP.into();
     let (strided, plain): (Vec<_>, Vec<_>) = block
         .iter()

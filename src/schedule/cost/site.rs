@@ -156,7 +156,7 @@ impl<'a> Walk<'_, 'a> {
 
     fn leaf(&mut self, statement: StmtId, shape: &Shape) {
         let body = &self.model.scop[statement].body;
-        let shape = self.model.cap.map_or_else(|| shape.clone(), |cap| shape.capped(cap));
+        let shape = shape.clone();
         let packs: Vec<_> = self.packs.iter().filter(|pack| pack.0 == statement).map(|pack| (pack.1, pack.2)).collect();
         let is_packed = body.needed_by(packs.iter().map(|pack| pack.0));
         let directions: Vec<_> = (0..self.path.len()).map(|depth| self.direction(statement, depth)).collect();

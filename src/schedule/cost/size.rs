@@ -11,11 +11,19 @@ const WIDENED_COPIES: f64 = 5.0;
 /// Copying loops, for each packed operand.
 const PACK_INSTRUCTIONS: f64 = 150.0;
 
+/// The pages that a pack fills, and the share of the instructions that one call comes to.
+const PACK_PAGES: f64 = 20.0;
+const RUNNING_SHARE: f64 = 0.5;
+
 /// What a run costs once, however short it is. `price` is what each instruction costs besides its first fetch.
 pub fn fixed_cycles(model: &Model, tree: &Tree, enclosing: &[Band], price: f64) -> f64 {
     let packs = tree.nodes().into_iter().filter(|node| matches!(node, Tree::Pack(..))).count();
     let overheads = &model.prices().family.overheads;
-    instructions(model.scop, tree, enclosing) * (overheads.cold_instruction + price) + packs as f64 * overheads.scratch
+    let (fetch, pack) = match model.is_cold {
+        true => (overheads.cold_instruction, PACK_PAGES * overheads.page_fault),
+        false => (overheads.warm_instruction, overheads.slot),
+    };
+    instructions(model.scop, tree, enclosing) * (RUNNING_SHARE * fetch + price) + packs as f64 * pack
 }
 
 fn instructions(scop: &Scop, tree: &Tree, enclosing: &[Band]) -> f64 {

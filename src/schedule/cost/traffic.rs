@@ -14,6 +14,13 @@ const CACHE_LINE: f64 = machine::CACHE_LINE as f64;
 /// Constant offsets further apart than this belong to separate parts of an array, not to one stencil.
 const WIDEST_STENCIL: i64 = 16;
 
+/// What an allocator puts between its blocks.
+const ALLOCATION_BYTES: f64 = 16.0;
+/// Addresses this far apart share a set of the first cache. Rows must be so aligned to crowd into a few of them.
+const WAY_BYTES: f64 = 4096.0;
+const CROWDED_ALIGNMENT: f64 = 512.0;
+const AWAITED_FACTOR: f64 = 6.0;
+
 /// Accesses that sweep over about the same elements.
 struct Sweep<'a> {
     array: ArrayId,
@@ -25,13 +32,15 @@ struct Sweep<'a> {
 }
 
 pub fn cycles(model: &Model, sites: &[Site]) -> Vec<f64> {
-    let mut cycles = vec![0.0; sites.len()];
+    let mut cycles: Vec<_> = sites.iter().map(|site| conflicts(model, site) + packing(model, site)).collect();
     let usable = model.prices().family.memory.usable_share;
     let capacity = |cache: usize| model.target.caches[cache] as f64 * usable[cache];
     // Data that fit a cache as a whole are taken to be there already.
     let whole = footprint(model, sites, &sweeps(model, sites, 0), 0);
     let overflowed: Vec<_> = (0..3).filter(|&cache| whole > capacity(cache)).collect();
-    visit(model, sites, 0, &overflowed, &capacity, &mut cycles);
+    if !overflowed.is_empty() {
+        visit(model, sites, 0, &overflowed, &capacity, &mut cycles);
+    }
     cycles
 }
 
@@ -68,6 +77,47 @@ fn visit(
             visit(model, members, depth + 1, &rest, capacity, cycles);
         }
     }
+}
+
+/// The cycles of the lines that the first cache has room for, but loses since rows a power of two apart share its sets.
+fn conflicts(model: &Model, site: &Site) -> f64 {
+    let (family, cache) = (model.prices().family, model.target.caches[0] as f64);
+    let alignment = |node: NodeId| {
+        let access = site.body[node].access()?;
+        let strides =
+            (0..access.subscripts.len()).map(|dim| dim_bytes(&model.scop[access.array], access, dim, model.guesses));
+        let least =
+            strides.filter(|stride| stride.unsigned_abs() as f64 > CACHE_LINE).map(i64::trailing_zeros).min()?;
+        Some(f64::from(least).exp2().min(WAY_BYTES))
+            .filter(|&bytes| bytes >= CROWDED_ALIGNMENT && !site.is_packed[node.0])
+    };
+    if site.body.accesses().all(|(node, _)| alignment(node).is_none()) {
+        return 0.0;
+    }
+    let of_sweep = |sweep: Sweep| {
+        let node = sweep.members[0].1;
+        let (alignment, deepest) = (alignment(node)?, site.points().filter(|&depth| site.moves(node, depth)).last()?);
+        let at = |fixed| touched(model, site, node, &sweep.offsets, fixed);
+        // The bytes that come in where a cache keeps what passes this test.
+        let entering = |fits: &dyn Fn((f64, f64)) -> bool| match (0..=deepest + 1).find(|&fixed| fits(at(fixed))) {
+            Some(0) => 0.0,
+            kept => {
+                let fixed = kept.map_or(deepest + 1, |fixed| fixed - 1);
+                at(fixed).0 * site.shape.count / site.instances(fixed)
+            }
+        };
+        let (all, unavoidable) =
+            (entering(&|(bytes, runs)| bytes.max(runs * alignment) <= cache), entering(&|(bytes, _)| bytes <= cache));
+        // Lines that are fetched ahead along a column push each other out, even if each is needed only once.
+        let is_column = alignment == WAY_BYTES && !is_streamed(model, site, node);
+        let lost = all + if is_column { unavoidable } else { -unavoidable };
+        // Each step of a wavefront waits for the line that the step before has lost.
+        let is_awaited = sweep.is_written && site.path.iter().any(|band| band.is_strip() && !band.is_independent);
+        let line =
+            family.memory.conflict[usize::from(sweep.is_written)] * if is_awaited { AWAITED_FACTOR } else { 1.0 };
+        Some(lost.max(0.0) / CACHE_LINE * line)
+    };
+    sweeps(model, std::slice::from_ref(site), site.path.len()).into_iter().filter_map(of_sweep).sum()
 }
 
 /// Whether this is a scalar that only these sites use, and that will therefore shrink to what is live at once.
@@ -127,12 +177,18 @@ fn widest(model: &Model, sites: &[Site], sweep: &Sweep, fixed: usize) -> (usize,
 
 /// The bytes, in whole lines, that an access touches while the first `fixed` bands stay in one iteration.
 fn bytes(model: &Model, site: &Site, node: NodeId, offsets: &[(i64, i64)], fixed: usize) -> f64 {
+    touched(model, site, node, offsets, fixed).0
+}
+
+/// The same, and the number of separate runs that they are in.
+fn touched(model: &Model, site: &Site, node: NodeId, offsets: &[(i64, i64)], fixed: usize) -> (f64, f64) {
     let access = site.body[node].access().expect("sweeps hold accesses");
     let array = &model.scop[access.array];
     let is_in_pack = site.is_packed[node.0] && site.packs.iter().all(|&(_, depth)| depth < fixed.max(1));
     let (mut elements, mut rows, mut run) = (1.0, 1.0, array.element_bytes as f64);
     let mut stencil = 1.0;
-    for (dim, &(low, high)) in offsets.iter().enumerate() {
+    // From the inside out, so that whole rows join into one run.
+    for (dim, &(low, high)) in offsets.iter().enumerate().rev() {
         let spread = (high - low) as f64 + 1.0;
         let (mut span, mut count) = (spread, spread);
         for depth in site.points().filter(|&depth| !site.slopes[node.0][depth][dim].is_zero()) {
@@ -140,17 +196,48 @@ fn bytes(model: &Model, site: &Site, node: NodeId, offsets: &[(i64, i64)], fixed
             span += rounded(site.slopes[node.0][depth][dim]).abs() * (extent - 1.0);
             count *= extent;
         }
-        let (count, stride) = (count.min(span), dim_bytes(array, access, dim, model.guesses).unsigned_abs() as f64);
+        let stride = dim_bytes(array, access, dim, model.guesses).unsigned_abs() as f64;
+        let is_table = array.dims.get(dim).is_some_and(|own| own.row_pointer_at.is_some());
+        let (count, stride) =
+            (count.min(span), if is_table { stride.min(row_distance(model, site, node)) } else { stride });
         (elements, stencil) = (elements * count, stencil * spread);
-        if span * stride <= count * CACHE_LINE.max(run) { run = run.max(span * stride) } else { rows *= count }
+        // A guessed stride may be less than the rows are long.
+        if span * stride <= count * (run + CACHE_LINE) { run = (run * count).max(span * stride) } else { rows *= count }
     }
     let visits: f64 =
         site.points().filter(|&depth| site.moves(node, depth)).map(|depth| site.extent(depth, fixed)).product();
     if is_in_pack {
-        return elements.min(visits * stencil) * array.element_bytes as f64;
+        return (elements.min(visits * stencil) * array.element_bytes as f64, 1.0);
     }
     // A run starts anywhere in a line.
-    (rows * (run + CACHE_LINE - array.element_bytes as f64).max(CACHE_LINE)).min(visits * stencil * CACHE_LINE)
+    ((rows * (run + CACHE_LINE - array.element_bytes as f64).max(CACHE_LINE)).min(visits * stencil * CACHE_LINE), rows)
+}
+
+/// The bytes from one row of a table to the next, if they were allocated in turn; infinite for any other array.
+fn row_distance(model: &Model, site: &Site, node: NodeId) -> f64 {
+    let Some(array) = site.body[node].access().map(|access| &model.scop[access.array]).filter(|it| it.tables() > 0)
+    else {
+        return f64::INFINITY;
+    };
+    let along = |depth: usize| {
+        site.slopes[node.0][depth].last().map_or(0.0, |&slope| rounded(slope).abs()) * site.extent(depth, 0)
+    };
+    let row = site.points().map(along).sum::<f64>() * array.element_bytes as f64;
+    // A row that the loops do not walk along may be of any length.
+    if row > 0.0 { row + ALLOCATION_BYTES } else { f64::INFINITY }
+}
+
+/// The cycles of writing packs that are too large for the first cache.
+fn packing(model: &Model, site: &Site) -> f64 {
+    let of_pack = |&(operand, depth): &(NodeId, usize)| {
+        let needed = site.body.needed_by([operand]);
+        let moves = |inner: usize| site.body.loads().any(|(id, _)| needed[id.0] && site.moves(id, inner));
+        let bytes = site.points().filter(|&inner| moves(inner)).map(|inner| site.extent(inner, depth)).product::<f64>()
+            * site.body[operand].bytes() as f64;
+        let lines = bytes / CACHE_LINE * site.shape.count / site.instances(depth);
+        if bytes > model.target.caches[0] as f64 { lines * model.prices().family.memory.packed_line } else { 0.0 }
+    };
+    site.packs.iter().map(of_pack).sum()
 }
 
 /// Whether the access walks along a few rows at a time.
@@ -159,7 +246,8 @@ fn is_streamed(model: &Model, site: &Site, node: NodeId) -> bool {
         return true;
     }
     let memory = &model.prices().family.memory;
-    let stride = |depth| rounded(site.stride(model, node, depth)).abs();
+    let furthest = row_distance(model, site, node);
+    let stride = |depth| rounded(site.stride(model, node, depth)).abs().min(furthest);
     let is_jump = |depth| stride(depth) > CACHE_LINE;
     let mut streams: f64 = site
         .points()

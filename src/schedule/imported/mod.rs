@@ -39,9 +39,9 @@ pub fn follow_times(
     let scop = &variables::separated(scop, &mut dependences);
     let (names, guesses) = (Names::new(scop, scop, &Declared::default()), Guesses::new(scop, options.parallel));
     let subject = Subject::new((scop, &dependences), &names, target, &guesses, solver).strict();
-    let model = Model { scop, target, guesses: &guesses, is_for_llvm: false, has_threads: false, cap: None };
+    let model = Model::new(scop, target, &guesses);
     let draft = Search::new(model, &subject, options).given(&times);
     solver.charge(1)?;
-    let (lines, _) = Threading::new(&model, &names, options).steps(draft.ok_or(Setback::Shapeless)?);
+    let lines = Threading::new(&model, &names, options).steps(draft.ok_or(Setback::Shapeless)?);
     realize(&subject, lines)
 }

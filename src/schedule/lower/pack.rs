@@ -8,7 +8,6 @@ use crate::math::{Affine, Coord, LoopId, Polyhedron, Var};
 use crate::program::Item;
 use crate::schedule::cost::spacing;
 use crate::schedule::operands::widest_bytes;
-use crate::schedule::shape::Shape;
 use crate::schedule::tree::{Axis, Band, BandKind, Tree};
 use crate::scop::{Access, Body, Node, NodeId, Op, StmtId};
 
@@ -47,7 +46,7 @@ impl Lowering<'_> {
             let mut strips: Vec<_> =
                 self.open.iter().map(|open| &open.band).chain(&bands).filter(|band| band.is_strip()).collect();
             strips.sort_by_key(|strip| strip.kind != BandKind::Jam);
-            let leaf = Tree::Leaf(job.statement, Rc::new(Shape { count: 0.0, lengths: Vec::new() }));
+            let leaf = Tree::Leaf(job.statement, Rc::default());
             let lanes = strips.into_iter().rev().fold(leaf, |body, strip| Tree::Lanes(strip.coord, Box::new(body)));
             items.extend(self.items(
                 &Tree::within(&bands, lanes),

@@ -25,7 +25,8 @@ const INDENT: &str = "  ";
 pub struct Script {
     pub at: At,
     pub heading: Heading,
-    /// The first whose condition holds runs, and otherwise the original loops. Only the last may lack a condition.
+    /// The first whose condition holds runs, and otherwise the original loops.
+    /// Only the last may lack a condition, and those that ask for threads.
     pub versions: Vec<Version>,
 }
 
@@ -111,7 +112,7 @@ fn versions(input: &mut Input, heading: At) -> Parsed<Vec<Version>> {
         versions.push(Version { at: heading, condition: None, lines: lines(input)? });
     }
     while starts_with(input, &OPENINGS)? {
-        if versions.last().is_some_and(|last| last.condition.is_none()) {
+        if versions.last().is_some_and(|last| last.condition.is_none() && last.settings().least_threads.is_none()) {
             return refuse("the steps above hold at all sizes; put `when` before them, or this version above them");
         }
         if versions.len() == MOST_VERSIONS {

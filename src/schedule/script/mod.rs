@@ -29,7 +29,7 @@ pub use draft::{Draft, insert_after, tidied};
 pub use fault::{Applied, Fault, FaultKind};
 pub use heading::{Declared, Heading};
 pub use names::Names;
-pub use sizes::Sizes;
+pub use sizes::{LARGEST_VOLUME, Sizes};
 pub use steps::{Line, Settings, Step};
 pub use subject::{Effect, Subject, Verb};
 pub use text::expression::{Expr, Operator};

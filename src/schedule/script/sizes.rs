@@ -38,7 +38,9 @@ impl Sizes<'_> {
     pub fn restrict(&mut self, versions: &[Version]) -> Applied<()> {
         // Its own condition comes first, since that is what turns a small call away.
         for (at, version) in versions.iter().enumerate().rev() {
-            let Some(condition) = &version.condition else { continue };
+            // Later versions take over from one that lacks its threads.
+            let may_be_skipped = at + 1 < versions.len() && version.settings().least_threads.is_some();
+            let Some(condition) = version.condition.as_ref().filter(|_| !may_be_skipped) else { continue };
             let excluded = self.cases(condition, at + 1 < versions.len());
             let excluded = excluded.map_err(|fault| fault.blaming(version.at, &format_args!("when {condition}")))?;
             let never = |set| Stage::Assume(Assumption::Never { set, what: Hazard::TooLittleWork });

@@ -66,7 +66,19 @@ impl<'a> Subject<'a> {
         guesses: &'a Guesses,
         solver: &'a Solver,
     ) -> Self {
-        let root = Rc::new(Scope::whole(scop, dependences, guesses));
+        Self::at(Scope::whole(scop, dependences, guesses), (scop, dependences), names, target, guesses, solver)
+    }
+
+    /// `root` is the whole nest at the guessed sizes.
+    pub fn at(
+        root: Scope,
+        (scop, dependences): (&'a Scop, &'a [Dependence]),
+        names: &'a Names,
+        target: &'a Target,
+        guesses: &'a Guesses,
+        solver: &'a Solver,
+    ) -> Self {
+        let root = Rc::new(root);
         let (next_coord, effects, threads) = Default::default();
         Self { scop, dependences, names, target, guesses, solver, root, is_strict: false, next_coord, effects, threads }
     }

@@ -11,7 +11,6 @@ mod given;
 mod isl_bands;
 mod kernel;
 mod plain;
-mod pragmas;
 mod sharing;
 mod stencil;
 mod times;

@@ -107,6 +107,13 @@ impl Search<'_> {
         self.subject.register_lanes(scope).map_or(1, |lanes| self.options.vector_width.map_or(lanes, i64::from))
     }
 
+    /// The lanes of a vector strip along an axis, within the limit that a pragma sets; 1 where there may be none.
+    pub(super) fn lanes_along(&self, scope: &Scope, axis: &Axis) -> i64 {
+        let lanes = self.lanes(scope);
+        let asked = scope.statements().filter_map(|own| self.scop[axis.of(own).counter?].hints.fixed_lanes());
+        asked.min().filter(|_| lanes > 1).map_or(lanes, i64::from)
+    }
+
     /// For each access of the scope, its step along an axis in elements of its own size.
     pub(super) fn spacings<'s>(&'s self, scope: &'s Scope, axis: &'s Axis) -> impl Iterator<Item = Rational64> + 's {
         scope.statements().flat_map(move |statement| {

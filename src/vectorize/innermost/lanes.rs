@@ -25,8 +25,6 @@ pub struct Width {
 /// An innermost loop, within one range of its guards.
 pub struct Kernel<'a> {
     pub flat: Flat,
-    /// Whether its statements are in another order than the source's.
-    pub is_reordered: bool,
     pub carries: Vec<Carry>,
     pub counter: Var,
     /// The last iteration of the range.

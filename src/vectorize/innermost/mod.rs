@@ -88,8 +88,7 @@ impl Planner<'_> {
         let counter = Var::Coord(of.coord);
         flat.forward_stores(counter);
         let carries = carried::classify(&flat, &flat.varying(counter));
-        let is_reordered = !runs.is_sorted_by_key(|run| run.origin);
-        Ok(Kernel { flat, is_reordered, carries, counter, end, scop: self.scop, target: self.target })
+        Ok(Kernel { flat, carries, counter, end, scop: self.scop, target: self.target })
     }
 
     fn scalar_cost(&self, phase: &Phase, counter: Var) -> [Cost; 3] {
@@ -110,8 +109,6 @@ impl Planner<'_> {
         }
         let lanes = choice.phases.first().map(|main| main.width.lanes);
         let sides = Vec::from_iter(lanes.map(|lanes| plan::Side { coord: of.coord, width: lanes.count.into(), lanes }));
-        // A scalar loop goes on to LLVM's vectorizer, so it is never worse than that.
-        let cost = if lanes.is_some() { choice.cost } else { choice.llvm_cost };
-        self.kernels.push(plan::Kernel { sides, depth: scope.depth, cost, llvm_cost: choice.llvm_cost });
+        self.kernels.push(plan::Kernel { sides, depth: scope.depth });
     }
 }

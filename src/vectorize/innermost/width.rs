@@ -24,8 +24,6 @@ const TYPICAL_LENGTH: i64 = 1003;
 const CLEAR_GAIN: f64 = 0.85;
 /// And at most this share on the data that suit it least.
 const WORST_SHARE: f64 = 2.0;
-/// How speed grows with width beyond LLVM's: twice the width rarely gives twice the speed, as memory does not keep up.
-const WIDTH_EXPONENT: f64 = 0.25;
 /// A load that straddles a store from fewer than this many vector iterations ago has to wait for it to retire.
 const STORES_IN_FLIGHT: i64 = 8;
 
@@ -54,9 +52,6 @@ pub struct Choice {
     /// The main phase, then those for its remainder; none for a scalar loop.
     pub phases: Vec<Candidate>,
     pub needs_scalar_remainder: bool,
-    /// The cycles of one iteration of the source.
-    pub cost: f64,
-    pub llvm_cost: f64,
 }
 
 impl Kernel<'_> {
@@ -146,27 +141,12 @@ impl Kernel<'_> {
         let is_fused = |node: &Node| node.op == Op::Intrinsic(Intrinsic::FMulAdd) && node.fast_math & REASSOCIATE == 0;
         !self.target.is_x86 && self.carries.contains(&Carry::Recurrence) && self.flat.body.nodes.iter().any(is_fused)
     }
-
-    /// Whether LLVM's vectorizer, which keeps the order of the source and knows fewer recurrences, takes the loop too.
-    fn suits_llvm(&self, candidate: &Candidate) -> bool {
-        let width = i64::from(candidate.width.lanes.count);
-        let goes_back = self.flat.dependences.iter().any(|&(source, sink, distance)| sink < source && distance < width);
-        let has_key = self.carries.iter().any(|carry| matches!(carry, Carry::Selection { key: Some(_), .. }));
-        let needs_scalar_call =
-            |node: &Node| node.is_rare_call() || matches!(node.op, Op::Call { sets_errno: true, .. });
-        let has_call = self.flat.body.nodes.iter().any(needs_scalar_call);
-        let has_chain = self.target.is_x86 && candidate.order.iter().any(|group| group.len() > 1);
-        let forwards = self.flat.cells.iter().any(|cell| cell.array.is_none());
-        !(self.is_reordered || goes_back || forwards || has_key || has_call || has_chain)
-    }
 }
 
 impl Planner<'_> {
     pub(super) fn choose(&mut self, kernel: &Kernel, hints: Hints, length: Length, scalar: [Cost; 3]) -> Choice {
         let scalar_costs = scalar.map(|cost| cost.cycles(MOST_PARTS, self.target));
-        let scalar_cost = scalar_costs[0];
-        let mut choice =
-            Choice { phases: Vec::new(), needs_scalar_remainder: true, cost: scalar_cost, llvm_cost: scalar_cost };
+        let choice = Choice { phases: Vec::new(), needs_scalar_remainder: true };
         let asked = hints.width.or(self.asked.lanes);
         if hints.vectorize == Some(false) || asked == Some(1) && hints.scalable != Some(true) {
             self.stays_scalar(", as a pragma, a script or an option asks".into());
@@ -177,7 +157,6 @@ impl Planner<'_> {
             return choice;
         }
         let candidates = self.candidates(kernel, hints, asked, length);
-        let cost_of = |candidate: &Candidate| kernel.steady_cost(candidate, candidate.cost);
         // Its share of the scalar cost at each density, and on the data that suit it least.
         let shares = |candidate: &Candidate| -> [f64; 3] {
             std::array::from_fn(|at| kernel.steady_cost(candidate, candidate.costs[at]) / scalar_costs[at])
@@ -185,16 +164,9 @@ impl Planner<'_> {
         let share_of = |candidate: &Candidate| shares(candidate).into_iter().fold(0.0, f64::max);
         // The first of equals wins, and scalable and narrower plans come first.
         let Some(best) = candidates.iter().min_by(|a, b| share_of(a).total_cmp(&share_of(b))) else { return choice };
-        choice.llvm_cost = cost_of(best) / share_of(best);
-        for candidate in candidates.iter().filter(|candidate| kernel.suits_llvm(candidate)) {
-            let excess = (i64::from(candidate.width.lanes.count) * kernel.element_range().1)
-                .min(self.target.vector_bytes) as f64
-                / self.target.preferred_vector_bytes as f64;
-            choice.llvm_cost = choice.llvm_cost.min(cost_of(candidate) * excess.max(1.0).powf(WIDTH_EXPONENT));
-        }
 
         let is_asked = self.asked.always || hints.vectorize == Some(true) || hints.width.is_some();
-        // Where each plan wins on some data, the one that can lose less is taken. The gain over LLVM counts that loss.
+        // Where each plan wins on some data, the one that can lose less is taken.
         let (least_share, greatest_share) = (shares(best).into_iter().fold(f64::INFINITY, f64::min), share_of(best));
         let is_better = least_share * greatest_share <= CLEAR_GAIN.powi(2) && greatest_share <= WORST_SHARE;
         if !is_asked && asked.is_none() && !is_better {
@@ -212,7 +184,7 @@ impl Planner<'_> {
             );
             return choice;
         }
-        Choice { phases, needs_scalar_remainder, cost: cost_of(best), ..choice }
+        Choice { phases, needs_scalar_remainder }
     }
 
     fn candidates(&mut self, kernel: &Kernel, hints: Hints, asked: Option<u32>, length: Length) -> Vec<Candidate> {

@@ -118,11 +118,22 @@ impl Pass for Cloning {
         let options = Options { force: true, ..Options::default() };
         let (target, solver) = (Target::of(analyses, &options), Solver::new(options.budget));
         let model = scop::lift(analyses, &analyses.inner_loops(None), &solver).ok().unwrap();
-        let program = schedule::choose(&model, &target, &options, &solver).ok().unwrap().schedule.program;
+        let program = schedule::Proposer::new(&model, &options, &solver)
+            .and_then(|it| it.first(&target, false, &solver))
+            .ok()
+            .unwrap()
+            .schedule
+            .program;
         let guard = guard::plan(&program, &solver).ok().unwrap();
         let record = |plan: &Plan| {
             let last = analyses.function().last_in_module();
-            let setting = codegen::Setting { analyses, target: &target, earlier: &[], budget: options.budget };
+            let setting = codegen::Setting {
+                analyses,
+                target: &target,
+                earlier: &[],
+                budget: options.budget,
+                least_threads: None,
+            };
             let _generated = codegen::generate(&setting, &program, &guard, plan).unwrap();
             let added = last.followers().into_iter().filter(|added| added.is_generated());
             self.0.borrow_mut().push((plan.to_string(), added.map(|added| added.as_value().to_string()).collect()));

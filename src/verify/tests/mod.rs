@@ -19,7 +19,7 @@ use crate::panics::guarded;
 use crate::program::Program;
 use crate::random::Random;
 use crate::schedule::script::steps::Vectors;
-use crate::schedule::{self, Schedule};
+use crate::schedule::{Proposer, Schedule};
 use crate::scop::{self, Scop};
 use crate::target::Target;
 use crate::vectorize::{self, Plan};
@@ -58,7 +58,10 @@ impl<F: FnMut(&Nest) -> bool> Pass for OnNest<F> {
         let options = Options { force: true, parallel: self.is_parallel, ..Options::default() };
         let (target, solver) = (Target::of(analyses, &options), Solver::new(options.budget));
         let model = scop::lift(analyses, &analyses.inner_loops(None), &solver).ok().unwrap();
-        let schedule = schedule::choose(&model, &target, &options, &solver).ok().unwrap().schedule;
+        let schedule = Proposer::new(&model, &options, &solver)
+            .and_then(|it| it.first(&target, options.parallel, &solver))
+            .unwrap()
+            .schedule;
         let plan = vectorize::plan(&schedule.program, &target, FORCED, &solver).unwrap();
         self.test.borrow_mut()(&Nest { analyses, options, target, model, schedule, plan })
     }
@@ -73,7 +76,12 @@ impl Nest<'_> {
         let stage = |editor: &Editor| editor.chosen.filter(|&chosen| chosen < editor.offered.len());
         editor.model(&mut loose, self.model.arrays.len());
         if stage(editor).is_some() {
-            program = guarded(|| schedule::reorder(&loose, target, options, solver)).ok()?.ok()?.schedule.program;
+            program =
+                guarded(|| Proposer::without_copies(&loose, options, solver)?.first(target, options.parallel, solver))
+                    .ok()?
+                    .ok()?
+                    .schedule
+                    .program;
         } else {
             editor.program(&mut program, loose.arrays.len());
         }
@@ -99,7 +107,7 @@ impl Nest<'_> {
     fn install(&self, (program, plan): &(Program, Plan)) -> bool {
         let (analyses, budget) = (self.analyses, self.options.budget);
         let guard = guard::plan(program, &Solver::new(budget)).ok().unwrap();
-        let setting = codegen::Setting { analyses, target: &self.target, earlier: &[], budget };
+        let setting = codegen::Setting { analyses, target: &self.target, earlier: &[], budget, least_threads: None };
         let pairs = SplitPairs::new(analyses.function());
         let generated = codegen::generate(&setting, program, &guard, plan).unwrap();
         codegen::install(analyses.function(), vec![generated], pairs);

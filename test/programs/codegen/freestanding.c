@@ -5,6 +5,7 @@
 // IR-NOT: @malloc
 // IR-NOT: @GOMP_parallel
 // IR-NOT: @__errno_location
+// RUNS: listed
 #include "guard/runs.h"
 
 enum { N = 230 };

@@ -2,6 +2,7 @@
 // TARGETS: x86-64-v3
 // OPTIONS: --force --parallel --tile-size=8 --l1-size=1K --l2-size=4K
 // FLAGS: -O2
+// RUNS: listed
 #include "traps/harness.h"
 enum { N = 48, PITCH = 64 };
 static unsigned char sums[PITCH * PITCH], cells[PITCH * PITCH];

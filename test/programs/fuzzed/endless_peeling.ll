@@ -1,6 +1,7 @@
 ; Each iteration overwrites one element, so cutting off the last leaves the same problem, one shorter.
 ; OPTIONS: --force
 ; OPTIONS: --force --parallel
+; RUNS: listed
 ; REMARK: transformed
 @format = constant [4 x i8] c"%d\0A\00"
 @cell = global i32 0

@@ -1,5 +1,6 @@
 // LLVM unrolls the outer loop, and a row pointer that is loaded inside one nest then serves the next.
 // TARGETS: sve
+// RUNS: listed
 // FLAGS: -O3 -fno-strict-aliasing
 #include "guard/runs.h"
 
@@ -9,7 +10,7 @@ struct cell {
 
 KERNEL void rows(unsigned n, unsigned m, unsigned long *a, struct cell **b, unsigned long **c) {
   for (unsigned i = 0; i < 3; i++)
-    // MISSED: shares a value
+    // REMARK: transformed
     for (unsigned j = 0; j < m - 1; j++) {
       b[i][j + 2].second = c[i][j] + a[j];
       for (unsigned k = 2 * i; k <= n - 1; k++) {

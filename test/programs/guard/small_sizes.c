@@ -24,7 +24,7 @@ KERNEL int largest(int n, const unsigned *x) {
   return at;
 }
 
-// The guard lists the rows, which only long ones repay.
+// The guard looks at each row, which the shortest do not repay.
 KERNEL void shift_rows(int n, int m, float **x, float **y) {
   // REMARK: vectorized
   for (int i = 0; i < n; i++)
@@ -36,7 +36,7 @@ KERNEL void shift_rows(int n, int m, float **x, float **y) {
 
 // No row is ever long enough.
 KERNEL void pairs(long n, long m, float **x, float **y) {
-  // MISSED: enough work
+  // MISSED: left alone
   for (long i = 0; i < n; i++) {
     x[i][1] += x[i][1] - x[i][0];
     if (i < m - 1) y[i + 1] = y[i];
@@ -46,7 +46,7 @@ KERNEL void pairs(long n, long m, float **x, float **y) {
 HELPER void tables(void) {
   static float cells[2][N][LONG_ROW + 3], *rows[2][N];
   for (int i = 0; i < 2 * N; i++) rows[i / N][i % N] = cells[i / N][i % N], cells[i / N][i % N][1] = i;
-  RUNS(0, shift_rows(N, 20, rows[0], rows[1]));
+  RUNS(0, shift_rows(N, 2, rows[0], rows[1]));
   RUNS(1, shift_rows(N, LONG_ROW, rows[0], rows[1]));
   RUNS(0, pairs(N, N, rows[0], rows[1]));
   show("cells", cells, sizeof cells);

@@ -1,5 +1,6 @@
 // Tables of row pointers: read on both sides of a branch, and picked by the parity of a time step.
 // OPTIONS: --force --count-runs
+// RUNS: listed
 #include "guard/runs.h"
 
 enum { N = 797 };

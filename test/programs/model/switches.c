@@ -1,5 +1,6 @@
 // Switches that pick among inner loops, as LLVM makes of a chain of tests of one counter.
 // OPTIONS: --force --count-runs
+// RUNS: listed
 #include "guard/runs.h"
 
 KERNEL void first_rows(int n, int m, unsigned *r, const unsigned *u) {

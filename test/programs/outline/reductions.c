@@ -1,7 +1,8 @@
 // Reductions whose order is free run on threads, in parts that do not depend on their number.
 // OPTIONS: --force --parallel
 // OPTIONS: --parallel
-// THREADS: 1 3
+// RUNS: listed
+// THREADS: 2 3
 #include "schedule/data.h"
 
 KERNEL unsigned checksum(int n, const unsigned *a) {

@@ -1,7 +1,7 @@
 // Matrix products in several loop orders and shapes become packed register tiles.
 // TARGETS: native x86-64-v3
 // OPTIONS: --force
-// OPTIONS: --force --l1-size=4K --l2-size=16K
+// OPTIONS: --force --l1-size=8K --l2-size=64K
 // OPTIONS: --force --parallel
 #include "data.h"
 

@@ -6,7 +6,7 @@
 
 KERNEL unsigned columns(int n, const int *keep, const int *value) {
   unsigned sum = 1;
-  // REMARK: reordered
+  // REMARK: vectorized
   for (int x = 0; x < n; x++)
     for (int y = 0; y < n; y++) {
       unsigned factor = value[y * n + x] | 1;

@@ -1,4 +1,5 @@
 // Counters and temporaries are read after the nest, also when a loop or branch never ran.
+// RUNS: listed
 #include "traps/harness.h"
 enum { N = 200 };
 static uint32_t a[N][N], b[N][N];

@@ -3,7 +3,7 @@
 // OPTIONS:
 // OPTIONS: --force
 #include "traps/harness.h"
-enum { N = 200 };
+enum { N = 900 };
 
 NOINLINE void stamp(int n, unsigned char *p) {
   // REMARK: transformed

@@ -54,6 +54,7 @@ pub struct Settings {
     pub kept: Option<Kept>,
     pub vectors: Vectors,
     pub budget: Option<u64>,
+    pub least_threads: Option<i64>,
 }
 
 impl Line {
@@ -136,6 +137,7 @@ mod reverse;
 mod skew;
 mod split;
 mod sweep;
+mod threads;
 mod tile;
 mod vectorize;
 mod vectors;
@@ -160,6 +162,7 @@ steps! {
     partials::Partials,
     vectors::Vectors,
     budget::Budget,
+    threads::Threads,
     keep::Keep,
 }
 

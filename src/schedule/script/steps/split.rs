@@ -76,7 +76,7 @@ fn side(subject: &Subject, scope: &Scope, condition: &dyn Fn(StmtId) -> Constrai
     for part in &scope.parts {
         let instances = part.instances.with(scope.within(part.statement)).with([condition(part.statement)]);
         if !subject.solver.is_empty(&instances.intersect(&known))? {
-            let shape = Shape::measure(&instances, &subject.scop[part.statement].loops, &scope.bands, subject.guesses);
+            let shape = Shape::measure(&instances, &subject.scop[part.statement].loops, scope.tiles(), subject.guesses);
             parts.push(Part { instances: Rc::new(instances), shape: Rc::new(shape), ..part.clone() });
         }
     }

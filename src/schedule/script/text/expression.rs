@@ -78,6 +78,15 @@ impl Expr {
         operands.into_iter().reduce(|left, right| left.join(operator, right))
     }
 
+    /// The comparison that holds where this one does not.
+    pub fn opposite(self) -> Self {
+        use Operator::*;
+        let Self::Binary(operator, sides) = self else { return self };
+        let pairs =
+            [(AtLeast, Less), (AtMost, Greater), (Equal, Unequal)].into_iter().flat_map(|(a, b)| [(a, b), (b, a)]);
+        Self::Binary(pairs.into_iter().find(|pair| pair.0 == operator).map_or(operator, |pair| pair.1), sides)
+    }
+
     pub fn parse(input: &mut Input) -> Parsed<Self> {
         at_level(input, 0)
     }

@@ -1,0 +1,242 @@
+//! The ways of running a region that are weighed against each other: the search's best for a few shapes, each with its
+//! vector plan and its estimate.
+
+use super::heat;
+use super::nest::{Refusal, Stages};
+use crate::codegen;
+use crate::estimate::{Cycles, Estimate, Setting};
+use crate::guard::{self, Guard};
+use crate::isl::Solver;
+use crate::math::Polyhedron;
+use crate::schedule::script::steps::Vectors;
+use crate::schedule::script::{Settings, Version};
+use crate::schedule::{Dimension, Goal, Guesses, Offer, Proposer, Schedule, Space};
+use crate::scop::Scop;
+use crate::vectorize::Plan;
+
+/// The lengths that further searches are for: of a thin dimension and of those beside it, and of all in a small nest.
+const THIN_LENGTH: i64 = 3;
+const BROAD_LENGTH: i64 = 200;
+const SMALL_LENGTH: i64 = 14;
+const MOST_THIN_DIMENSIONS: usize = 3;
+/// By the search's own rough cycles, a further script must be this much better for its shape than those at hand.
+const WORTHWHILE_RIVAL: f64 = 1.2;
+/// All further searches for a nest get this share of a nest's budget, and none starts with less than the first has taken.
+const FURTHER_BUDGET_SHARE: u64 = 2;
+const LONGEST_MEASURED_LENGTH: u64 = 1 << 28;
+
+pub struct Candidate {
+    pub schedule: Schedule,
+    pub idle: Vec<Polyhedron>,
+    pub plan: Plan,
+    /// Its steps and settings, for all sizes.
+    pub version: Version,
+    pub estimate: Estimate,
+}
+
+/// A region with the ways that are known of running it.
+pub struct Field<'a> {
+    stages: &'a Stages<'a>,
+    pub scop: &'a Scop,
+    pub space: Space,
+    pub proposer: Proposer<'a>,
+    pub setting: Setting<'a>,
+    /// The first is the search's for the typical sizes.
+    pub candidates: Vec<Candidate>,
+    /// The first one's, if it has any. Those of the others differ only in their tests of size.
+    pub guard: Guard,
+    first_operations: u64,
+    bits: Option<u32>,
+}
+
+/// The source's loops as LLVM compiles them.
+pub struct Baseline {
+    pub schedule: Schedule,
+    estimate: Estimate,
+}
+
+impl Baseline {
+    pub fn cycles(&self, setting: Setting, sizes: &[Guesses]) -> Vec<Cycles> {
+        self.estimate.cycles(&self.schedule, setting, sizes).into_iter().flatten().collect()
+    }
+}
+
+impl Candidate {
+    /// Nothing at the sizes that it leaves to the original loops in any case.
+    pub fn cycles(&self, setting: Setting, sizes: &[Guesses]) -> Vec<Option<Cycles>> {
+        let is_idle = |sizes: &Guesses| self.idle.iter().any(|idle| idle.contains(&|var| sizes.value(var)));
+        let all = self.estimate.cycles(&self.schedule, setting, sizes).into_iter().zip(sizes);
+        all.map(|(cycles, sizes)| cycles.filter(|_| !is_idle(sizes))).collect()
+    }
+
+    pub fn settings(&self) -> Settings {
+        self.version.settings()
+    }
+
+    /// Whether it is what LLVM would get anyway.
+    pub fn is_futile(&self) -> bool {
+        self.plan.deepest_kernels().is_empty() && self.schedule.tree.has_source_loops(&self.schedule.model)
+    }
+
+    pub fn has_threads(&self) -> bool {
+        self.schedule.tree.bands().iter().any(|band| band.is_parallel)
+    }
+}
+
+impl<'a> Field<'a> {
+    pub fn new(stages: &'a Stages<'a>, scop: &'a Scop, solver: &Solver) -> Result<Self, Refusal> {
+        let (options, before) = (stages.options, solver.remaining());
+        let mut proposer = Proposer::new(scop, options, solver).map_err(Refusal::of_whole)?;
+        let is_cold = heat::runs_once(stages.analyses.handles.block(scop.region.entry));
+        proposer.is_cold = is_cold;
+        let (space, setting) = (Space::new(scop, false), Setting { target: stages.target, is_cold, threads: 1 });
+        let mut field = Self {
+            stages,
+            scop,
+            space,
+            proposer,
+            setting,
+            candidates: Vec::new(),
+            guard: Guard::default(),
+            first_operations: 0,
+            bits: None,
+        };
+        let widest = field.first(None, solver)?;
+        field.guard = guard::plan(&widest.schedule.program, &Solver::new(options.budget)).unwrap_or_default();
+        // Narrower vectors make smaller register tiles and transposes, so they are tried where the code is too large.
+        let is_too_large = options.vector_width.is_none() && field.size(&widest).is_none();
+        let widths = stages.target.narrower_bits().filter(|_| is_too_large);
+        let mut narrower = widths.filter_map(|bits| Some((bits, field.first(Some(bits), solver).ok()?)));
+        let (bits, first) = match narrower.find(|(_, candidate)| field.size(candidate).is_some()) {
+            Some((bits, mut candidate)) => {
+                candidate.plan.add_note("wider vectors would need more code than the budget allows".into());
+                (Some(bits), candidate)
+            }
+            None => (None, widest),
+        };
+        drop(narrower);
+        (field.bits, field.candidates, field.first_operations) = (bits, vec![first], before - solver.remaining());
+        Ok(field)
+    }
+
+    fn first(&self, bits: Option<u32>, solver: &Solver) -> Result<Candidate, Refusal> {
+        let Stages { target, options, .. } = self.stages;
+        let offer = self.proposer.first(&target.limited(bits, false), options.parallel && options.force, solver);
+        self.candidate(offer.map_err(Refusal::of_whole)?, self.stages.vectors(bits), solver)
+    }
+
+    fn candidate(
+        &self,
+        Offer { schedule, idle }: Offer,
+        vectors: Vectors,
+        solver: &Solver,
+    ) -> Result<Candidate, Refusal> {
+        let plan = self.stages.vector_plan(&schedule, vectors, solver).map_err(Refusal::of_whole)?;
+        let estimate = Estimate::of_plan(&schedule, &plan, self.stages.target);
+        Ok(Candidate { version: self.stages.version_of(&schedule, vectors), schedule, idle, plan, estimate })
+    }
+
+    /// Its machine instructions, roughly, unless they are more than the budget allows.
+    pub fn size(&self, candidate: &Candidate) -> Option<usize> {
+        let setting = self.stages.setting(&candidate.settings(), false, self.stages.target, &[]);
+        codegen::size(&candidate.plan, &self.guard, &setting).ok()
+    }
+
+    /// What a call pays before it reaches a candidate's loops.
+    pub fn guard_cycles(&self, sizes: &Guesses) -> f64 {
+        let prices = &self.stages.target.prices;
+        let tests = if self.space.dimensions.is_empty() { 0.0 } else { prices.family.overheads.size_tests };
+        tests + self.guard.cycles(&|var| sizes.value(var), prices)
+    }
+
+    fn goal<'g>(&self, sizes: &'g Guesses, solver: &'g Solver) -> Goal<'g>
+    where
+        'a: 'g,
+    {
+        Goal { target: self.stages.target, sizes, has_threads: false, most_cycles: f64::INFINITY, solver }
+    }
+
+    pub fn unchanged(&self, solver: &Solver) -> Result<Offer, Refusal> {
+        let first = &self.candidates[0];
+        if first.schedule.tree.has_source_loops(self.scop)
+            && first.schedule.tree.statements().is_sorted()
+            && first.schedule.model == *self.scop
+        {
+            return Ok(Offer { schedule: first.schedule.clone(), idle: first.idle.clone() });
+        }
+        self.proposer.unchanged(self.goal(&Guesses::new(self.scop, false), solver)).map_err(Refusal::of_whole)
+    }
+
+    pub fn baseline(&self, schedule: Schedule, solver: &Solver) -> Result<Baseline, Refusal> {
+        let scalars = Vectors { lanes: Some(1), ..Vectors::default() };
+        let plan = self.stages.vector_plan(&schedule, scalars, solver).map_err(Refusal::of_whole)?;
+        let forecast = self.scop.forecast(self.stages.analyses);
+        Ok(Baseline { estimate: Estimate::of_original(&schedule, &plan, &forecast, self.stages.target), schedule })
+    }
+
+    /// Adds a candidate unless it is known, or too large.
+    pub fn add(&mut self, offer: Offer, solver: &Solver) {
+        if self.candidates.iter().all(|known| known.schedule.lines != offer.schedule.lines) {
+            let candidate = self.candidate(offer, self.stages.vectors(self.bits), solver).ok();
+            self.candidates.extend(candidate.filter(|candidate| self.size(candidate).is_some()));
+        }
+    }
+
+    /// Adds what the search finds for some sizes, if that promises so much over every candidate at hand.
+    pub fn search(&mut self, sizes: &Guesses, least_gain: f64, solver: &Solver) {
+        let target = &self.stages.target.limited(self.bits, false);
+        let rivals = self.candidates.iter().map(|candidate| candidate.schedule.rough_cycles(target, sizes));
+        let most_cycles = rivals.fold(f64::INFINITY, f64::min) / least_gain;
+        let offer = self.proposer.search(Goal { target, most_cycles, ..self.goal(sizes, solver) });
+        offer.ok().flatten().into_iter().for_each(|offer| self.add(offer, solver));
+    }
+
+    /// Searches for the measured shape and for small and thin ones, as far as their own budget goes.
+    pub fn search_other_shapes(&mut self) {
+        let solver = &Solver::new(self.stages.options.budget / FURTHER_BUDGET_SHARE);
+        for lengths in self.measured_lengths().into_iter().chain(self.other_shapes()) {
+            if solver.remaining() >= 2 * self.first_operations {
+                self.search(&self.space.at(self.scop, &lengths), WORTHWHILE_RIVAL, solver);
+            }
+        }
+    }
+
+    /// Adds the search's best where loops may run on threads, and the source's loops on threads.
+    pub fn search_with_threads(&mut self) {
+        let (target, solver) =
+            (&self.stages.target.limited(self.bits, false), &Solver::new(self.stages.options.budget));
+        let sizes =
+            &self.measured_lengths().map_or_else(|| Guesses::new(self.scop, true), |it| self.space.at(self.scop, &it));
+        let goal = Goal { target, has_threads: true, ..self.goal(sizes, solver) };
+        let offers = [self.proposer.search(goal).ok().flatten(), self.proposer.unchanged(goal).ok()];
+        let has_threads = |offer: &Offer| offer.schedule.tree.bands().iter().any(|band| band.is_parallel);
+        offers.into_iter().flatten().filter(has_threads).for_each(|offer| self.add(offer, solver));
+    }
+
+    /// The lengths that a profile has seen, if it has seen any.
+    pub fn measured_lengths(&self) -> Option<Vec<i64>> {
+        let measured = |own: &Dimension| {
+            self.scop[own.counter].typical_trips.map(|trips| trips.clamp(1, LONGEST_MEASURED_LENGTH) as i64)
+        };
+        let all = &self.space.dimensions;
+        all.iter()
+            .any(|own| measured(own).is_some())
+            .then(|| all.iter().map(|own| measured(own).unwrap_or(own.typical)).collect())
+    }
+
+    fn other_shapes(&self) -> Vec<Vec<i64>> {
+        let (typical, is_deep) = (self.space.typical(), self.scop.statements.iter().any(|it| it.loops.len() > 1));
+        let capped = |most: i64| typical.iter().map(|&length| length.min(most)).collect::<Vec<_>>();
+        let long = (0..typical.len()).filter(|&at| typical[at] > SMALL_LENGTH && typical.len() > 1);
+        let thin = long.take(MOST_THIN_DIMENSIONS).map(|at| {
+            let mut lengths = capped(BROAD_LENGTH);
+            lengths[at] = if self.space.dimensions[at].repeats() { 1 } else { THIN_LENGTH };
+            lengths
+        });
+        let all = [capped(SMALL_LENGTH), capped(BROAD_LENGTH / 3)]
+            .into_iter()
+            .chain(thin)
+            .chain((typical.len() == 1).then(|| capped(BROAD_LENGTH)));
+        all.filter(|lengths| is_deep && *lengths != typical).collect()
+    }
+}

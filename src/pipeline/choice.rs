@@ -1,0 +1,166 @@
+//! Decides which candidates a region gets, and writes the sizes that each is for into its script.
+
+use super::candidates::{Baseline, Candidate, Field};
+use super::nest::{Build, Proposal, Refusal, Stages};
+use super::weighing::{Weighing, ranges};
+use crate::estimate::Setting;
+use crate::guard;
+use crate::isl::Solver;
+use crate::math::{Bound, LoopId};
+use crate::schedule::script::steps::Threads;
+use crate::schedule::script::{Expr, Line, Operator, Version};
+use crate::schedule::{self, Cause, Guesses, Schedule};
+use crate::scop::Scop;
+use crate::vectorize::Note;
+use crate::versions::{self, Limit, Measure, Rule};
+
+/// Under `--force`, the gain of a version with threads is told for this many.
+const FORCED_THREADS: u32 = 2;
+
+/// Which candidates run, and at which sizes.
+struct Decision {
+    /// With the threads that it asks for. Where those are not to be had, the serial rules decide.
+    threaded: Option<(Vec<Rule>, u32)>,
+    serial: Vec<Rule>,
+}
+
+impl Stages<'_> {
+    pub(super) fn choose(&self, scop: &Scop, solver: &Solver) -> Result<Proposal, Refusal> {
+        let is_asked_for = scop.loops.iter().any(|source| source.hints.asks_for_vectors());
+        if self.target.optimizes_size && !self.options.force && !is_asked_for {
+            let reason = "the function is optimized for size, so it gets no run-time checks and no second version";
+            let cause = Cause { advice: Some("compile it with -O2 or -O3".into()), ..Cause::new(reason) };
+            return Err(Refusal { cause, notes: Vec::new(), leaves_inner_loops: false });
+        }
+        if schedule::has_wide_remainder_bound(scop) {
+            return Err(Refusal::of_whole("a loop is bounded by a large remainder of an outer counter"));
+        }
+        let mut field = Field::new(self, scop, solver)?;
+        // The search may have used the nest's budget up, and judging its result is less work than that.
+        let solver = &Solver::new(self.options.budget);
+        let unchanged = field.unchanged(solver);
+        if self.options.force {
+            let baseline = unchanged.and_then(|unchanged| field.baseline(unchanged.schedule, solver));
+            let serial = vec![Rule { candidate: 0, limits: Vec::new() }];
+            return propose(field, baseline.ok().as_ref(), &Decision { threaded: None, serial }, solver);
+        }
+        let unchanged = unchanged?;
+        let source = unchanged.schedule.clone();
+        field.add(unchanged, solver);
+        field.search_other_shapes();
+        if self.options.parallel && self.target.has_threads {
+            field.search_with_threads();
+        }
+        let refusal = refusal(&field, &source);
+        if field.candidates.iter().all(Candidate::is_futile) {
+            return Err(refusal);
+        }
+
+        let baseline = &field.baseline(source, solver)?;
+        let serial = Weighing::new(&field, baseline).serial_rules();
+        let has_threads = field.candidates.iter().any(Candidate::has_threads);
+        let threaded = has_threads.then(|| Weighing::new(&field, baseline).threaded_rules(&serial)).flatten();
+        if serial.is_empty() && threaded.is_none() {
+            return Err(refusal);
+        }
+        propose(field, Some(baseline), &Decision { threaded, serial }, solver)
+    }
+}
+
+/// For when no candidate pays.
+fn refusal(field: &Field, source: &Schedule) -> Refusal {
+    let Candidate { schedule, plan, .. } = &field.candidates[0];
+    let is_innermost = |counter| field.scop.statements.iter().any(|own| own.loops.last() == Some(&LoopId(counter)));
+    let mut loops = field.scop.loops.iter().enumerate();
+    let cause = schedule.note.as_ref().map_or_else(|| field.proposer.why_unchanged(source), Cause::new);
+    if cause.location.is_some() && loops.any(|(at, own)| own.hints.asks_for_vectors() && is_innermost(at)) {
+        return Refusal::of_whole("a pragma lets LLVM vectorize it, and no other order is estimated to beat that");
+    }
+    // Where a line is to blame, that a loop stays scalar is no news.
+    let is_news = |note: &Note| cause.location.is_none() || !matches!(note, Note::StaysScalar(..));
+    let notes = plan.notes(&schedule.program.scop, is_news);
+    Refusal { cause, notes, leaves_inner_loops: schedule.note.is_some() }
+}
+
+fn propose(
+    field: Field,
+    baseline: Option<&Baseline>,
+    decision: &Decision,
+    solver: &Solver,
+) -> Result<Proposal, Refusal> {
+    let Decision { threaded, serial } = decision;
+    let groups: Vec<_> = threaded
+        .iter()
+        .map(|(rules, _)| &rules[..])
+        .chain(serial.chunk_by(|a, b| a.candidate == b.candidate))
+        .collect();
+    let mut versions: Vec<_> = groups.iter().map(|rules| version(&field, rules)).collect();
+    if let Some(&(_, least)) = threaded.as_ref() {
+        versions[0].lines.insert(0, Line::new(Threads { least: least.into() }));
+    }
+    // A verdict tells of the version for the typical sizes, or else for the nearest that have one.
+    let (rules, threads) = threaded.as_ref().map_or((serial, FORCED_THREADS), |(rules, least)| (rules, *least));
+    let guessed = || field.space.lengths(&Guesses::new(field.scop, field.candidates[rules[0].candidate].has_threads()));
+    let typical = field.measured_lengths().unwrap_or_else(guessed);
+    let lengths = versions::nearest_admitted(rules, &ranges(&field, &typical)).unwrap_or_else(|| typical.clone());
+    let main = versions::chosen(rules, &lengths).unwrap_or(rules[0].candidate);
+    let (sizes, setting) = (&[field.space.at(field.scop, &lengths)], Setting { threads, ..field.setting });
+    let cycles = baseline.zip(field.candidates[main].cycles(setting, sizes)[0]);
+    let cycles = cycles.map(|(old, new)| (old.cycles(setting, sizes)[0][0], new[0]));
+
+    let mut candidates: Vec<_> = field.candidates.into_iter().map(Some).collect();
+    let (mut kept, mut builds, mut told, mut refusal) = (Vec::new(), Vec::new(), 0, None);
+    for (rules, version) in groups.iter().zip(versions) {
+        let Some(Candidate { mut schedule, plan, .. }) = candidates[rules[0].candidate].take() else { continue };
+        let settings = version.settings();
+        kept.push(version);
+        schedule.restrict(&kept).map_err(Refusal::of_whole)?;
+        match guard::plan(&schedule.program, solver) {
+            Ok(guard) => {
+                told = if rules[0].candidate == main { builds.len() } else { told };
+                builds.push(Build { schedule, plan, guard, settings, at: 0 });
+            }
+            // Its sizes may be some that the nest cannot have, which is no reason to give up the others.
+            Err(cause) => {
+                kept.pop();
+                refusal.get_or_insert(Refusal::of_whole(cause));
+            }
+        }
+    }
+    if let Some(refusal) = refusal.filter(|_| builds.is_empty()) {
+        return Err(refusal);
+    }
+    Ok(Proposal {
+        builds,
+        main: told,
+        gain: cycles.map(|(old, new)| old / new),
+        cycles: cycles.filter(|_| lengths == typical).unwrap_or_default(),
+        origin: None,
+        versions: kept,
+    })
+}
+
+/// The rules are for one candidate.
+fn version(field: &Field, rules: &[Rule]) -> Version {
+    let Candidate { schedule, idle, version, .. } = &field.candidates[rules[0].candidate];
+    let length = |at: usize| &field.space.dimensions[at].length;
+    let test = |Limit { measure, is_least, mark }: &Limit| {
+        let least = match measure {
+            Measure::Product(all) => schedule
+                .names
+                .write_volume(&all.iter().map(|&at| length(at).clone().into()).collect::<Vec<Bound>>(), *mark)?,
+            Measure::Alignment { dimension, margin } => {
+                let pitch = schedule.names.write_bound(&(length(*dimension) + *margin).into())?;
+                pitch.join(Operator::Modulo, (*mark).into()).join(Operator::Equal, 0.into())
+            }
+        };
+        Some(if *is_least { least } else { least.opposite() })
+    };
+    let is_common = |limit: &&Limit| rules.iter().all(|rule| rule.limits.contains(limit));
+    let own = |rule: &Rule| Expr::chain(Operator::And, rule.limits.iter().filter(|it| !is_common(it)).filter_map(test));
+    let (mut version, ways) = (version.clone(), rules.iter().map(own));
+    version.require(rules[0].limits.iter().filter(is_common).filter_map(test));
+    version.require(ways.collect::<Option<Vec<_>>>().and_then(|ways| Expr::chain(Operator::Or, ways)));
+    version.require(idle.iter().map(|sizes| schedule.names.write_outside(sizes)));
+    version
+}

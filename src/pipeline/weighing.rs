@@ -1,0 +1,168 @@
+//! Weighs the candidates of a region against what would run without them, at whichever sizes the rules ask about.
+
+use super::candidates::{Baseline, Candidate, Field};
+use crate::estimate::{Cycles, Setting};
+use crate::math::Constraint;
+use crate::schedule::Guesses;
+use crate::schedule::script::LARGEST_VOLUME;
+use crate::versions::{self, Oracle, Problem, Range, Rule};
+
+/// The share of all weight that goes to the typical sizes, where those are guessed and where a profile has measured them.
+const GUESSED_TRUST: f64 = 0.15;
+const MEASURED_TRUST: f64 = 0.8;
+/// The logarithm of the mean gain that repays a version, and each of its instructions, for the time of compiling it.
+const VERSION_PRICE: f64 = 0.012;
+const INSTRUCTION_PRICE: f64 = 1.5e-5;
+const MOST_SERIAL_VERSIONS: usize = 3;
+/// The counts of threads that a version may ask for, and one at which starting them costs the most.
+const THREAD_COUNTS: [u32; 4] = [2, 4, 8, 16];
+const MANY_THREADS: u32 = 64;
+/// A version asks for as many threads as it needs to gain this much at the typical sizes.
+const WORTHWHILE_THREAD_GAIN: f64 = 1.2;
+
+pub struct Weighing<'a> {
+    field: &'a Field<'a>,
+    baseline: &'a Baseline,
+    typical: Guesses,
+    /// While versions with threads are weighed: the serial rules, and the threads that each candidate asks for.
+    serial: &'a [Rule],
+    least_threads: Vec<u32>,
+    known: Known,
+}
+
+/// The points that were last asked about.
+#[derive(Default)]
+struct Known {
+    points: Vec<Vec<i64>>,
+    sizes: Vec<Guesses>,
+    guards: Vec<f64>,
+    rivals: Vec<Cycles>,
+}
+
+impl<'a> Weighing<'a> {
+    pub fn new(field: &'a Field<'a>, baseline: &'a Baseline) -> Self {
+        let (typical, known) = (field.space.at(field.scop, &field.space.typical()), Known::default());
+        Self { field, baseline, typical, serial: &[], least_threads: Vec::new(), known }
+    }
+
+    pub fn serial_rules(mut self) -> Vec<Rule> {
+        let typical = self.field.measured_lengths().unwrap_or_else(|| self.field.space.typical());
+        self.rules(&typical, MOST_SERIAL_VERSIONS, |_, candidate| !candidate.has_threads())
+    }
+
+    /// The rules of a version that beats the serial ones where it gets so many threads.
+    pub fn threaded_rules(mut self, serial: &'a [Rule]) -> Option<(Vec<Rule>, u32)> {
+        let Field { scop, space, candidates, .. } = self.field;
+        let typical = self.field.measured_lengths().unwrap_or_else(|| space.lengths(&Guesses::new(scop, true)));
+        self.serial = serial;
+        self.learn(std::slice::from_ref(&typical));
+        let least = |candidate: &Candidate| {
+            let pays = |&threads: &u32| {
+                self.gains_on(candidate, threads)[0].iter().all(|&gain| gain >= WORTHWHILE_THREAD_GAIN)
+            };
+            THREAD_COUNTS.into_iter().find(pays).unwrap_or(THREAD_COUNTS[0])
+        };
+        let least: Vec<_> = candidates.iter().map(|it| if it.has_threads() { least(it) } else { u32::MAX }).collect();
+        // One that needs more threads than another would leave smaller machines with none.
+        let fewest = least.iter().copied().min().filter(|&fewest| fewest < u32::MAX)?;
+        self.least_threads = vec![fewest; least.len()];
+        let rules = self.rules(&typical, 1, |at, _| least[at] == fewest);
+        (!rules.is_empty()).then_some((rules, fewest))
+    }
+
+    fn rules(
+        &mut self,
+        typical: &[i64],
+        most_versions: usize,
+        competes: impl Fn(usize, &Candidate) -> bool,
+    ) -> Vec<Rule> {
+        let field = self.field;
+        // One that is too large stays in the race, so that the verdict can say what has stopped it.
+        let price = |(at, candidate): (usize, &Candidate)| {
+            let instructions = || field.size(candidate).map_or(0, |size| size - field.guard.size()) as f64;
+            (competes(at, candidate) && !candidate.is_futile())
+                .then(|| VERSION_PRICE + INSTRUCTION_PRICE * instructions())
+        };
+        let prices = &field.candidates.iter().enumerate().map(price).collect::<Vec<_>>();
+        let trust = if field.measured_lengths().is_some() { MEASURED_TRUST } else { GUESSED_TRUST };
+        let ranges = &ranges(field, &self.nearest_possible(typical));
+        versions::choose(&Problem { ranges, trust, prices, most_versions, largest_volume: LARGEST_VOLUME }, self)
+    }
+
+    /// Arrays whose rows have a constant length may not leave room for the typical lengths.
+    fn nearest_possible(&self, typical: &[i64]) -> Vec<i64> {
+        let shorter = |lengths: &Vec<i64>| {
+            let longest = lengths.iter().copied().max().filter(|&longest| longest > 1)?;
+            Some(lengths.iter().map(|&length| length.min(longest * 3 / 4)).collect())
+        };
+        std::iter::successors(Some(typical.to_vec()), shorter)
+            .find_map(|it| self.possible(&it))
+            .unwrap_or_else(|| typical.to_vec())
+    }
+
+    fn learn(&mut self, points: &[Vec<i64>]) {
+        let Field { scop, space, setting, candidates, .. } = self.field;
+        if self.known.points == points {
+            return;
+        }
+        let sizes: Vec<_> = points.iter().map(|lengths| space.at(scop, lengths)).collect();
+        let guard = |sizes: &Guesses| self.field.guard_cycles(sizes);
+        let (guards, mut rivals): (Vec<_>, _) =
+            (sizes.iter().map(guard).collect(), self.baseline.cycles(*setting, &sizes));
+        for rules in self.serial.chunk_by(|a, b| a.candidate == b.candidate) {
+            let serial = candidates[rules[0].candidate].cycles(*setting, &sizes).into_iter().enumerate();
+            for (at, cycles) in
+                serial.filter(|(at, _)| versions::chosen(self.serial, &points[*at]) == Some(rules[0].candidate))
+            {
+                rivals[at] = cycles.map_or(rivals[at], |cycles| cycles.map(|cycles| cycles + guards[at]));
+            }
+        }
+        self.known = Known { points: points.to_vec(), sizes, guards, rivals };
+    }
+
+    /// At the known points.
+    fn gains_on(&self, candidate: &Candidate, threads: u32) -> Vec<Vec<f64>> {
+        let Known { sizes, guards, rivals, .. } = &self.known;
+        let all = candidate
+            .cycles(Setting { threads, ..self.field.setting }, sizes)
+            .into_iter()
+            .zip(rivals.iter().zip(guards));
+        all.map(|(new, (old, guard))| {
+            old.iter().zip(new.unwrap_or(*old)).map(|(old, new)| old / (new + guard)).collect()
+        })
+        .collect()
+    }
+}
+
+impl Oracle for Weighing<'_> {
+    fn possible(&self, lengths: &[i64]) -> Option<Vec<i64>> {
+        let Field { scop, space, .. } = self.field;
+        let sizes = space.at(scop, lengths);
+        let holds = |sizes: &Guesses, each: &Constraint| each.expression().evaluate(&|var| sizes.value(var)) >= 0;
+        // What the typical sizes break is about parameters that no length decides.
+        let is_possible =
+            scop.context.constraints().iter().all(|each| holds(&sizes, each) || !holds(&self.typical, each));
+        let is_possible =
+            is_possible && !self.field.guard.rules_out(&|var| space.decides(var).then(|| sizes.value(var)));
+        Some(space.lengths(&sizes)).filter(|lengths| is_possible && lengths.iter().all(|&length| length > 0))
+    }
+
+    fn gains(&mut self, candidate: usize, points: &[Vec<i64>]) -> Vec<Vec<f64>> {
+        self.learn(points);
+        let (own, least) = (&self.field.candidates[candidate], self.least_threads.get(candidate));
+        let mut gains = self.gains_on(own, least.copied().unwrap_or(1));
+        if least.is_some() {
+            // More threads may not lose either, but they are no reason to take a version.
+            for (few, many) in gains.iter_mut().zip(self.gains_on(own, MANY_THREADS)) {
+                few.iter_mut().zip(many).for_each(|(few, many)| *few = few.min(many));
+            }
+        }
+        gains
+    }
+}
+
+pub fn ranges(field: &Field, typical: &[i64]) -> Vec<Range> {
+    let both = field.space.dimensions.iter().zip(typical);
+    both.map(|(own, &typical)| Range { typical, greatest: own.greatest.max(typical), pitch: own.pitch(field.scop) })
+        .collect()
+}

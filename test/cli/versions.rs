@@ -1,0 +1,68 @@
+//! Versions for sizes and for threads, and the estimates that they are chosen by.
+
+use crate::{Folder, assert_has};
+
+const AVX2: &str = "-O3 --target=x86_64-linux-gnu -march=x86-64-v3";
+const TURN: &str = "void turn(int m, int n, float *c, const float *a) {
+  for (int i = 0; i < m; i++)
+    for (int j = 0; j < n; j++) c[j * m + i] = a[i * n + j];
+}";
+
+#[test]
+fn explain_estimates_each_candidate_and_its_script_can_be_followed() {
+    let folder = Folder::new();
+    let sizes = "--estimate n=2 --estimate ' n = 300 '";
+    let json = folder.run(&format!("polynest {sizes} explain --format json product.c -- {AVX2}")).out;
+    let estimates = &serde_json::from_str::<serde_json::Value>(&json).unwrap()["nests"][0]["estimates"];
+    assert_eq!(estimates["sizes"], serde_json::json!(["n=2", "n=300"]));
+    let (original, first) = (&estimates["original"], &estimates["candidates"][0]);
+    let gain = |at: usize| original[at].as_f64().unwrap() / first["cycles"][at].as_f64().unwrap();
+    assert!(gain(0) < 1.0 && gain(1) > 2.0, "{estimates}");
+
+    folder.write("s/product.schedule", first["script"].as_str().unwrap());
+    assert_has(&folder.run(&format!("polynest --schedules s explain product.c -- {AVX2}")).out, "# from s/product");
+    assert_has(&folder.run(&format!("polynest {sizes} explain product.c -- {AVX2}")).out, "at n=2; n=300");
+    folder.refuse("polynest --estimate n explain product.c", &["expected sizes such as"]);
+}
+
+#[test]
+fn a_known_range_leaves_no_version_for_other_sizes() {
+    let folder = Folder::new();
+    let verdict = |assumption: &str| {
+        folder.write("turn.c", TURN.replacen('{', &format!("{{ __builtin_assume({assumption});"), 1));
+        folder.run(&format!("polynest explain turn.c -- {AVX2}")).out
+    };
+    assert_has(&verdict("m > 0"), "transformed");
+    assert!(!verdict("m < 3 && n < 3").contains("transformed"));
+}
+
+#[test]
+fn a_version_with_threads_gives_way_to_the_serial_ones() {
+    let folder = Folder::new();
+    folder.write(
+        "teams.c",
+        "#include <stdio.h>
+         void product(int n, const double *a, const double *b, double *c);
+         static double a[200 * 200], c[2][200 * 200];
+         extern long polynest_runs __attribute__((weak));
+         int omp_get_thread_num(void);
+         int main(int argc, char **argv) {
+           for (int i = 0; i < 200 * 200; i++) a[i] = i % 7;
+           _Pragma(\"omp parallel num_threads(2) if(argc > 1)\") product(200, a, a, c[omp_get_thread_num()]);
+           printf(\"%g %ld\", c[0][12345], &polynest_runs ? polynest_runs : 0);
+         }",
+    );
+    let build = "--count-runs --only-function product cc -O3 -fopenmp teams.c product.c";
+    let plain = folder.run("clang-22 -O3 -fopenmp teams.c product.c && ./a.out").out;
+    let run = |threads: u32, args: &str| folder.run(&format!("OMP_NUM_THREADS={threads} ./a.out {args}")).out;
+    let with_runs = |runs: u32| plain.replace(" 0", &format!(" {runs}"));
+
+    folder.run(&format!("polynest --parallel --export-schedules s {build}"));
+    let script = folder.run("cat s/*").out;
+    assert!(script.contains("  threads 2\n") && script.matches("\nwhen ").count() > 1, "{script}");
+    assert_eq!([run(1, ""), run(2, ""), run(2, "nested")], [1, 1, 2].map(with_runs));
+
+    folder.write("t/product.schedule", "nest product#0\nthreads 3\nparallel i");
+    folder.run(&format!("polynest --schedules t {build}"));
+    assert_eq!([run(2, ""), run(3, ""), run(3, "nested")], [0, 1, 0].map(with_runs));
+}
