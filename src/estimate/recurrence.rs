@@ -101,7 +101,10 @@ pub fn chains(block: &Block, latencies: &[f64], arounds: &[Around], family: &Lat
             };
             let mut loads: Vec<_> = stores.iter().map(next_load).collect();
             loads.dedup();
-            loads.len() as f64 * family.overhang
+            // A scalar of the same row is read again after each store.
+            let rereads = accesses(false)
+                .any(|(_, load)| !load.is_vector() && stores.iter().any(|(_, it)| array(it) == array(load)));
+            (loads.len() + usize::from(rereads)) as f64 * family.overhang
         };
         let first = arounds.iter().rev().take(LEVELS).map(waits).enumerate().find(|(_, cycles)| *cycles > 0.0);
         first.into_iter().for_each(|(level, cycles)| time.blocked[level] = cycles);

@@ -13,6 +13,8 @@ use crate::target::Target;
 use crate::vectorize::cost::{self, DENSITIES};
 use crate::vectorize::{self, Block, Kind, Phase, Step, blocks};
 
+/// Comparing one end of a loop with the others, and picking one of two buffers by the parity of a counter.
+const CHOOSING_INSTRUCTIONS: usize = 2;
 /// Beyond this many addresses for one row, LLVM derives them from each other.
 const MOST_COPIES: usize = 3;
 
@@ -203,7 +205,8 @@ impl<'p> Sketcher<'p> {
     fn test<'a>(&self, expressions: impl Iterator<Item = &'a Affine>) -> Work {
         let (prices, innermost) = (&self.target.prices, self.arounds.last());
         let changing = expressions.filter(|it| innermost.is_none_or(|around| it.mentions(around.counter)));
-        let instructions = changing.map(|expression| expression.terms().len()).sum::<usize>() as f64;
+        let instructions =
+            changing.map(|expression| expression.terms().len() + CHOOSING_INSTRUCTIONS).sum::<usize>() as f64;
         prices.integer() * (instructions + prices.family.overheads.test_instructions)
     }
 
@@ -212,7 +215,7 @@ impl<'p> Sketcher<'p> {
         let (prices, around) = (&self.target.prices, &self.arounds[self.arounds.len() - 1]);
         let (mut rows, mut strides, mut looked_up) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
         // Each of the loops inside gets addresses of its own.
-        let mut copies = BTreeSet::new();
+        let (mut copies, mut chosen) = (BTreeSet::new(), BTreeSet::new());
         let accesses =
             inside.iter().enumerate().flat_map(|(at, block)| block.recipes.iter().map(move |it| (at, it.memory())));
         for (at, Access { array, subscripts, .. }) in accesses.filter_map(|(at, memory)| Some((at, &memory?.access))) {
@@ -228,6 +231,7 @@ impl<'p> Sketcher<'p> {
             });
             let row = (*array, row.collect::<Vec<_>>());
             looked_up.extend(moving.iter().any(|(dim, _)| dim.row_pointer_at.is_some()).then(|| row.clone()));
+            chosen.extend(moving.iter().any(|(_, it)| it.slope(around.counter).is_none()).then(|| (at, row.clone())));
             copies.insert((at, row.clone()));
             rows.insert(row);
             strides.insert(
@@ -245,7 +249,10 @@ impl<'p> Sketcher<'p> {
                 prices.integer() * (copies.len().min(MOST_COPIES * rows.len()) as f64 * overheads.row_instructions)
             }
         };
-        prices.loop_step() + addresses + load * looked_up.len() as f64
+        prices.loop_step()
+            + addresses
+            + prices.integer() * (chosen.len() * CHOOSING_INSTRUCTIONS) as f64
+            + load * looked_up.len() as f64
     }
 
     fn straight(&mut self, block: &Block, entry: &mut Times) -> Straight {

@@ -85,7 +85,7 @@ const GENERIC: Family = Family {
         test_instructions: 1.8,
         entry_instructions: 5.5,
         row_instructions: 1.9,
-        prologue_instructions: 2.0,
+        prologue_instructions: 3.0,
         address_registers: 8.0,
         predicted_trips: 90.0,
         ragged_misses: 0.4,

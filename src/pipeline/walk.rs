@@ -149,7 +149,8 @@ impl Walk<'_> {
         };
         let outcome = proposal.builds.iter().try_for_each(|build| add(build).map_err(|refusal| (build.at, refusal)));
         if outcome.is_err() {
-            generated.truncate(before.0);
+            // Each gate calls the versions before it.
+            generated.drain(before.0..).rev().for_each(drop);
             audits.truncate(before.1);
         }
         outcome

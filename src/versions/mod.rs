@@ -55,9 +55,9 @@ pub fn choose(problem: &Problem, oracle: &mut impl Oracle) -> Vec<Rule> {
     sample(&mut table, oracle, &candidates, spread, each);
 
     let mut rules = table.improved(Vec::new(), &candidates);
-    for round in 0..REFINEMENTS {
+    for _ in 0..REFINEMENTS {
         candidates.retain(|&candidate| rules.iter().any(|rule| rule.candidate == candidate));
-        let edges = points::edges(&table.points, problem.ranges, round, &|point| rules::deciding(&rules, point));
+        let edges = points::edges(&table.points, problem.ranges, &|point| rules::deciding(&rules, point));
         let mut edges: Vec<_> = edges.iter().filter_map(|point| oracle.possible(point)).collect();
         edges.retain(|point| !table.points.contains(point));
         if edges.is_empty() {

@@ -1,20 +1,23 @@
-//! Sample sizes: spread over every scale and shape, and then along the edges of what the rules admit.
+//! Sample sizes: spread over every scale and shape, and then in and around what the rules admit.
 
 pub type Lengths = Vec<i64>;
 
 const POINTS_PER_DIMENSION: usize = 40;
 const MOST_POINTS: usize = 128;
-const MOST_EDGE_POINTS: usize = 45;
+const EDGE_POINTS_PER_DIMENSION: usize = 20;
+const MOST_EDGE_POINTS: usize = 60;
 /// No call that anyone waits for has more iterations.
 const LARGEST_VOLUME: f64 = 1e11;
-/// Every so many points have lengths of about one scale, which independent draws would rarely give.
-const EVEN_PERIOD: usize = 3;
+/// The share of points whose lengths are of about one scale, which independent draws would rarely give.
+const EVEN_SHARE: f64 = 0.3;
 const EVEN_SPREAD: f64 = 0.12;
 /// Fractions of square roots of primes: stepping by these spreads samples evenly, and alike in every run.
 const STRIDES: [f64; 8] = [0.414_214, 0.732_051, 0.236_068, 0.645_751, 0.316_625, 0.605_551, 0.123_106, 0.358_899];
-/// Longer loops get odd lengths, except that at every so many points the long rows are a power of two apart.
+/// Longer loops get odd lengths, except that at a share of the points the long rows are a power of two apart.
 const LONGEST_EVEN_LENGTH: i64 = 32;
-const POWER_PERIOD: usize = 5;
+const ALIGNED_SHARE: f64 = 0.2;
+/// The most that a neighbour of a point has each length longer or shorter, as a factor.
+const NEIGHBOURHOOD: f64 = 4.0;
 
 /// The lengths of one dimension.
 #[derive(Clone, Copy)]
@@ -33,19 +36,33 @@ impl Range {
     }
 }
 
+/// Numbers that look random, and are alike in every run.
+struct Dice(u64);
+
+impl Dice {
+    /// From 0 up to 1.
+    fn roll(&mut self) -> f64 {
+        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (self.0 >> 32) as f64 / 2f64.powi(32)
+    }
+
+    fn below(&mut self, count: usize) -> usize {
+        (self.roll() * count as f64) as usize
+    }
+}
+
 /// Even in the logarithm of each length.
 pub fn spread(ranges: &[Range]) -> Vec<Lengths> {
+    let mut dice = Dice(1);
     let point = |number: usize| -> Lengths {
-        let fraction = |dimension: usize| {
-            let round = (dimension / STRIDES.len()) as f64;
-            (0.5 + (number as f64 + round * STRIDES[0]) * STRIDES[dimension % STRIDES.len()] * (round + 1.0)).fract()
-        };
+        let (is_even, is_aligned, scale) =
+            (dice.roll() < EVEN_SHARE && ranges.len() > 1, dice.roll() < ALIGNED_SHARE, dice.roll());
         let length = |(dimension, range): (usize, &Range)| {
-            let is_even = number.is_multiple_of(EVEN_PERIOD) && ranges.len() > 1;
-            let scale = fraction(ranges.len());
-            let power = if is_even { scale + EVEN_SPREAD * (fraction(dimension) - 0.5) } else { fraction(dimension) };
+            let fraction =
+                STRIDES.get(dimension).map_or_else(|| dice.roll(), |stride| (0.5 + number as f64 * stride).fract());
+            let power = if is_even { scale + EVEN_SPREAD * (fraction - 0.5) } else { fraction };
             let length = (range.greatest as f64).powf(power.clamp(0.0, 1.0)).round() as i64;
-            range.aligned(length).filter(|_| number % POWER_PERIOD == 1).unwrap_or(ordinary(length))
+            range.aligned(length).filter(|_| is_aligned).unwrap_or(ordinary(length))
         };
         ranges.iter().enumerate().map(length).collect()
     };
@@ -61,39 +78,38 @@ fn is_plausible(point: &[i64]) -> bool {
     point.iter().map(|&length| length as f64).product::<f64>() <= LARGEST_VOLUME
 }
 
-/// From known points, shortens or lengthens dimensions for as long as the same rule decides. Where a rule is too bold,
-/// those corners are the first to lose; and where it is too shy, the points just beyond them gain.
-pub fn edges(
-    known: &[Lengths],
-    ranges: &[Range],
-    round: usize,
-    rule: &impl Fn(&[i64]) -> Option<usize>,
-) -> Vec<Lengths> {
+/// Points at the edges of each rule, where it is the first to lose if it is too bold, and their neighbours on both sides.
+pub fn edges(known: &[Lengths], ranges: &[Range], rule: &impl Fn(&[i64]) -> Option<usize>) -> Vec<Lengths> {
     let mut admitted: Vec<_> = known.iter().filter_map(|point| Some((rule(point)?, point))).collect();
     admitted.sort_by_key(|&(own, _)| own);
     let groups: Vec<_> = admitted.chunk_by(|a, b| a.0 == b.0).collect();
-    let (count, mut found) = (ranges.len(), Vec::new());
-    for turn in (0..MOST_EDGE_POINTS.min(POINTS_PER_DIMENSION * 3 / 8 * count)).filter(|_| !groups.is_empty()) {
-        let (group, number) = (groups[turn % groups.len()], turn / groups.len() + round * MOST_EDGE_POINTS);
-        let (own, start) = group[(group.len() as f64 * (number as f64 * STRIDES[1]).fract()) as usize];
-        let (mut point, first) = (start.clone(), number % count);
-        // One dimension, or all but one, or all.
-        let moved = [1, count - 1, count][number / count % 3].max(1);
-        let is_backwards = (number / count).is_multiple_of(2);
-        for at in (0..count).map(|step| (first + if is_backwards { count - step } else { step }) % count).take(moved) {
-            point[at] = furthest(&point, at, 1, &|point| rule(point) == Some(own));
-        }
-        match number % 5 {
+    let (count, mut found, mut dice) = (ranges.len(), Vec::new(), Dice(known.len() as u64));
+    for group in groups.iter().cycle().take(MOST_EDGE_POINTS.min(EDGE_POINTS_PER_DIMENSION * count)) {
+        let (own, start) = group[dice.below(group.len())];
+        let (mut point, mut order) = (start.clone(), Vec::from_iter(0..count));
+        (1..count).for_each(|at| order.swap(at, dice.below(at + 1)));
+        let push = |point: &mut Lengths, at: usize, goal: i64| {
+            point[at] = furthest(point, at, goal, &|point| rule(point) == Some(own));
+        };
+        order[..=dice.below(count)].iter().for_each(|&at| push(&mut point, at, 1));
+        let (first, last) = (order[0], order[count - 1]);
+        match dice.below(6) {
             0 => point[first] = ordinary(point[first] * 2 / 3).max(1),
-            1 => point[first] = ordinary(point[first] + point[first] / 3 + 1),
+            1 => push(&mut point, last, ranges[last].greatest),
             2 => {
-                let last = (first + count - 1) % count;
-                point[last] = furthest(&point, last, ranges[last].greatest, &|point| rule(point) == Some(own));
+                let mut near =
+                    |length: i64| (length as f64 * NEIGHBOURHOOD.powf(2.0 * dice.roll() - 1.0)).round() as i64;
+                point
+                    .iter_mut()
+                    .zip(ranges)
+                    .for_each(|(length, range)| *length = ordinary(near(*length).clamp(1, range.greatest)));
             }
             3 => {
-                let aligned =
-                    ranges.iter().zip(&mut point).filter_map(|(range, length)| Some((range.aligned(*length)?, length)));
-                aligned.for_each(|(aligned, length)| *length = aligned);
+                let from = if dice.roll() < 0.5 { start } else { &point };
+                let mut aligned = |(&length, range): (&i64, &Range)| {
+                    range.aligned((256 << dice.below(4)).min(range.greatest)).unwrap_or(length)
+                };
+                point = from.iter().zip(ranges).map(&mut aligned).collect();
             }
             _ => {}
         }
