@@ -126,7 +126,7 @@ impl<'p> Sketcher<'p> {
         if compiled.is_packed && !has_rare_path {
             let lanes = Lanes::fixed(2);
             let arithmetic = self.arithmetic(body, Lanes::ONE) * (others / body.operations().max(1.0)).min(1.0);
-            let rest = self.moves(census, ty, lanes) + prices.branch() * census.branches.into();
+            let rest = self.moves(census, ty, lanes, false) + prices.branch() * census.branches.into();
             return body.times.map(|time| Time { work: arithmetic + rest, ..time });
         }
         // Without a guard, LLVM must load again what a store may have changed, and store what a load may read.
@@ -142,7 +142,11 @@ impl<'p> Sketcher<'p> {
     }
 
     fn vector_times(&self, body: &Body, compiled: &Compiled) -> Times {
-        let (prices, ty, census) = (&self.target.prices, body.element(), compiled.vector);
+        let (prices, ty, mut census) = (&self.target.prices, body.element(), compiled.vector);
+        // In the copy that LLVM was asked about, nothing may have read what the loop stores.
+        if census.loads + census.stores + census.single_lanes == 0 {
+            census.single_lanes = (compiled.scalar.loads + compiled.scalar.stores) * compiled.step;
+        }
         let register = Lanes::fixed(
             (self.target.preferred_vector_bytes / ty.bytes().max(1)).clamp(1, compiled.lanes.into()) as u32,
         );
@@ -150,7 +154,7 @@ impl<'p> Sketcher<'p> {
             * (f64::from(compiled.step) / f64::from(compiled.lanes));
         let excess = (f64::from(census.others) - COUNTING_INSTRUCTIONS - arithmetic.instructions).max(0.0);
         let work = arithmetic
-            + self.moves(census, ty, register)
+            + self.moves(census, ty, register, compiled.scalar.branches > 0 && self.target.has_masks)
             + self.divisions(body, census, compiled.step)
             + prices.simple(ty, register) * excess
             + prices.branch() * census.branches.into();
@@ -181,11 +185,22 @@ impl<'p> Sketcher<'p> {
             * (f64::from(census.divisions) - ours * f64::from(iterations)).max(0.0)
     }
 
-    fn moves(&self, census: Census, ty: Scalar, register: Lanes) -> Work {
+    fn moves(&self, census: Census, ty: Scalar, register: Lanes, is_masked: bool) -> Work {
         let prices = &self.target.prices;
-        let single = prices.access(Direction::Load, ty, Lanes::ONE) + prices.integer();
-        prices.access(Direction::Load, ty, register) * census.loads.into()
-            + prices.access(Direction::Store, ty, register) * census.stores.into()
+        let access = |direction| {
+            if is_masked {
+                prices.masked_access(direction, ty, register)
+            } else {
+                prices.access(direction, ty, register)
+            }
+        };
+        // Lanes that are moved one by one need a shuffle each.
+        let single = match census.shuffles * 2 < census.single_lanes {
+            true => prices.gather(Direction::Load, Lanes::ONE),
+            false => prices.access(Direction::Load, ty, Lanes::ONE) + prices.integer(),
+        };
+        access(Direction::Load) * census.loads.into()
+            + access(Direction::Store) * census.stores.into()
             + prices.shuffle(ty, register) * census.shuffles.into()
             + single * census.single_lanes.into()
     }

@@ -268,7 +268,10 @@ impl<'p> Sketcher<'p> {
         for (entry, work) in entry.iter_mut().zip(cost::work(block, &hoisted, self.target)) {
             entry.work += work;
         }
-        let times = self.times(block, &inside);
+        let packs = block.recipes.iter().zip(&inside).filter(|(recipe, runs)| **runs && recipe.kind == Kind::Pack);
+        let lanes = packs.map(|(pack, _)| pack.operands.len()).sum::<usize>() as f64;
+        let waiting = Work::stall(lanes * self.target.prices.family.overheads.inserted_lane);
+        let times = self.times(block, &inside).map(|time| time + waiting.into());
         self.numbered(times)
     }
 

@@ -69,9 +69,10 @@ const GENERIC: Family = Family {
     caches: [32, 256, 8192],
     memory: Memory {
         usable_share: [0.9, 0.8, 0.3],
-        bytes_per_cycle: [75.0, 50.0, 10.0],
+        bytes_per_cycle: [64.0, 36.0, 9.0],
         unprefetched_factor: [1.5, 2.2, 4.0],
         conflict: [3.0, 14.0],
+        overlapping_share: 0.35,
         packed_line: 6.0,
         written_factor: 1.8,
         streams: 20.0,
@@ -90,9 +91,10 @@ const GENERIC: Family = Family {
         predicted_trips: 90.0,
         ragged_misses: 0.4,
         waiting_share: 1.1,
+        inserted_lane: 0.5,
         warm_instruction: 0.05,
         cold_instruction: 12.0,
-        size_tests: 20.0,
+        size_tests: 30.0,
         slot: 25.0,
         subfunction: 2.0,
         surveyed_row: 3.0,
@@ -145,7 +147,7 @@ const ZEN_5: Family = Family {
     latency: Latencies { vector: 2.0, real_add: 2.0, root: 20.0, ..ZEN_3.latency },
     irregular: Irregular { gathered_lane: 1.0, scattered_lane: 1.5, masked_store: 0.5 },
     caches: [48, 1024, 32768],
-    memory: Memory { bytes_per_cycle: [85.0, 75.0, 9.5], ..GENERIC.memory },
+    memory: Memory { bytes_per_cycle: [75.0, 48.0, 9.0], ..GENERIC.memory },
     ..GENERIC
 };
 

@@ -92,13 +92,15 @@ pub struct Irregular {
 pub struct Memory {
     /// The share of each cache that a working set can count on; the last level serves other cores too.
     pub usable_share: [f64; 3],
-    /// Bytes per cycle into each cache, over and above the cost of the levels nearer the core.
+    /// Bytes per cycle into each cache.
     pub bytes_per_cycle: [f64; 3],
     /// What a line costs, as a multiple, when the prefetcher cannot see it coming.
     pub unprefetched_factor: [f64; 3],
     /// The cycles that a line costs a cache that had room for it, but not in its set: one that is read, and one written.
     pub conflict: [f64; 2],
-    /// The same for a line of a pack, which is written in another order than it lies in.
+    /// The share of the traffic into the other caches that is not hidden behind that into the slowest.
+    pub overlapping_share: f64,
+    /// The cycles for a line of a pack, which is written in another order than it lies in.
     pub packed_line: f64,
     /// What a dirty line costs, as a multiple, as it is written back partly while other lines arrive.
     pub written_factor: f64,
@@ -134,6 +136,8 @@ pub struct Overheads {
     pub ragged_misses: f64,
     /// The share of the window that instructions can fill while they wait for their operands.
     pub waiting_share: f64,
+    /// What a lane that is loaded on its own makes its vector wait, beside the instructions that it takes.
+    pub inserted_lane: f64,
     /// Fetching an instruction that has run before, once for each call.
     pub warm_instruction: f64,
     /// Fetching one from memory.

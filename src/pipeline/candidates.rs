@@ -23,6 +23,7 @@ const MOST_THIN_DIMENSIONS: usize = 3;
 const WORTHWHILE_RIVAL: f64 = 1.2;
 /// All further searches for a nest get this share of a nest's budget, and none starts with less than the first has taken.
 const FURTHER_BUDGET_SHARE: u64 = 2;
+const SURPRISING_FACTOR: f64 = 2.0;
 const LONGEST_MEASURED_LENGTH: u64 = 1 << 28;
 
 pub struct Candidate {
@@ -153,7 +154,7 @@ impl<'a> Field<'a> {
     where
         'a: 'g,
     {
-        Goal { target: self.stages.target, sizes, has_threads: false, most_cycles: f64::INFINITY, solver }
+        Goal { target: self.stages.target, sizes, has_threads: false, fuses: true, most_cycles: f64::INFINITY, solver }
     }
 
     pub fn unchanged(&self, solver: &Solver) -> Result<Offer, Refusal> {
@@ -198,6 +199,19 @@ impl<'a> Field<'a> {
             if solver.remaining() >= 2 * self.first_operations {
                 self.search(&self.space.at(self.scop, &lengths), WORTHWHILE_RIVAL, solver);
             }
+        }
+    }
+
+    /// Statements that share loops may make each other scan positions that they lack, which only the plan shows. So where
+    /// that is much slower than the search has thought, they get loops of their own too.
+    pub fn search_without_fusion(&mut self) {
+        let (target, sizes) = (&self.stages.target.limited(self.bits, false), &Guesses::new(self.scop, false));
+        let first = &self.candidates[0];
+        let cycles = first.cycles(self.setting, std::slice::from_ref(sizes))[0].map_or(0.0, |cycles| cycles[0]);
+        if self.scop.statements.len() > 2 && cycles > SURPRISING_FACTOR * first.schedule.rough_cycles(target, sizes) {
+            let solver = &Solver::new(self.stages.options.budget);
+            let offer = self.proposer.search(Goal { target, fuses: false, ..self.goal(sizes, solver) });
+            offer.ok().flatten().into_iter().for_each(|offer| self.add(offer, solver));
         }
     }
 

@@ -47,6 +47,7 @@ impl Stages<'_> {
         let unchanged = unchanged?;
         let source = unchanged.schedule.clone();
         field.add(unchanged, solver);
+        field.search_without_fusion();
         field.search_other_shapes();
         if self.options.parallel && self.target.has_threads {
             field.search_with_threads();
@@ -134,7 +135,7 @@ fn propose(
         builds,
         main: told,
         gain: cycles.map(|(old, new)| old / new),
-        cycles: cycles.filter(|_| lengths == typical).unwrap_or_default(),
+        cycles: cycles.filter(|_| lengths == typical),
         origin: None,
         versions: kept,
     })

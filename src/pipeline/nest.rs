@@ -28,7 +28,7 @@ pub struct Proposal {
     pub main: usize,
     pub gain: Option<f64>,
     /// The estimated cycles of the original loops and of the new ones, if the search has chosen these for typical sizes.
-    pub cycles: (f64, f64),
+    pub cycles: Option<(f64, f64)>,
     /// The file that the schedule was imported from.
     pub origin: Option<String>,
     pub versions: Vec<Version>,
@@ -48,7 +48,7 @@ impl Proposal {
     /// The last version of a user's file stands for all, as it is the most general.
     pub fn of_file(builds: Vec<Build>, versions: Vec<Version>, path: &Path) -> Option<Self> {
         let (main, origin) = (builds.len().checked_sub(1)?, Some(path.display().to_string()));
-        Some(Self { builds, main, gain: None, cycles: (0.0, 0.0), origin, versions })
+        Some(Self { builds, main, gain: None, cycles: None, origin, versions })
     }
 
     pub fn main(&self) -> &Build {

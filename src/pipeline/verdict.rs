@@ -155,6 +155,9 @@ fn transformed(proposal: &Proposal) -> (Verdict, Vec<String>) {
     let setback = setback.chain(schedule.is_by_isl.then(|| "isl's scheduler found this order".into()));
     let others = (builds.len() > 1)
         .then(|| format!("this is version {} of {}; the others are for other sizes", proposal.main + 1, builds.len()));
+    let is_unusual = gain.is_some() && proposal.cycles.is_none();
+    let others =
+        others.into_iter().chain(is_unusual.then(|| "it gains only at unusual sizes, which the script names".into()));
     // A distributed loop may be vectorized for its main statements and stay scalar for the rest.
     let vectorized = vectorized_loops(schedule, plan);
     let is_news = |note: &Note| !matches!(note, Note::StaysScalar(counter, _) if vectorized.contains(counter));

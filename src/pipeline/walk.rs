@@ -167,8 +167,10 @@ impl Walk<'_> {
             return None;
         }
         let both = self.attempt([&first.nests[..], &second.nests].concat());
-        let (old_cycles, new_cycles) = both.outcome.as_ref().ok()?.cycles;
-        let saving = |attempt: &Attempt| attempt.outcome.as_ref().map_or(0.0, |own| own.cycles.0 - own.cycles.1);
+        let (old_cycles, new_cycles) = both.outcome.as_ref().ok()?.cycles?;
+        let saving = |attempt: &Attempt| {
+            attempt.outcome.as_ref().ok().and_then(|own| own.cycles).map_or(0.0, |(old, new)| old - new)
+        };
         let apart = old_cycles - saving(first) - saving(second);
         (new_cycles * WORTHWHILE_FUSION_GAIN < apart).then_some(both)
     }

@@ -32,6 +32,7 @@ pub struct Goal<'a> {
     pub target: &'a Target,
     pub sizes: &'a Guesses,
     pub has_threads: bool,
+    pub fuses: bool,
     /// A script that the search itself puts above these cycles is of no interest.
     pub most_cycles: f64,
     pub solver: &'a Solver,
@@ -143,7 +144,7 @@ impl<'a> Proposer<'a> {
     /// The best schedule at the guessed sizes, or the source's with a note on what has stopped the search.
     pub fn first(&self, target: &Target, has_threads: bool, solver: &Solver) -> Result<Offer, Setback> {
         let sizes = &Guesses::new(&self.source.scop, has_threads);
-        let goal = Goal { target, sizes, has_threads, most_cycles: f64::INFINITY, solver };
+        let goal = Goal { target, sizes, has_threads, fuses: true, most_cycles: f64::INFINITY, solver };
         let note = match self.search(goal) {
             Ok(Some(offer)) => return Ok(offer),
             Err(setback) if setback.is_internal() => return Err(setback),
@@ -156,13 +157,9 @@ impl<'a> Proposer<'a> {
         let Goal { target, sizes, has_threads, solver, .. } = goal;
         let (model, subject) = (Model::new(&start.scop, target, sizes), &start.subject(target, sizes, solver));
         let model = Model { has_threads, is_cold: self.is_cold, ..model };
-        work(&Chooser {
-            start,
-            model,
-            search: &Search::new(model, subject, self.options),
-            options: self.options,
-            solver,
-        })
+        let mut search = Search::new(model, subject, self.options);
+        search.fuses = goal.fuses;
+        work(&Chooser { start, model, search: &search, options: self.options, solver })
     }
 }
 

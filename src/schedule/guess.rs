@@ -87,6 +87,8 @@ impl Space {
         }
         // Windows go first, since the lengths of other loops often subtract them.
         wishes.sort_by_key(|&(typical, ..)| (typical != WINDOW_LENGTH, -typical));
+        let swept: Vec<_> =
+            wishes.iter().filter(|wish| wish.0 != WINDOW_LENGTH).flat_map(|wish| wish.2.vars()).collect();
         let (mut guesses, mut dimensions) = (Guesses(vec![1; scop.params.len()]), Vec::<Dimension>::new());
         for (typical, greatest, length, counter) in wishes {
             for param in
@@ -94,7 +96,8 @@ impl Space {
             {
                 let dimension = Dimension { length: length.clone(), typical, greatest, counter, param };
                 // The borders of a nest may use a long size as a window, or the reverse, so the most uses decide.
-                let is_free = typical != WINDOW_LENGTH || window_votes[param.0] >= 0;
+                let is_free =
+                    typical != WINDOW_LENGTH || window_votes[param.0] > 0 || !swept.contains(&Var::Param(param));
                 if is_free
                     && dimensions.iter().all(|known| known.param != param)
                     && guesses.stretch(scop, &dimension, typical)

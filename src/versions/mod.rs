@@ -14,7 +14,7 @@ use points::Lengths;
 use rules::Table;
 
 /// Estimates are rough, so a gain counts only by what it has over this.
-const DOUBTFUL_GAIN: f64 = 1.15;
+const DOUBTFUL_GAIN: f64 = 1.2;
 /// A loss weighs as much as a gain this many times as large, and any sure loss as much as a gain of e to this power.
 const LOSS_WEIGHT: f64 = 6.0;
 const SURE_LOSS: f64 = 0.7;
@@ -111,7 +111,7 @@ pub fn nearest_admitted(rules: &[Rule], ranges: &[Range]) -> Option<Vec<i64>> {
 fn worth(gains: &[f64]) -> f64 {
     let of_gain = |&gain: &f64| match (gain / DOUBTFUL_GAIN).ln() {
         margin if margin >= 0.0 => margin,
-        margin => LOSS_WEIGHT * margin.max(-3.0) - if gain < 1.0 { SURE_LOSS } else { 0.0 },
+        margin => LOSS_WEIGHT * margin.max(-3.0) - if gain < BEARABLE_GAIN { SURE_LOSS } else { 0.0 },
     };
     // A gain on some data makes up for a doubt about other data, but not for a loss.
     let least = gains.iter().copied().fold(f64::INFINITY, f64::min);

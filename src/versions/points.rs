@@ -3,7 +3,7 @@
 pub type Lengths = Vec<i64>;
 
 const POINTS_PER_DIMENSION: usize = 40;
-const MOST_POINTS: usize = 128;
+const MOST_POINTS: usize = 160;
 const EDGE_POINTS_PER_DIMENSION: usize = 20;
 const MOST_EDGE_POINTS: usize = 60;
 /// No call that anyone waits for has more iterations.
@@ -16,6 +16,7 @@ const STRIDES: [f64; 8] = [0.414_214, 0.732_051, 0.236_068, 0.645_751, 0.316_625
 /// Longer loops get odd lengths, except that at a share of the points the long rows are a power of two apart.
 const LONGEST_EVEN_LENGTH: i64 = 32;
 const ALIGNED_SHARE: f64 = 0.2;
+const SHORT_LENGTHS: [i64; 4] = [1, 3, 7, 24];
 /// The most that a neighbour of a point has each length longer or shorter, as a factor.
 const NEIGHBOURHOOD: f64 = 4.0;
 
@@ -67,7 +68,18 @@ pub fn spread(ranges: &[Range]) -> Vec<Lengths> {
         ranges.iter().enumerate().map(length).collect()
     };
     let count = (POINTS_PER_DIMENSION * ranges.len()).min(MOST_POINTS);
-    (0..4 * count).map(point).filter(|point| is_plausible(point)).take(count).collect()
+    (0..4 * count).map(point).filter(|point| is_plausible(point)).take(count).chain(axes(ranges)).collect()
+}
+
+/// Typical lengths but for one short one. With many dimensions, hardly any other sample is as ordinary as these.
+fn axes(ranges: &[Range]) -> Vec<Lengths> {
+    let along = |at: usize| {
+        let shorter = SHORT_LENGTHS.into_iter().filter(move |&length| length < ranges[at].typical);
+        shorter.map(move |length| {
+            ranges.iter().enumerate().map(|(own, it)| if own == at { length } else { it.typical }).collect()
+        })
+    };
+    (0..ranges.len()).filter(|_| ranges.len() > 2).flat_map(along).collect()
 }
 
 fn ordinary(length: i64) -> i64 {

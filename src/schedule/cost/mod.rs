@@ -23,6 +23,8 @@ pub use size::fixed_cycles;
 
 /// A loop that becomes one side of a wavefront is cut into this many tiles.
 pub const WAVEFRONT_TILES: f64 = 12.0;
+/// A cache loses a working set by degrees as that outgrows it, so an estimate is the mean for two capacities.
+const STRETCHES: [f64; 2] = [1.0, 1.8];
 /// Drafts are ranked for this many threads. A script that gains from them gains from more.
 const FEWEST_THREADS: f64 = 2.0;
 
@@ -62,13 +64,15 @@ impl<'a> Model<'a> {
         let mut sites = Site::all(self, tree, &[]);
         let at_size = |guesses| {
             sites.iter_mut().for_each(|site| site.shape = site.shape.at(guesses));
-            traffic::cycles(&Model { guesses, ..*self }, &sites).into_iter().sum()
+            let each =
+                STRETCHES.into_iter().flat_map(|stretch| traffic::cycles(&Model { guesses, ..*self }, &sites, stretch));
+            each.sum::<f64>() / STRETCHES.len() as f64
         };
         sizes.iter().map(at_size).collect()
     }
 
     fn cycles_of(&self, sites: &[Site]) -> f64 {
-        let traffic = traffic::cycles(self, sites);
+        let traffic = traffic::cycles(self, sites, 1.0);
         let mut next = 0;
         let blocks = sites.chunk_by(|a, b| a.block == b.block).map(|block| {
             let moving: f64 = traffic[next..next + block.len()].iter().sum();

@@ -31,17 +31,21 @@ struct Sweep<'a> {
     is_written: bool,
 }
 
-pub fn cycles(model: &Model, sites: &[Site]) -> Vec<f64> {
-    let mut cycles: Vec<_> = sites.iter().map(|site| conflicts(model, site) + packing(model, site)).collect();
-    let usable = model.prices().family.memory.usable_share;
-    let capacity = |cache: usize| model.target.caches[cache] as f64 * usable[cache];
+/// With the caches taken to be `stretch` times as large as a working set can count on.
+pub fn cycles(model: &Model, sites: &[Site], stretch: f64) -> Vec<f64> {
+    let (memory, mut by_cache) = (&model.prices().family.memory, vec![[0.0; 3]; sites.len()]);
+    let capacity = |cache: usize| model.target.caches[cache] as f64 * memory.usable_share[cache] * stretch;
     // Data that fit a cache as a whole are taken to be there already.
     let whole = footprint(model, sites, &sweeps(model, sites, 0), 0);
     let overflowed: Vec<_> = (0..3).filter(|&cache| whole > capacity(cache)).collect();
     if !overflowed.is_empty() {
-        visit(model, sites, 0, &overflowed, &capacity, &mut cycles);
+        visit(model, sites, 0, &overflowed, &capacity, &mut by_cache);
     }
-    cycles
+    let of_site = |(site, cycles): (&Site, [f64; 3])| {
+        let (slowest, all) = (cycles.into_iter().fold(0.0, f64::max), cycles.iter().sum::<f64>());
+        slowest + memory.overlapping_share * (all - slowest) + conflicts(model, site) + packing(model, site)
+    };
+    sites.iter().zip(by_cache).map(of_site).collect()
 }
 
 /// Charges `sites`, which share `depth` bands, for the caches that one iteration of those bands overflows.
@@ -51,7 +55,7 @@ fn visit(
     depth: usize,
     caches: &[usize],
     capacity: &impl Fn(usize) -> f64,
-    cycles: &mut [f64],
+    cycles: &mut [[f64; 3]],
 ) {
     let (memory, mut next) = (&model.prices().family.memory, 0);
     let coord = |site: &Site| site.path.get(depth).map(|band| band.coord);
@@ -70,7 +74,7 @@ fn visit(
             let is_streamed = is_streamed(model, site, node);
             for &cache in &fitting {
                 let factor = if is_streamed { 1.0 } else { memory.unprefetched_factor[cache] };
-                cycles[at] += total / memory.bytes_per_cycle[cache] * factor;
+                cycles[at][cache] += total / memory.bytes_per_cycle[cache] * factor;
             }
         }
         if !rest.is_empty() {

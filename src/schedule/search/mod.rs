@@ -57,6 +57,8 @@ pub struct Search<'a> {
     reserve: Cell<u64>,
     /// Whether candidates that scan idle stretches are dropped. Few do, and finding out is slow.
     is_wary: Cell<bool>,
+    /// Whether statements that could have loops of their own may share them.
+    pub fuses: bool,
     root: Cursor,
     /// The cycles that each instruction of new code has to save.
     instruction_price: f64,
@@ -90,6 +92,7 @@ impl<'a> Search<'a> {
             solver,
             reserve: Cell::new(solver.remaining() / 2),
             is_wary: Cell::new(false),
+            fuses: true,
             instruction_price: root.count() * BUILD_PRICE,
             root,
             open_splits: Cell::new(0),
@@ -190,7 +193,7 @@ impl<'a> Search<'a> {
         let mut groups: Vec<(Vec<StmtId>, Candidate)> = Vec::new();
         let mut next = 0;
         while next < components.len() {
-            let fused = groups.last().and_then(|(members, so_far)| {
+            let fused = groups.last().filter(|_| self.fuses).and_then(|(members, so_far)| {
                 let ends = [next + 1, self.end_of_variables(&components, members, next)];
                 ends.into_iter().take(if ends[0] == ends[1] { 1 } else { 2 }).rev().find_map(|end| {
                     let all: Vec<_> = members.iter().chain(components[next..end].iter().flatten()).copied().collect();
@@ -220,7 +223,7 @@ impl<'a> Search<'a> {
             components.len() == 2 || groups.iter().any(|(_, group)| group.cycles > (1.0 - NEGLIGIBLE_SHARE) * total);
         let apart = self.costed(scope, Draft::sequence(groups.into_iter().map(|(_, group)| group.draft)));
         let mut best = Some(self.confined(scope, apart));
-        if !is_whole && !self.is_exhausted() && scope.source_axis().is_some() {
+        if self.fuses && !is_whole && !self.is_exhausted() && scope.source_axis().is_some() {
             keep_cheaper(&mut best, self.group(scope));
         }
         best
