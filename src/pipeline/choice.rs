@@ -12,7 +12,7 @@ use crate::schedule::script::{Expr, Line, Operator, Version};
 use crate::schedule::{self, Cause, Guesses, Schedule};
 use crate::scop::Scop;
 use crate::vectorize::Note;
-use crate::versions::{self, Limit, Measure, Rule};
+use crate::versions::{self, BLOCK, Limit, Measure, Rule};
 
 /// Under `--force`, the gain of a version with threads is told for this many.
 const FORCED_THREADS: u32 = 2;
@@ -150,6 +150,10 @@ fn version(field: &Field, rules: &[Rule]) -> Version {
             Measure::Product(all) => schedule
                 .names
                 .write_volume(&all.iter().map(|&at| length(at).clone().into()).collect::<Vec<Bound>>(), *mark)?,
+            Measure::Blocks => {
+                let blocks = (0..field.space.dimensions.len()).map(|at| (length(at) + (BLOCK - 1)).floor(BLOCK).into());
+                schedule.names.write_volume(&blocks.collect::<Vec<Bound>>(), *mark)?
+            }
             Measure::Alignment { dimension, margin } => {
                 let pitch = schedule.names.write_bound(&(length(*dimension) + *margin).into())?;
                 pitch.join(Operator::Modulo, (*mark).into()).join(Operator::Equal, 0.into())

@@ -11,10 +11,11 @@ use crate::versions::{self, Oracle, Problem, Range, Rule};
 const GUESSED_TRUST: f64 = 0.15;
 const MEASURED_TRUST: f64 = 0.8;
 /// The logarithm of the mean gain that repays a version, and each of its instructions, for the time of compiling it.
-const VERSION_PRICE: f64 = 0.02;
-const INSTRUCTION_PRICE: f64 = 2e-5;
+const VERSION_PRICE: f64 = 0.015;
+const INSTRUCTION_PRICE: f64 = 1.5e-5;
 /// The price of a version where nothing gains this much at the typical sizes. Most loops of most programs are such.
-const UNUSUAL_PRICE: f64 = 0.07;
+const UNUSUAL_PRICE: f64 = 0.05;
+const THREADED_PRICE_SHARE: f64 = 0.05;
 const USUAL_GAIN: f64 = 1.15;
 const MOST_SERIAL_VERSIONS: usize = 3;
 /// The counts of threads that a version may ask for, and one at which starting them costs the most.
@@ -86,9 +87,12 @@ impl<'a> Weighing<'a> {
         let mut rivals = field.candidates.iter().enumerate().filter(|&(at, candidate)| competes(at, candidate));
         let is_usual = rivals.any(|(at, _)| gains(at).iter().all(|&gain| gain >= USUAL_GAIN));
         let base = if is_usual { VERSION_PRICE } else { UNUSUAL_PRICE };
+        // Whoever asks for threads has large sizes in mind, and takes their code.
+        let share = if self.least_threads.is_empty() { 1.0 } else { THREADED_PRICE_SHARE };
         let price = |(at, candidate): (usize, &Candidate)| {
             let instructions = || field.size(candidate).map_or(0, |size| size - field.guard.size()) as f64;
-            (competes(at, candidate) && !candidate.is_futile()).then(|| base + INSTRUCTION_PRICE * instructions())
+            (competes(at, candidate) && !candidate.is_futile())
+                .then(|| share * (base + INSTRUCTION_PRICE * instructions()))
         };
         let prices = &field.candidates.iter().enumerate().map(price).collect::<Vec<_>>();
         let trust = if field.measured_lengths().is_some() { MEASURED_TRUST } else { GUESSED_TRUST };

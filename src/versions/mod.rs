@@ -8,7 +8,7 @@ mod rules;
 mod tests;
 
 pub use points::Range;
-pub use rules::{Limit, Measure, Rule};
+pub use rules::{BLOCK, Limit, Measure, Rule};
 
 use points::Lengths;
 use rules::Table;

@@ -18,6 +18,7 @@ const DISCOUNTS: [f64; 3] = [0.05, 0.25, 1.0];
 /// The powers of two that are told apart, as distances in elements.
 const ALIGNMENTS: RangeInclusive<i64> = 64..=1024;
 const SHADOWED_SHARE: f64 = 0.01;
+pub const BLOCK: i64 = 16;
 const MOST_MOVES: usize = 12;
 
 /// A measure is at least the mark, or else less than it.
@@ -32,6 +33,8 @@ pub struct Limit {
 pub enum Measure {
     /// Of the lengths of these dimensions.
     Product(Vec<usize>),
+    /// The product of all lengths in blocks, which tells larger volumes apart than a condition can hold.
+    Blocks,
     /// The greatest power of two that divides a length plus a margin. Such rows fight for the same sets of a cache.
     Alignment { dimension: usize, margin: i64 },
 }
@@ -46,6 +49,9 @@ impl Measure {
     pub fn of(&self, lengths: &[i64]) -> i64 {
         match self {
             Self::Product(dimensions) => dimensions.iter().fold(1, |product, &at| lengths[at].saturating_mul(product)),
+            Self::Blocks => {
+                lengths.iter().fold(1, |product, length| ((length + BLOCK - 1) / BLOCK).saturating_mul(product))
+            }
             Self::Alignment { dimension, margin } => {
                 let power = 1 << (lengths[*dimension] + margin).trailing_zeros().min(ALIGNMENTS.end().ilog2());
                 if ALIGNMENTS.contains(&power) { power } else { 1 }
@@ -56,7 +62,7 @@ impl Measure {
     /// A mark between the value of the last point that is admitted and that of the first that is not.
     pub fn mark(&self, taken: i64, left: i64) -> i64 {
         match self {
-            Self::Product(_) => mark_between(taken, left),
+            Self::Product(_) | Self::Blocks => mark_between(taken, left),
             Self::Alignment { .. } if taken > left => taken,
             Self::Alignment { .. } => left.min(2 * taken.max(*ALIGNMENTS.start())),
         }
@@ -110,13 +116,15 @@ impl<'a> Table<'a> {
             .into_iter()
             .map(Measure::Product)
             .chain(alignments)
+            .chain((dimensions > 1).then_some(Measure::Blocks))
             .map(|measure| Column { measure, sorted: Vec::new() });
         Self { points: Vec::new(), worth: vec![Vec::new(); problem.prices.len()], problem, columns: columns.collect() }
     }
 
     pub fn add(&mut self, points: Vec<Lengths>) {
         for Column { measure, sorted } in &mut self.columns {
-            let is_volume = matches!(measure, Measure::Product(dimensions) if dimensions.len() > 1);
+            let is_volume =
+                matches!(measure, Measure::Product(dimensions) if dimensions.len() > 1) || *measure == Measure::Blocks;
             let most = if is_volume { self.problem.largest_volume } else { i64::MAX };
             sorted.extend(points.iter().map(|point| measure.of(point).min(most)).zip(self.points.len()..));
             sorted.sort_unstable();

@@ -191,6 +191,8 @@ fn touched(model: &Model, site: &Site, node: NodeId, offsets: &[(i64, i64)], fix
     let is_in_pack = site.is_packed[node.0] && site.packs.iter().all(|&(_, depth)| depth < fixed.max(1));
     let (mut elements, mut rows, mut run) = (1.0, 1.0, array.element_bytes as f64);
     let mut stencil = 1.0;
+    let visits: f64 =
+        site.points().filter(|&depth| site.moves(node, depth)).map(|depth| site.extent(depth, fixed)).product();
     // From the inside out, so that whole rows join into one run.
     for (dim, &(low, high)) in offsets.iter().enumerate().rev() {
         let spread = (high - low) as f64 + 1.0;
@@ -205,11 +207,10 @@ fn touched(model: &Model, site: &Site, node: NodeId, offsets: &[(i64, i64)], fix
         let (count, stride) =
             (count.min(span), if is_table { stride.min(row_distance(model, site, node)) } else { stride });
         (elements, stencil) = (elements * count, stencil * spread);
-        // A guessed stride may be less than the rows are long.
-        if span * stride <= count * (run + CACHE_LINE) { run = (run * count).max(span * stride) } else { rows *= count }
+        // A guessed stride may be less than the rows are long, and a skewed row looks longer than it is.
+        let joined = (run * count).min(visits * spread * array.element_bytes as f64).max(span * stride).max(run);
+        if span * stride <= count * (run + CACHE_LINE) { run = joined } else { rows *= count }
     }
-    let visits: f64 =
-        site.points().filter(|&depth| site.moves(node, depth)).map(|depth| site.extent(depth, fixed)).product();
     if is_in_pack {
         return (elements.min(visits * stencil) * array.element_bytes as f64, 1.0);
     }
