@@ -11,7 +11,7 @@ use crate::vectorize::{Block, Kind, Plan, Recipe, blocks};
 /// The most machine instructions, roughly, in one straight piece of new code, for one nest, and for one function.
 const MOST_IN_A_BLOCK: usize = 1500;
 const MOST_IN_A_NEST: usize = 6000;
-const MOST_IN_A_FUNCTION: usize = 20_000;
+pub const MOST_IN_A_FUNCTION: usize = 20_000;
 /// A branch makes blocks and phis, which take LLVM about as long as this many instructions.
 const BRANCH: usize = 6;
 

@@ -11,7 +11,7 @@ mod scratch;
 use std::fmt;
 
 pub use generate::{Generated, Setting, generate};
-pub use growth::size;
+pub use growth::{MOST_IN_A_FUNCTION, size};
 pub use install::install;
 
 use crate::target::MOST_SCRATCH_BYTES;

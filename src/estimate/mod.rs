@@ -55,7 +55,9 @@ impl Estimate {
             let counter = own.counter?;
             let compiled = || {
                 let fails_checks = original::fails_checks(own) && !scop[counter].hints.asks_for_vectors();
-                forecast[counter.0].map(|it| Compiled { needs_unit_stride: it.needs_unit_stride || fails_checks, ..it })
+                let is_by_rows = !original::has_open_step(own, scop);
+                forecast[counter.0]
+                    .map(|it| Compiled { needs_unit_stride: it.needs_unit_stride && is_by_rows || fails_checks, ..it })
             };
             let original =
                 if scop[counter].transfer.is_some() { Original::Transfer } else { Original::Loop(compiled()?) };

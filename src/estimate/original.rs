@@ -9,7 +9,7 @@ use crate::machine::{CACHE_LINE, Direction, Operation, Work};
 use crate::math::{Affine, Bound, Constraint, Polyhedron, Var};
 use crate::plain::{Census, Compiled, Lanes, Scalar};
 use crate::program::{Item, Loop, LoopKind};
-use crate::scop::{Binary, NodeId, Op};
+use crate::scop::{Binary, NodeId, Op, Scop};
 use crate::vectorize::cost::{self, DENSITIES};
 use crate::vectorize::{self, Block, Kind, Recipe, ValueId, blocks};
 
@@ -224,6 +224,17 @@ pub fn fails_checks(of: &Loop) -> bool {
             row == other && early.coefficient(counter) != late.coefficient(counter)
         },
     )
+}
+
+/// Whether a loop goes along a row whose elements are a run-time distance apart. As a rule they are neighbours.
+pub fn has_open_step(of: &Loop, scop: &Scop) -> bool {
+    let runs = of.body.iter().filter_map(|item| if let Item::Run(run) = item { Some(run) } else { None });
+    runs.flat_map(|run| run.body.accesses()).any(|(_, access)| {
+        let last = scop[access.array].dims.iter().zip(&access.subscripts).next_back();
+        last.is_some_and(|(dim, subscript)| {
+            dim.stride.as_constant().is_none() && subscript.mentions(Var::Coord(of.coord))
+        })
+    })
 }
 
 /// Of all the blocks, as if every condition on counters held.

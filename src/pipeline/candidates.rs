@@ -3,6 +3,7 @@
 
 use super::heat;
 use super::nest::{Refusal, Stages};
+use super::reserves::draw;
 use crate::codegen;
 use crate::estimate::{Cycles, Estimate, Setting};
 use crate::guard::{self, Guard};
@@ -23,6 +24,7 @@ const MOST_THIN_DIMENSIONS: usize = 3;
 const WORTHWHILE_RIVAL: f64 = 1.2;
 /// All further searches for a nest get this share of a nest's budget, and none starts with less than the first has taken.
 const FURTHER_BUDGET_SHARE: u64 = 2;
+const MOST_SERIAL_VERSIONS: usize = 3;
 const SURPRISING_FACTOR: f64 = 2.0;
 const LONGEST_MEASURED_LENGTH: u64 = 1 << 28;
 
@@ -150,6 +152,11 @@ impl<'a> Field<'a> {
         tests + self.guard.cycles(&|var| sizes.value(var), prices)
     }
 
+    /// The most serial versions that it may get.
+    pub fn most_versions(&self) -> usize {
+        if self.stages.reserves.has_room() { MOST_SERIAL_VERSIONS } else { 1 }
+    }
+
     fn goal<'g>(&self, sizes: &'g Guesses, solver: &'g Solver) -> Goal<'g>
     where
         'a: 'g,
@@ -159,13 +166,14 @@ impl<'a> Field<'a> {
 
     pub fn unchanged(&self, solver: &Solver) -> Result<Offer, Refusal> {
         let first = &self.candidates[0];
-        if first.schedule.tree.has_source_loops(self.scop)
+        if first.schedule.model == *self.scop
+            && first.schedule.tree.has_source_loops(self.scop)
             && first.schedule.tree.statements().is_sorted()
-            && first.schedule.model == *self.scop
         {
             return Ok(Offer { schedule: first.schedule.clone(), idle: first.idle.clone() });
         }
-        self.proposer.unchanged(self.goal(&Guesses::new(self.scop, false), solver)).map_err(Refusal::of_whole)
+        let (target, sizes) = (&self.stages.target.limited(self.bits, false), &Guesses::new(self.scop, false));
+        self.proposer.unchanged(Goal { target, ..self.goal(sizes, solver) }).map_err(Refusal::of_whole)
     }
 
     pub fn baseline(&self, schedule: Schedule, solver: &Solver) -> Result<Baseline, Refusal> {
@@ -194,12 +202,16 @@ impl<'a> Field<'a> {
 
     /// Searches for the measured shape and for small and thin ones, as far as their own budget goes.
     pub fn search_other_shapes(&mut self) {
-        let solver = &Solver::new(self.stages.options.budget / FURTHER_BUDGET_SHARE);
-        for lengths in self.measured_lengths().into_iter().chain(self.other_shapes()) {
-            if solver.remaining() >= 2 * self.first_operations {
-                self.search(&self.space.at(self.scop, &lengths), WORTHWHILE_RIVAL, solver);
+        let Stages { options, reserves, .. } = self.stages;
+        let shapes =
+            self.measured_lengths().into_iter().chain(self.other_shapes().into_iter().filter(|_| reserves.has_room()));
+        draw(&reserves.shapes, options.budget / FURTHER_BUDGET_SHARE, |solver| {
+            for lengths in shapes {
+                if solver.remaining() >= 2 * self.first_operations {
+                    self.search(&self.space.at(self.scop, &lengths), WORTHWHILE_RIVAL, solver);
+                }
             }
-        }
+        });
     }
 
     /// Statements that share loops may make each other scan positions that they lack, which only the plan shows. So where
@@ -209,22 +221,24 @@ impl<'a> Field<'a> {
         let first = &self.candidates[0];
         let cycles = first.cycles(self.setting, std::slice::from_ref(sizes))[0].map_or(0.0, |cycles| cycles[0]);
         if self.scop.statements.len() > 2 && cycles > SURPRISING_FACTOR * first.schedule.rough_cycles(target, sizes) {
-            let solver = &Solver::new(self.stages.options.budget);
-            let offer = self.proposer.search(Goal { target, fuses: false, ..self.goal(sizes, solver) });
-            offer.ok().flatten().into_iter().for_each(|offer| self.add(offer, solver));
+            draw(&self.stages.reserves.shapes, self.stages.options.budget, |solver| {
+                let offer = self.proposer.search(Goal { target, fuses: false, ..self.goal(sizes, solver) });
+                offer.ok().flatten().into_iter().for_each(|offer| self.add(offer, solver));
+            });
         }
     }
 
     /// Adds the search's best where loops may run on threads, and the source's loops on threads.
     pub fn search_with_threads(&mut self) {
-        let (target, solver) =
-            (&self.stages.target.limited(self.bits, false), &Solver::new(self.stages.options.budget));
+        let target = &self.stages.target.limited(self.bits, false);
         let sizes =
             &self.measured_lengths().map_or_else(|| Guesses::new(self.scop, true), |it| self.space.at(self.scop, &it));
-        let goal = Goal { target, has_threads: true, ..self.goal(sizes, solver) };
-        let offers = [self.proposer.search(goal).ok().flatten(), self.proposer.unchanged(goal).ok()];
-        let has_threads = |offer: &Offer| offer.schedule.tree.bands().iter().any(|band| band.is_parallel);
-        offers.into_iter().flatten().filter(has_threads).for_each(|offer| self.add(offer, solver));
+        draw(&self.stages.reserves.threads, self.stages.options.budget, |solver| {
+            let goal = Goal { target, has_threads: true, ..self.goal(sizes, solver) };
+            let offers = [self.proposer.search(goal).ok().flatten(), self.proposer.unchanged(goal).ok()];
+            let has_threads = |offer: &Offer| offer.schedule.tree.bands().iter().any(|band| band.is_parallel);
+            offers.into_iter().flatten().filter(has_threads).for_each(|offer| self.add(offer, solver));
+        });
     }
 
     /// The lengths that a profile has seen, if it has seen any.

@@ -14,6 +14,8 @@ use crate::scop::Scop;
 use crate::vectorize::Note;
 use crate::versions::{self, BLOCK, Limit, Measure, Rule};
 
+/// What estimating one candidate at all its samples is charged to the budget, for each dimension.
+const OPERATIONS_PER_DIMENSION: usize = 10_000;
 /// Under `--force`, the gain of a version with threads is told for this many.
 const FORCED_THREADS: u32 = 2;
 
@@ -35,9 +37,15 @@ impl Stages<'_> {
         if schedule::has_wide_remainder_bound(scop) {
             return Err(Refusal::of_whole("a loop is bounded by a large remainder of an outer counter"));
         }
-        let mut field = Field::new(self, scop, solver)?;
+        let field = Field::new(self, scop, solver)?;
         // The search may have used the nest's budget up, and judging its result is less work than that.
-        let solver = &Solver::new(self.options.budget);
+        let judging = &Solver::new(self.options.budget);
+        let outcome = self.judge(field, judging);
+        _ = solver.charge((self.options.budget - judging.remaining()) as usize);
+        outcome
+    }
+
+    fn judge(&self, mut field: Field, solver: &Solver) -> Result<Proposal, Refusal> {
         let unchanged = field.unchanged(solver);
         if self.options.force {
             let baseline = unchanged.and_then(|unchanged| field.baseline(unchanged.schedule, solver));
@@ -58,6 +66,7 @@ impl Stages<'_> {
         }
 
         let baseline = &field.baseline(source, solver)?;
+        _ = solver.charge(field.candidates.len() * field.space.dimensions.len() * OPERATIONS_PER_DIMENSION);
         let serial = Weighing::new(&field, baseline).serial_rules();
         let has_threads = field.candidates.iter().any(Candidate::has_threads);
         let threaded = has_threads.then(|| Weighing::new(&field, baseline).threaded_rules(&serial)).flatten();
@@ -115,8 +124,8 @@ fn propose(
         let Some(Candidate { mut schedule, plan, .. }) = candidates[rules[0].candidate].take() else { continue };
         let settings = version.settings();
         kept.push(version);
-        schedule.restrict(&kept).map_err(Refusal::of_whole)?;
-        match guard::plan(&schedule.program, solver) {
+        let restricted = schedule.restrict(&kept).map_err(Refusal::of_whole);
+        match restricted.and_then(|()| guard::plan(&schedule.program, solver).map_err(Refusal::of_whole)) {
             Ok(guard) => {
                 told = if rules[0].candidate == main { builds.len() } else { told };
                 builds.push(Build { schedule, plan, guard, settings, at: 0 });
@@ -124,7 +133,7 @@ fn propose(
             // Its sizes may be some that the nest cannot have, which is no reason to give up the others.
             Err(cause) => {
                 kept.pop();
-                refusal.get_or_insert(Refusal::of_whole(cause));
+                refusal.get_or_insert(cause);
             }
         }
     }

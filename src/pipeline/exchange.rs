@@ -11,7 +11,7 @@ use crate::jscop::{self, Bounds, File};
 use crate::llvm::Loop;
 use crate::panics::guarded;
 use crate::scaffold::control::GENERATED_LOOP;
-use crate::schedule::script::{Heading, Script, Version, fingerprint};
+use crate::schedule::script::{Heading, Script, Step, Version, fingerprint};
 use crate::schedule::{Proposer, Tree};
 use crate::scop::{Access, Body, Scop, Storage};
 use crate::verify::Effort;
@@ -111,10 +111,11 @@ impl Stages<'_> {
 
     /// The file for the order that was chosen, or for the source's if none was.
     pub fn export_chosen(&self, nests: &[Loop], scop: &Scop, chosen: Option<&Proposal>) -> Result<Export, String> {
-        // An import runs at all sizes.
+        // An import runs at all sizes, and on any number of threads.
         let script = chosen.and_then(|chosen| {
-            let version =
-                Version { condition: None, ..chosen.versions.get(chosen.main).or(chosen.versions.last())?.clone() };
+            let mut built = chosen.versions.iter().filter(|version| version.settings().kept.is_none());
+            let mut version = Version { condition: None, ..built.nth(chosen.main)?.clone() };
+            version.lines.retain(|line| !matches!(line.step, Step::Threads(_)));
             let (declared, fingerprint) = (chosen.main().schedule.names.declared(), Some(fingerprint(scop)));
             let heading = Heading {
                 function: "region".into(),

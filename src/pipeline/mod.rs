@@ -10,6 +10,7 @@ mod heat;
 mod labels;
 mod matching;
 mod nest;
+mod reserves;
 mod scripted;
 mod verdict;
 mod walk;
@@ -92,7 +93,7 @@ pub fn regions(analyses: &Analyses, request: &Request) -> Regions {
         function.set_string_attribute(SCRIPTS_DONE, "");
     }
     let target = Target::of(analyses, options);
-    let (stages, labels) = (Stages { analyses, options, target: &target }, OnceCell::new());
+    let (stages, labels) = (Stages::new(analyses, options, &target), OnceCell::new());
     if options.export_jscop.is_some() && options.jscop_schedule == ExportedSchedule::Original {
         stages.export_largest(outermost.clone(), &mut regions.findings.exports);
     }
@@ -132,7 +133,7 @@ pub fn regions(analyses: &Analyses, request: &Request) -> Regions {
 /// Gives every outermost nest of a function the same refusal, and any file for it too.
 pub fn leave_alone(analyses: &Analyses, request: &Request, reason: &str) -> Regions {
     let (target, mut regions) = (Target::of(analyses, request.options), Regions::default());
-    let (stages, refusal) = (Stages { analyses, options: request.options, target: &target }, Refusal::of_whole(reason));
+    let (stages, refusal) = (Stages::new(analyses, request.options, &target), Refusal::of_whole(reason));
     for nest in source_loops(analyses, None) {
         let verdicts = stages.verdicts(&[nest], Err(&refusal), Graph::default(), &mut regions.remarks);
         regions.findings.verdicts.extend(verdicts);

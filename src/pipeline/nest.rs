@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::reserves::Reserves;
 use crate::codegen::{self, Generated};
 use crate::guard::Guard;
 use crate::isl::{Failure, Solver};
@@ -74,9 +75,14 @@ pub struct Stages<'a> {
     pub analyses: &'a Analyses,
     pub options: &'a Options,
     pub target: &'a Target,
+    pub reserves: Reserves,
 }
 
-impl Stages<'_> {
+impl<'a> Stages<'a> {
+    pub fn new(analyses: &'a Analyses, options: &'a Options, target: &'a Target) -> Self {
+        Self { analyses, options, target, reserves: Reserves::new(options.budget) }
+    }
+
     pub fn model(&self, nests: &[Loop], solver: &Solver) -> Result<Scop, Refusal> {
         let lifted = guarded(|| scop::lift(self.analyses, nests, solver)).map_err(Refusal::of_whole)?;
         lifted.map_err(|rejection| Refusal {
@@ -96,6 +102,13 @@ impl Stages<'_> {
             self.verify(scop, build, Effort::of(self.options)).map_err(Refusal::of_whole)?;
         }
         Ok(proposal)
+    }
+
+    /// The machine instructions of its versions, roughly.
+    pub fn size(&self, proposal: &Proposal) -> usize {
+        let size =
+            |it: &Build| codegen::size(&it.plan, &it.guard, &self.setting(&it.settings, false, self.target, &[]));
+        proposal.builds.iter().filter_map(|build| size(build).ok()).sum()
     }
 
     /// Runs a plan against the model as it was lifted, before any loosening.

@@ -58,6 +58,7 @@ impl Walk<'_> {
             }
             rest = &rest[1..];
             let next = self.attempt(vec![nest]);
+            self.stages.reserves.propose(next.outcome.as_ref().map_or(0, |proposal| self.stages.size(proposal)));
             match attempts.last().and_then(|last| self.fused(last, &next)) {
                 Some(both) => *attempts.last_mut().expect("there was a last attempt") = both,
                 None => attempts.push(next),

@@ -17,7 +17,6 @@ const INSTRUCTION_PRICE: f64 = 1.5e-5;
 const UNUSUAL_PRICE: f64 = 0.05;
 const THREADED_PRICE_SHARE: f64 = 0.05;
 const USUAL_GAIN: f64 = 1.15;
-const MOST_SERIAL_VERSIONS: usize = 3;
 /// The counts of threads that a version may ask for, and one at which starting them costs the most.
 const THREAD_COUNTS: [u32; 4] = [2, 4, 8, 16];
 const MANY_THREADS: u32 = 64;
@@ -51,7 +50,7 @@ impl<'a> Weighing<'a> {
 
     pub fn serial_rules(mut self) -> Vec<Rule> {
         let typical = self.field.measured_lengths().unwrap_or_else(|| self.field.space.typical());
-        self.rules(&typical, MOST_SERIAL_VERSIONS, |_, candidate| !candidate.has_threads())
+        self.rules(&typical, self.field.most_versions(), |_, candidate| !candidate.has_threads())
     }
 
     /// The rules of a version that beats the serial ones where it gets so many threads.
@@ -94,10 +93,15 @@ impl<'a> Weighing<'a> {
             (competes(at, candidate) && !candidate.is_futile())
                 .then(|| share * (base + INSTRUCTION_PRICE * instructions()))
         };
+        // Only starting threads takes a volume to repay that is past what a condition can hold.
+        let has_blocks = !self.least_threads.is_empty();
         let prices = &field.candidates.iter().enumerate().map(price).collect::<Vec<_>>();
         let trust = if field.measured_lengths().is_some() { MEASURED_TRUST } else { GUESSED_TRUST };
         let ranges = &ranges(field, &typical);
-        versions::choose(&Problem { ranges, trust, prices, most_versions, largest_volume: LARGEST_VOLUME }, self)
+        versions::choose(
+            &Problem { ranges, trust, prices, most_versions, largest_volume: LARGEST_VOLUME, has_blocks },
+            self,
+        )
     }
 
     /// Arrays whose rows have a constant length may not leave room for the typical lengths.

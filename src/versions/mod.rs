@@ -33,6 +33,8 @@ pub struct Problem<'a> {
     pub most_versions: usize,
     /// The greatest mark that a product of lengths can be compared with.
     pub largest_volume: i64,
+    /// Whether limits on `Measure::Blocks` are tried.
+    pub has_blocks: bool,
 }
 
 /// What the caller knows of sizes.

@@ -116,16 +116,14 @@ impl<'a> Table<'a> {
             .into_iter()
             .map(Measure::Product)
             .chain(alignments)
-            .chain((dimensions > 1).then_some(Measure::Blocks))
+            .chain(problem.has_blocks.then_some(Measure::Blocks))
             .map(|measure| Column { measure, sorted: Vec::new() });
         Self { points: Vec::new(), worth: vec![Vec::new(); problem.prices.len()], problem, columns: columns.collect() }
     }
 
     pub fn add(&mut self, points: Vec<Lengths>) {
         for Column { measure, sorted } in &mut self.columns {
-            let is_volume =
-                matches!(measure, Measure::Product(dimensions) if dimensions.len() > 1) || *measure == Measure::Blocks;
-            let most = if is_volume { self.problem.largest_volume } else { i64::MAX };
+            let most = self.problem.largest_volume;
             sorted.extend(points.iter().map(|point| measure.of(point).min(most)).zip(self.points.len()..));
             sorted.sort_unstable();
         }

@@ -16,7 +16,10 @@ impl<F: Fn(usize, &[i64]) -> Vec<f64>> Oracle for Made<F> {
 
 fn rules(prices: &[Option<f64>], gains: impl Fn(usize, &[i64]) -> Vec<f64>) -> Vec<Rule> {
     let ranges = &[Range { typical: 1000, greatest: 24_000, pitch: Some(0) }; 2];
-    choose(&Problem { ranges, trust: 0.15, prices, most_versions: 3, largest_volume: 1 << 21 }, &mut Made(gains))
+    choose(
+        &Problem { ranges, trust: 0.15, prices, most_versions: 3, largest_volume: 1 << 21, has_blocks: false },
+        &mut Made(gains),
+    )
 }
 
 /// The first is for many long rows, and the second for few.

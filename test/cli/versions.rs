@@ -37,6 +37,34 @@ fn a_known_range_leaves_no_version_for_other_sizes() {
 }
 
 #[test]
+fn further_versions_leave_a_function_room_for_its_later_nests() {
+    let folder = Folder::new();
+    let nest = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) for (int k = 0; k < n; k++)
+                  c[i * n + j] += a[i * n + k] * b[k * n + j];
+                other();\n";
+    folder.write(
+        "many.c",
+        format!("void other(void); void many(int n, float *a, float *b, float *c) {{ {} }}", nest.repeat(14)),
+    );
+    let text = folder.run(&format!("polynest explain many.c -- {AVX2}")).out;
+    let nests: Vec<_> = text.split("\n\n").filter(|nest| nest.contains(": transformed")).collect();
+    assert_eq!(nests.len(), 14, "{text}");
+    assert!(nests[0].contains("others are for other sizes") && !nests[13].contains("others are"), "{text}");
+}
+
+#[test]
+fn a_jscop_file_gets_the_version_that_it_shows_and_runs_on_one_thread() {
+    let folder = Folder::new();
+    folder.write(
+        "s/a.schedule",
+        "nest product#0\nwhen n < 4\nkeep\nwhen n < 9\njam i 3\notherwise\nthreads 2\nparallel i\njam j 5",
+    );
+    folder.run("polynest --parallel --schedules s --export-jscop j --jscop-schedule chosen explain product.c");
+    let imported = folder.run("polynest --parallel --import-jscop j explain product.c").out;
+    assert!(imported.contains("jam j 5") && !imported.contains("threads 2"), "{imported}");
+}
+
+#[test]
 fn a_version_with_threads_gives_way_to_the_serial_ones() {
     let folder = Folder::new();
     folder.write(
