@@ -71,7 +71,9 @@ def build(variants: list[Variant], args: argparse.Namespace, folder: Path) -> Pa
         objects.append(source.with_suffix(".o"))
         subprocess.run([*compiler, "-O3", *args.flags, "-c", source, "-o", objects[-1]], check=True)
     # This flag links the code that makes subnormal results zero.
-    subprocess.run(["clang-22", "-O2", "-mdaz-ftz", "-rdynamic", CLOCK, *objects, "-lm", "-o", folder / "clock"], check=True)
+    subprocess.run(
+        ["clang-22", "-O2", "-mdaz-ftz", "-rdynamic", CLOCK, *objects, "-lm", "-o", folder / "clock"], check=True
+    )
     return folder / "clock"
 
 

@@ -32,14 +32,20 @@ class Nest:
         found: list[Shape] = []
         while len(found) < SHAPES_PER_NEST:
             scale = generator.uniform(0.5, 7.5)
-            powers = [scale + generator.uniform(-0.3, 0.3) if len(found) % 2 else generator.uniform(0, 10) for _ in "mnk"]
+            powers = [
+                scale + generator.uniform(-0.3, 0.3) if len(found) % 2 else generator.uniform(0, 10) for _ in "mnk"
+            ]
             m, n, k = (round(math.exp(power)) if size in self.loops else 1 for size, power in zip("mnk", powers))
             k = generator.randint(1, LONGEST_WINDOW) if "K" in self.loops else k
             iterations = math.prod({"m": m, "n": n}.get(size, k) for size in self.loops)
             n = 1 << n.bit_length() - 1 if len(found) == SHAPES_PER_NEST - 1 else n
             square = n * n if self.loops.count("n") > 1 else m * m if self.loops.count("m") > 1 else 0
             has_interior = min(m, n) > 2 or INTERIOR not in self.body
-            if has_interior and 20 <= iterations <= MOST_ITERATIONS and max(m * n, m * k, n * k, square) <= MOST_ELEMENTS:
+            if (
+                has_interior
+                and 20 <= iterations <= MOST_ITERATIONS
+                and max(m * n, m * k, n * k, square) <= MOST_ELEMENTS
+            ):
                 found += [(m, n, k)] * ((m, n, k) not in found)
         return found
 
@@ -82,7 +88,11 @@ def generated(number: int) -> Nest:
 
     def cell(array: str, counters: list[str], reach: int = 0) -> str:
         places = [f"({counter} + {generator.randint(0, reach)})" for counter in counters]
-        return f"{array}[{places[0]} * ({sizes[counters[-1]]} + {reach}) + {places[1]}]" if places[1:] else f"{array}[{places[0]}]"
+        return (
+            f"{array}[{places[0]} * ({sizes[counters[-1]]} + {reach}) + {places[1]}]"
+            if places[1:]
+            else f"{array}[{places[0]}]"
+        )
 
     def counters(rank: int) -> list[str]:
         chosen = generator.sample(list(sizes), rank)

@@ -207,7 +207,7 @@ impl<'p> Sketcher<'p> {
 
     pub fn numbered(&mut self, times: Times) -> Straight {
         self.straights += 1;
-        Straight { number: self.straights - 1, times }
+        Straight { number: self.straights - 1, times: times.into() }
     }
 }
 
@@ -240,7 +240,7 @@ pub fn has_open_step(of: &Loop, scop: &Scop) -> bool {
 /// Of all the blocks, as if every condition on counters held.
 fn straight_times(pieces: &[Piece]) -> Times {
     let of_piece = |piece: &Piece| match piece {
-        Piece::Straight(straight) => straight.times,
+        Piece::Straight(straight) => *straight.times,
         Piece::If { then, .. } => straight_times(then),
         Piece::Sweep(_) | Piece::Parallel { .. } => Times::default(),
     };

@@ -36,6 +36,9 @@ impl Around<'_> {
     }
 }
 
+/// A store and a load, each with its place in the block.
+type Pair<'b> = ((usize, &'b Recipe), (usize, &'b Recipe));
+
 /// The recipe `to` waits for `from` of so many iterations before, and `delay` cycles more.
 #[derive(Clone, Copy)]
 struct Edge {
@@ -68,7 +71,7 @@ pub fn chains(block: &Block, latencies: &[f64], arounds: &[Around], family: &Lat
     let mut running = slot_edges(block);
     let mut still = pairs.clone();
     for (level, around) in arounds.iter().rev().take(LEVELS).enumerate() {
-        let through_memory = |pairs: &[((usize, &Recipe), (usize, &Recipe))]| -> Vec<Edge> {
+        let through_memory = |pairs: &[Pair]| -> Vec<Edge> {
             let edges = pairs.iter().filter_map(|&((from, store), (to, load))| {
                 let (distance, is_whole) = meeting(store, load, around, from < to)?;
                 let delay = if is_whole { family.forwarding } else { family.failed_forwarding };

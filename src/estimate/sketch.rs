@@ -31,7 +31,7 @@ pub enum Piece {
 pub struct Straight {
     /// Tells the pieces of one sketch apart, so that each is fetched once.
     pub number: usize,
-    pub times: Times,
+    pub times: Box<Times>,
 }
 
 pub struct Sweep {

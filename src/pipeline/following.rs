@@ -41,7 +41,7 @@ impl Walk<'_> {
             return 1;
         };
         let imported = self.stages.import(import).and_then(|proposal| {
-            self.generate(&proposal).map_err(|(_, refusal)| refusal.cause.reason)?;
+            self.generate(&proposal).map_err(|(_, reason)| reason)?;
             self.report(&import.nests, None, Ok(&proposal));
             Ok(())
         });
@@ -53,7 +53,7 @@ impl Walk<'_> {
     pub fn obey(&mut self, file: &ScriptFile, scop: Option<&Scop>) -> Result<Result<Proposal, Refusal>, String> {
         let proposal = self.stages.obey(file, scop)?;
         if let Some(proposal) = &proposal {
-            self.generate(proposal).map_err(|(line, refusal)| file.at(line, &refusal.cause.reason))?;
+            self.generate(proposal).map_err(|(line, reason)| file.at(line, &reason))?;
         }
         let leaves_inner_loops =
             file.script.versions.iter().any(|version| version.settings().kept == Some(Kept::Outer));

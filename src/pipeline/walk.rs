@@ -137,8 +137,8 @@ impl Walk<'_> {
         }
     }
 
-    /// All versions or none. A refusal comes with the line of its version in a user's script.
-    pub fn generate(&mut self, proposal: &Proposal) -> Result<(), (usize, Refusal)> {
+    /// All versions or none. The reason for none comes with the line of its version in a user's script.
+    pub fn generate(&mut self, proposal: &Proposal) -> Result<(), (usize, String)> {
         let (stages, Regions { generated, audits, .. }) = (&self.stages, &mut self.regions);
         let before = (generated.len(), audits.len());
         let mut add = |build: &Build| {
@@ -148,7 +148,10 @@ impl Walk<'_> {
             }
             Ok(())
         };
-        let outcome = proposal.builds.iter().try_for_each(|build| add(build).map_err(|refusal| (build.at, refusal)));
+        let outcome = proposal
+            .builds
+            .iter()
+            .try_for_each(|build| add(build).map_err(|refusal: Refusal| (build.at, refusal.cause.reason)));
         if outcome.is_err() {
             // Each gate calls the versions before it.
             generated.drain(before.0..).rev().for_each(drop);
@@ -158,7 +161,9 @@ impl Walk<'_> {
     }
 
     fn generated(&mut self, outcome: Result<Proposal, Refusal>) -> Result<Proposal, Refusal> {
-        outcome.and_then(|proposal| self.generate(&proposal).map_err(|(_, refusal)| refusal).map(|()| proposal))
+        outcome.and_then(|proposal| {
+            self.generate(&proposal).map_err(|(_, reason)| Refusal::of_whole(reason)).map(|()| proposal)
+        })
     }
 
     /// Both as one region, if they stream the same array and do so faster together.

@@ -39,12 +39,15 @@ fn a_known_range_leaves_no_version_for_other_sizes() {
 #[test]
 fn further_versions_leave_a_function_room_for_its_later_nests() {
     let folder = Folder::new();
-    let nest = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) for (int k = 0; k < n; k++)
-                  c[i * n + j] += a[i * n + k] * b[k * n + j];
+    let nest = "for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) for (int k = 0; k < p; k++)
+                  c[i * n + j] += a[i * p + k] * b[k * n + j];
                 other();\n";
     folder.write(
         "many.c",
-        format!("void other(void); void many(int n, float *a, float *b, float *c) {{ {} }}", nest.repeat(14)),
+        format!(
+            "void other(void); void many(int m, int n, int p, float *a, float *b, float *c) {{ {} }}",
+            nest.repeat(14)
+        ),
     );
     let text = folder.run(&format!("polynest explain many.c -- {AVX2}")).out;
     let nests: Vec<_> = text.split("\n\n").filter(|nest| nest.contains(": transformed")).collect();
