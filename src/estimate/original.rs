@@ -138,7 +138,11 @@ impl<'p> Sketcher<'p> {
         let added = if has_rare_path { Work::default() } else { added };
         let added = added + self.divisions(body, census, 1);
         let is_branchless = census.branches == 0;
-        std::array::from_fn(|at| body.times[if is_branchless { 0 } else { at }] + added.into())
+        std::array::from_fn(|at| {
+            // As much of what is added lies behind the branches as of the rest.
+            let own = body.times[if is_branchless { 0 } else { at }];
+            own + (added * (own.work.instructions / body.times[0].work.instructions.max(1.0)).min(1.0)).into()
+        })
     }
 
     fn vector_times(&self, body: &Body, compiled: &Compiled) -> Times {

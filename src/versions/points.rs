@@ -17,6 +17,8 @@ const STRIDES: [f64; 8] = [0.414_214, 0.732_051, 0.236_068, 0.645_751, 0.316_625
 const LONGEST_EVEN_LENGTH: i64 = 32;
 const ALIGNED_SHARE: f64 = 0.2;
 const SHORT_LENGTHS: [i64; 4] = [1, 3, 7, 24];
+const THIN_LENGTHS: [i64; 3] = [2, 3, 5];
+const MOST_CORNERED_DIMENSIONS: usize = 4;
 /// The most that a neighbour of a point has each length longer or shorter, as a factor.
 const NEIGHBOURHOOD: f64 = 4.0;
 
@@ -68,7 +70,24 @@ pub fn spread(ranges: &[Range]) -> Vec<Lengths> {
         ranges.iter().enumerate().map(length).collect()
     };
     let count = (POINTS_PER_DIMENSION * ranges.len()).min(MOST_POINTS);
-    (0..4 * count).map(point).filter(|point| is_plausible(point)).take(count).chain(axes(ranges)).collect()
+    (0..4 * count)
+        .map(point)
+        .filter(|point| is_plausible(point))
+        .take(count)
+        .chain(axes(ranges))
+        .chain(corners(ranges))
+        .collect()
+}
+
+/// Some dimensions very long and the others very short, where a candidate for large volumes is at its worst.
+fn corners(ranges: &[Range]) -> Vec<Lengths> {
+    let corner = |(longs, short): (u32, i64)| {
+        let long =
+            |range: &Range| ordinary((range.greatest as f64).powf(f64::from(longs.count_ones()).powf(-0.5)) as i64);
+        ranges.iter().enumerate().map(|(at, range)| if longs >> at & 1 == 1 { long(range) } else { short }).collect()
+    };
+    let all = if ranges.len() <= MOST_CORNERED_DIMENSIONS { (1 << ranges.len()) - 1 } else { 0 };
+    (1..all).flat_map(|longs| THIN_LENGTHS.map(|short| (longs, short))).map(corner).collect()
 }
 
 /// Typical lengths but for one short one. With many dimensions, hardly any other sample is as ordinary as these.

@@ -1,6 +1,7 @@
 // A parallel nest runs from several threads with small stacks at once, from an OpenMP team, and in a forked child.
 // FLAGS: -fopenmp
 // OPTIONS: --force --count-runs --parallel
+// RUNS: listed
 // IR: @GOMP_parallel
 #include "guard/runs.h"
 #include <pthread.h>

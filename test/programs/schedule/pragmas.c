@@ -33,7 +33,7 @@ KERNEL void scalar(int n, double *restrict out, const double *in) {
 }
 
 KERNEL void row_sums(int m, int n, const float *matrix, const float *in, float *out) {
-  // REMARK: jammed
+  // MISSED: a pragma lets LLVM vectorize it
   for (int i = 0; i < m; i++) {
     float total = 0;
 #pragma omp simd reduction(+ : total)

@@ -2,6 +2,7 @@
 // TARGETS: native x86-64-v3
 // OPTIONS: --force --l3-size=2M
 // OPTIONS: --force --l3-size=2M --tile-size=5 --parallel
+// RUNS: listed
 #include "data.h"
 
 KERNEL void waves(int steps, int m, int n, double *u, double *v) {
