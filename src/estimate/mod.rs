@@ -101,6 +101,7 @@ impl Estimate {
                 // Threads bring their own nearest caches, and share the way to memory.
                 let moving = moving / (serial / computing).clamp(1.0, overheads.traffic_gain);
                 let start = if is_cold && computing != serial { overheads.runtime_start } else { 0.0 };
+                let start = start + if is_cold && !self.is_original { overheads.page_fault } else { 0.0 };
                 let once = instructions * fetch + start + if is_pooled { overheads.slot + faults } else { 0.0 };
                 prices.overlapped(computing, moving) + once
             };

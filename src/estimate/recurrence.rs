@@ -95,24 +95,34 @@ pub fn chains(block: &Block, latencies: &[f64], arounds: &[Around], family: &Lat
             time.carried[level] = pace(block, latencies, [in_registers, &through_memory(&pairs)].concat());
         }
     }
-    if block.recipes.iter().any(|recipe| recipe.kind == Kind::LanesBelow) {
-        let array = |recipe: &Recipe| recipe.memory().map(|memory| memory.access.array);
-        let waits = |around: &Around| {
-            let stores: Vec<_> = accesses(true).filter(|(_, store)| overhangs_next_row(store, around)).collect();
-            let next_load = |&(at, store): &(usize, &Recipe)| {
-                accesses(false).position(|(to, load)| to > at && array(load) == array(store))
-            };
-            let mut loads: Vec<_> = stores.iter().map(next_load).collect();
-            loads.dedup();
-            // A scalar of the same row is read again after each store.
-            let rereads = accesses(false)
-                .any(|(_, load)| !load.is_vector() && stores.iter().any(|(_, it)| array(it) == array(load)));
-            (loads.len() + usize::from(rereads)) as f64 * family.overhang
-        };
-        let first = arounds.iter().rev().take(LEVELS).map(waits).enumerate().find(|(_, cycles)| *cycles > 0.0);
-        first.into_iter().for_each(|(level, cycles)| time.blocked[level] = cycles);
+    Time { blocked: blocked(block, arounds, family.overhang + time.latency), ..time }
+}
+
+/// For each loop, how long its iterations wait behind masked stores, where each such wait takes so many cycles.
+fn blocked(block: &Block, arounds: &[Around], wait: f64) -> [f64; LEVELS] {
+    let (mut cycles, all) = ([0.0; LEVELS], || block.recipes.iter().enumerate());
+    if all().all(|(_, recipe)| recipe.kind != Kind::LanesBelow) {
+        return cycles;
     }
-    time
+    let reads = |load: &Recipe, store: &Recipe| {
+        !load.is_store() && load.memory().map(|it| it.access.array) == store.memory().map(|it| it.access.array)
+    };
+    for (level, around) in arounds.iter().rev().take(LEVELS).enumerate() {
+        let stores: Vec<_> = all().filter(|(_, it)| it.is_store() && overhangs_next_row(it, around)).collect();
+        if stores.is_empty() {
+            continue;
+        }
+        // Jammed rows wait for each other whenever the block runs.
+        let next_load = |&(at, store): &(usize, &Recipe)| all().position(|(to, load)| to > at && reads(load, store));
+        let mut inside: Vec<_> = stores.iter().filter_map(next_load).collect();
+        inside.dedup();
+        cycles[0] += inside.len() as f64 * wait;
+        // A scalar of the same row is read again after each store.
+        let rereads = all().any(|(_, load)| !load.is_vector() && stores.iter().any(|(_, store)| reads(load, store)));
+        cycles[level] += if rereads { 2.0 * wait } else { wait };
+        break;
+    }
+    cycles
 }
 
 /// A load waits for a masked store even where it meets only lanes that are switched off. Those at the end of a row cover

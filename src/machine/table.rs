@@ -73,7 +73,7 @@ pub struct Latencies {
     pub forwarding: f64,
     /// The same for a load that straddles the store, or follows a masked one, and so waits until it retires.
     pub failed_forwarding: f64,
-    /// From one masked store to the next, where a load in between has to wait for the first.
+    /// From a masked store to a load that meets only lanes of it that are switched off.
     pub overhang: f64,
     /// A function such as `exp`.
     pub call: f64,
@@ -150,7 +150,7 @@ pub struct Overheads {
     pub subfunction: f64,
     /// What a guard spends on each row of a table whose rows are in order, with registers of 16 bytes.
     pub surveyed_row: f64,
-    /// Touching a page of scratch for the first time.
+    /// Touching a page of scratch or of code for the first time.
     pub page_fault: f64,
     /// Starting and joining two threads for one parallel loop.
     pub fork: f64,
