@@ -228,6 +228,16 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// Blocks of pivots take many more statements, and pay only on large arrays. So they are one candidate more.
+    pub fn search_in_blocks(&mut self, has_threads: bool) {
+        let Stages { target, reserves, options, .. } = self.stages;
+        let (target, sizes) = (&target.limited(self.bits, false), &Guesses::new(self.scop, has_threads));
+        draw(if has_threads { &reserves.threads } else { &reserves.shapes }, options.budget, |solver| {
+            let offer = self.proposer.search_in_blocks(Goal { target, has_threads, ..self.goal(sizes, solver) });
+            offer.ok().flatten().into_iter().for_each(|offer| self.add(offer, solver));
+        });
+    }
+
     /// Adds the search's best where loops may run on threads, and the source's loops on threads.
     pub fn search_with_threads(&mut self) {
         let target = &self.stages.target.limited(self.bits, false);

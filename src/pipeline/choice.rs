@@ -56,9 +56,11 @@ impl Stages<'_> {
         let source = unchanged.schedule.clone();
         field.add(unchanged, solver);
         field.search_without_fusion();
+        field.search_in_blocks(false);
         field.search_other_shapes();
         if self.options.parallel && self.target.has_threads {
             field.search_with_threads();
+            field.search_in_blocks(true);
         }
         let refusal = refusal(&field, &source);
         if field.candidates.iter().all(Candidate::is_futile) {

@@ -19,6 +19,7 @@ impl Stages<'_> {
         let baseline = field.baseline(unchanged.schedule.clone(), &fresh()).ok()?;
         field.add(unchanged, &fresh());
         field.search_without_fusion();
+        field.search_in_blocks(false);
         field.search_other_shapes();
         let at_values = |values: &Vec<(String, i64)>| {
             let known =

@@ -7,18 +7,21 @@ use super::guess::Guesses;
 use super::parallel::Threading;
 use super::realize::{Schedule, realize};
 use super::scope::Scope;
-use super::script::steps::{Partials, Privatize};
+use super::script::steps::{Block, Partials, Privatize};
 use super::script::{Declared, Draft, Line, Names, Subject, tidied};
 use super::search::Search;
 use super::{Setback, loosen};
 use crate::isl::{Failure, Solver};
-use crate::math::Polyhedron;
+use crate::math::{LoopId, Polyhedron};
 use crate::options::Options;
 use crate::scop::Scop;
 use crate::target::Target;
 
 /// Private copies cost scratch and code, so an order that needs them must promise this much over the source's.
 const WORTHWHILE_LOOSENING: f64 = 1.15;
+
+/// Pivots that the far rows go through at once. Their copies grow with it, and the passes over memory shrink.
+const PIVOTS_IN_A_BLOCK: i64 = 16;
 
 pub struct Offer {
     pub schedule: Schedule,
@@ -57,13 +60,15 @@ struct Start {
     /// The sizes that a script is applied at, whatever the search had in mind, since it must give the same loops again.
     guesses: Guesses,
     root: Scope,
+    blocks: Option<LoopId>,
 }
 
 impl Start {
     fn new(source: &Scop, scop: Scop, lines: Vec<Line>, solver: &Solver) -> Result<Self, Failure> {
         let (names, dependences) = (Names::new(source, &scop, &Declared::default()), dependences(&scop, solver)?);
         let guesses = Guesses::new(&scop, false);
-        Ok(Self { root: Scope::whole(&scop, &dependences, &guesses), scop, names, lines, dependences, guesses })
+        let root = Scope::whole(&scop, &dependences, &guesses);
+        Ok(Self { root, scop, names, lines, dependences, guesses, blocks: None })
     }
 
     fn privatized(source: &Scop, solver: &Solver) -> Result<Option<Self>, Setback> {
@@ -71,6 +76,14 @@ impl Start {
         let names = Names::new(source, source, &Declared::default()).arrays;
         let arrays = arrays.into_iter().filter_map(|array| names.name(array).cloned()).collect();
         Ok(Self::new(source, scop, vec![Line::new(Privatize { arrays })], solver).ok())
+    }
+
+    fn blocked(source: &Scop, size: i64, solver: &Solver) -> Result<Option<Self>, Setback> {
+        let Some(pivot) = loosen::pivot_loop(source, solver)? else { return Ok(None) };
+        let Some((scop, blocks)) = loosen::blocked(source, pivot, size, solver)? else { return Ok(None) };
+        let name = Names::new(source, source, &Declared::default()).of_loop(pivot);
+        let lines = vec![Line::new(Block { name, size })];
+        Ok(Some(Self { blocks: Some(blocks), ..Self::new(source, scop, lines, solver)? }))
     }
 
     fn with_partials(&self, source: &Scop, solver: &Solver) -> Option<Self> {
@@ -141,11 +154,19 @@ impl<'a> Proposer<'a> {
         }
     }
 
+    /// The best schedule over blocks of pivots, if the nest has a pivot row that is also overwritten.
+    pub fn search_in_blocks(&self, goal: Goal) -> Result<Option<Offer>, Setback> {
+        let size = self.options.tile_size.map_or(PIVOTS_IN_A_BLOCK, i64::from).min(Block::LARGEST);
+        let Some(blocked) = Start::blocked(&self.source.scop, size, goal.solver)? else { return Ok(None) };
+        self.searching(&blocked, goal, |chooser| chooser.best(goal.most_cycles))
+    }
+
     /// The best schedule at the guessed sizes, or the source's with a note on what has stopped the search.
     pub fn first(&self, target: &Target, has_threads: bool, solver: &Solver) -> Result<Offer, Setback> {
         let sizes = &Guesses::new(&self.source.scop, has_threads);
         let goal = Goal { target, sizes, has_threads, fuses: true, most_cycles: f64::INFINITY, solver };
-        let note = match self.search(goal) {
+        let blocked = self.options.force.then(|| self.search_in_blocks(goal).ok().flatten()).flatten();
+        let note = match blocked.map_or_else(|| self.search(goal), |offer| Ok(Some(offer))) {
             Ok(Some(offer)) => return Ok(offer),
             Err(setback) if setback.is_internal() => return Err(setback),
             other => other.err(),
@@ -158,7 +179,7 @@ impl<'a> Proposer<'a> {
         let (model, subject) = (Model::new(&start.scop, target, sizes), &start.subject(target, sizes, solver));
         let model = Model { has_threads, is_cold: self.is_cold, ..model };
         let mut search = Search::new(model, subject, self.options);
-        search.fuses = goal.fuses;
+        (search.fuses, search.blocks) = (goal.fuses && start.blocks.is_none(), start.blocks);
         work(&Chooser { start, model, search: &search, options: self.options, solver })
     }
 }

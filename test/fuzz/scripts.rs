@@ -41,9 +41,9 @@ fn edited(text: &str, salt: u64) -> String {
     let random = &mut Random::new(salt ^ u64::from_str_radix(&fingerprint, 16).expect("a fingerprint is a number"));
     let mut lines: Vec<_> = body.lines().map(|line| line.trim().to_owned()).collect();
     lines.retain(|line| !line.starts_with("when") && !line.starts_with("keep"));
-    let settings = lines
-        .iter()
-        .take_while(|line| ["budget", "vectors", "privatize", "partials"].iter().any(|it| line.starts_with(it)));
+    let settings = lines.iter().take_while(|line| {
+        ["budget", "vectors", "privatize", "partials", "block"].iter().any(|it| line.starts_with(it))
+    });
     let settings = lines.drain(..settings.count()).collect::<Vec<_>>().join("\n");
     let version = |random: &mut Random| {
         let steps = if random.chance(40) { words.mutated(random, lines.clone()) } else { words.steps(random, 0) };

@@ -2,10 +2,10 @@
 //!
 //! The parts depend on the loop alone and are combined in order, so the number of threads never changes a result.
 
-use crate::math::{Affine, Constraint, LoopId, Var};
+use crate::math::{Affine, Var};
 use crate::plain::{Constant, Intrinsic};
 use crate::schedule::operands::reorderable_update;
-use crate::scop::{Access, ArrayId, Binary, Body, Node, Op, Scop, Statement, Storage};
+use crate::scop::{Access, ArrayId, Binary, Body, Node, Op, Scop, Statement};
 
 /// The iterations of a loop with no loop inside that make one part.
 const CHUNK: i64 = 4096;
@@ -31,7 +31,7 @@ fn divide(scop: &Scop, array: ArrayId) -> Option<Scop> {
 
     let mut scop = scop.clone();
     if scop.statements[scop.inside(outermost)].iter().all(|statement| statement.loops.len() == 1) {
-        outermost = chunk(&mut scop, outermost);
+        outermost = scop.chunk(outermost, CHUNK);
     }
     // A part for an iteration without updates would touch the cell where the source does not.
     let domain = scop.statements[at].domain.project_exactly(&|var| var == Var::Iter(outermost) || var.is_param())?;
@@ -73,25 +73,4 @@ fn combination(operation: &Op, store: &Node) -> Option<(Op, Option<Constant>)> {
         _ => return None,
     };
     Some((operation.clone(), neutral))
-}
-
-/// Puts a loop over chunks around an outermost loop, and returns it.
-fn chunk(scop: &mut Scop, counter: LoopId) -> LoopId {
-    let (chunks, inside) = (scop.add_loop_like(counter), scop.inside(counter));
-    let var = Var::Iter(counter);
-    let position = Affine::from(Var::Iter(chunks)) * CHUNK + var;
-    for statement in &mut scop.statements[inside] {
-        statement.loops.insert(0, chunks);
-        let within = [Constraint::at_most(0, var), Constraint::less(var, CHUNK)];
-        statement.domain = statement.domain.substitute(var, &position).with(within);
-        statement.body = statement.body.map(&|other| (other == var).then(|| position.clone()));
-        for access in statement.body.nodes.iter_mut().filter_map(Node::access_mut) {
-            if matches!(scop.arrays[access.array.0].storage, Storage::Variable(_))
-                && access.subscripts.first() == Some(&position)
-            {
-                access.subscripts.splice(..1, [Var::Iter(chunks).into(), var.into()]);
-            }
-        }
-    }
-    chunks
 }

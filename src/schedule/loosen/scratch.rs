@@ -122,7 +122,7 @@ fn is_filled_first(scop: &Scop, array: ArrayId, private: &[LoopId], solver: &Sol
 }
 
 /// Puts a copy of a loop after it for its iterations from `last` on, and returns the statements of the original.
-fn peel(scop: &mut Scop, peeled: LoopId, last: &Affine) -> std::ops::Range<usize> {
+pub(super) fn peel(scop: &mut Scop, peeled: LoopId, last: &Affine) -> std::ops::Range<usize> {
     let (originals, is_last) = (scop.inside(peeled), Constraint::at_most(last, Var::Iter(peeled)));
     let mut copies: Vec<Statement> = scop.statements[originals.clone()].to_vec();
     let (mut loops, mut variables) = (FxHashMap::default(), FxHashMap::default());
@@ -132,7 +132,8 @@ fn peel(scop: &mut Scop, peeled: LoopId, last: &Affine) -> std::ops::Range<usize
         }
         for access in copy.body.nodes.iter_mut().filter_map(Node::access_mut) {
             let is_private = access.subscripts.iter().any(|subscript| subscript.mentions(Var::Iter(peeled)));
-            if let (Storage::Variable(ty), true) = (scop[access.array].storage.clone(), is_private) {
+            let is_local = || uses(scop, access.array).all(|(user, _)| originals.contains(&user.0));
+            if let (Storage::Variable(ty), true) = (scop[access.array].storage.clone(), is_private && is_local()) {
                 let name = scop[access.array].name.clone();
                 access.array = *variables.entry(access.array).or_insert_with(|| scop.add_variable(name, ty));
             }

@@ -18,7 +18,7 @@ impl Search<'_> {
     /// The draft, with tiles around each run of its parts that passes on a bulky variable, where that pays.
     pub(super) fn confined(&self, scope: &Cursor, candidate: Candidate) -> Candidate {
         let bulky = Scratch::of(&self.model, candidate.draft.tree(), &scope.bands).bulky;
-        if bulky.is_empty() {
+        if bulky.is_empty() || self.blocks.is_some() {
             return candidate;
         }
         let mut parts = candidate.draft.into_parts();

@@ -53,6 +53,8 @@ impl Search<'_> {
         }
         self.wavefronts(scope, axes, offer);
         let vectors = axes.iter().rev().filter(|axis| self.lanes_along(scope, axis) > 1 && scope.is_independent(axis));
+        // Transposing the thin pieces beside a block of pivots would take most of the code that a nest may have.
+        let vectors = vectors.filter(|axis| self.blocks.is_none() || self.is_contiguous(scope, axis));
         for vector in vectors.map(Some).chain([None]) {
             let lanes = vector.map_or_else(|| self.lanes(scope), |vector| self.lanes_along(scope, vector));
             let jams = axes.iter().rev().filter(|&axis| Some(axis) != vector).map(Some);

@@ -59,6 +59,8 @@ pub struct Search<'a> {
     is_wary: Cell<bool>,
     /// Whether statements that could have loops of their own may share them.
     pub fuses: bool,
+    /// A loop over blocks of pivots. It stays around all of its statements, so that their copies last for one block.
+    pub blocks: Option<crate::math::LoopId>,
     root: Cursor,
     /// The cycles that each instruction of new code has to save.
     instruction_price: f64,
@@ -93,6 +95,7 @@ impl<'a> Search<'a> {
             reserve: Cell::new(solver.remaining() / 2),
             is_wary: Cell::new(false),
             fuses: true,
+            blocks: None,
             instruction_price: root.count() * BUILD_PRICE,
             root,
             open_splits: Cell::new(0),
@@ -185,6 +188,11 @@ impl<'a> Search<'a> {
         if self.is_exhausted() || self.is_cold(scope) || scope.main().free.is_empty() {
             return Some(self.costed(scope, self.plain(scope)?));
         }
+        if let Some(axis) =
+            scope.source_axis().filter(|_| self.blocks.is_some_and(|it| scope.main().free.contains(&it)))
+        {
+            return Some(self.costed(scope, self.then_best(scope, self.enter_each(scope, &[&axis]))?));
+        }
         let components = scope.components();
         if components.len() == 1 {
             return self.group(scope).map(|best| self.confined(scope, best));
@@ -259,6 +267,9 @@ impl<'a> Search<'a> {
         _ = self.solver.charge(scope.links.len() * OPERATIONS_PER_LINK);
         if self.is_exhausted() || self.is_cold(scope) || scope.main().free.is_empty() {
             return Some(self.costed(scope, self.plain(scope)?));
+        }
+        if self.blocks.is_some_and(|it| scope.main().free.contains(&it)) && scope.source_axis().is_some() {
+            return self.schedule(scope);
         }
         let aligned = self.axes(scope);
         let legal: Vec<_> = aligned.iter().filter_map(|axis| axes::shifted(scope, axis)).collect();

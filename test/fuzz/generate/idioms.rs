@@ -140,6 +140,39 @@ impl Generator<'_> {
         })
     }
 
+    /// Three loops that update every element from those in the row and the column of a pivot.
+    pub(super) fn pivots(&mut self) -> Option<Statement> {
+        let array = *self.arrays_where(|array| array.rank == 2).first()?;
+        let update = |generator: &mut Self| {
+            let (cell, [k, i, j]) = (generator.element(array), [0, 1, 2].map(|at| generator.counters[at].0));
+            let at = |counters: [usize; 2]| {
+                let subscripts = counters.map(|own| Subscript::Index(Index::of(Atom::Name(own), 0))).into();
+                Place::Element(Element { subscripts, ..cell.clone() })
+            };
+            let ty = cell.ty.arithmetic();
+            let operands = [[i, k], [k, j]].map(|counters| Expression::Read(at(counters)));
+            let term = Expression::Apply(generator.operation(ty, &[Add]), operands.into());
+            let mut body = vec![generator.fold(at([i, j]), ty, Some(term))];
+            body.extend(generator.random.chance(20).then(|| generator.assignment()));
+            body
+        };
+        let around = |generator: &mut Self, inner: Loop| {
+            let mut body = vec![Statement::For(inner)];
+            if generator.random.chance(25) {
+                body.insert(generator.random.below(2), generator.assignment());
+            }
+            body
+        };
+        let rows = |generator: &mut Self| {
+            let columns = generator.for_loop(update);
+            around(generator, columns)
+        };
+        Some(Statement::For(self.for_loop(|generator| {
+            let rows = generator.for_loop(rows);
+            around(generator, rows)
+        })))
+    }
+
     /// Clears `errno`, calls what may set it, and records it.
     pub(super) fn watch_errno(&mut self) -> Vec<Statement> {
         let array = self.array_with(Role::Status).or(self.array_with(Role::Errno)).expect("it was declared");

@@ -13,6 +13,11 @@ impl Generator<'_> {
         if !self.is_in_helper && !self.counters.is_empty() && self.uses(Feature::Helpers, 80) {
             return self.calls();
         }
+        if let Some(nest) =
+            (self.counters.is_empty() && self.uses(Feature::Pivots, 80)).then(|| self.pivots()).flatten()
+        {
+            return vec![nest];
+        }
         if is_innermost && self.uses(Feature::Carries, 85) {
             return self.carry();
         }

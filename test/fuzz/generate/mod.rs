@@ -25,6 +25,7 @@ pub enum Feature {
     Swaps,
     Restores,
     Carries,
+    Pivots,
     Errno,
     Threads,
     Formulas,
@@ -35,7 +36,7 @@ pub enum Feature {
 }
 
 impl Feature {
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 17] = [
         Self::Helpers,
         Self::MixedTypes,
         Self::Exits,
@@ -45,6 +46,7 @@ impl Feature {
         Self::Swaps,
         Self::Restores,
         Self::Carries,
+        Self::Pivots,
         Self::Errno,
         Self::Threads,
         Self::Formulas,

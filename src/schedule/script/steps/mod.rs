@@ -122,6 +122,7 @@ macro_rules! steps {
 }
 
 // Declared outside the macro, where rustfmt finds them.
+mod block;
 mod budget;
 mod distribute;
 mod fuse;
@@ -159,6 +160,7 @@ steps! {
     parallel::Parallel,
     wavefront::Wavefront,
     privatize::Privatize,
+    block::Block,
     partials::Partials,
     vectors::Vectors,
     budget::Budget,
