@@ -2,7 +2,7 @@
 
 use crate::math::{LoopId, Var};
 use crate::plain::Intrinsic;
-use crate::scop::{ArrayId, Binary, Body, NodeId, Op};
+use crate::scop::{Access, ArrayId, Binary, Body, NodeId, Op};
 
 /// `reassoc` among the fast-math flags of LLVM's C interface.
 const REASSOCIATE: u32 = 1;
@@ -113,4 +113,14 @@ fn keeps_greatest_magnitude(body: &Body, value: NodeId, cell: NodeId) -> bool {
         },
         _ => false,
     }
+}
+
+/// Whether the statement loads a store's cell whatever the data, so that a register can stand for it even if the store is
+/// conditional.
+pub fn is_read_anyway(body: &Body, store: NodeId) -> bool {
+    let (ty, cell) = (body[store].ty, body[store].access());
+    let is_same = |load: &Access| cell.is_some_and(|cell| cell.is_same_place(load));
+    ty.fits_vectors()
+        && !ty.is_pointer()
+        && body.loads().any(|(id, load)| body[id].when.is_none() && body[id].ty == ty && is_same(load))
 }

@@ -7,7 +7,7 @@ use super::slope::rounded;
 use super::{Model, chain, traffic};
 use crate::machine::{Direction, Prices, Real, Scattered, Work};
 use crate::plain::{Lanes, Scalar};
-use crate::schedule::operands::widest_bytes;
+use crate::schedule::operands::{is_read_anyway, widest_bytes};
 use crate::schedule::tree::BandKind;
 use crate::scop::{Access, Hints, Node, NodeId, Op, Routine};
 
@@ -185,7 +185,9 @@ fn variation(site: &Site, block: &[Site]) -> Vec<Vec<bool>> {
         let is_cell = |id: NodeId| site.body.stores().any(|(_, stored)| Some(stored) == site.body[id].access());
         let reads_update = node.access().is_none() && node.inputs().any(|input| is_updated[input.0]);
         // A cell that stays put is kept in a register, so its store goes as often as its address changes.
-        let inputs: Vec<_> = if node.is_store() { node.inputs().skip(1).collect() } else { node.inputs().collect() };
+        let is_held = node.is_store() && site.vector().is_some() && is_read_anyway(site.body, NodeId(at));
+        let skipped = usize::from(node.is_store()) + usize::from(is_held && node.when.is_some());
+        let inputs: Vec<_> = node.inputs().skip(skipped).collect();
         let along =
             |depth| reads_update || site.moves(NodeId(at), depth) || inputs.iter().any(|input| varies[input.0][depth]);
         varies.push((0..site.path.len()).map(along).collect());

@@ -2,9 +2,11 @@
 
 use super::{Lowering, Obstacle};
 use crate::math::{Affine, Bound, Constraint, Coord, Polyhedron, Var};
+use crate::plain::Scalar;
 use crate::program::{Item, Loop, LoopKind, Run};
 use crate::schedule::dependence::collision;
-use crate::scop::{Body, Node, Storage};
+use crate::schedule::operands::is_read_anyway;
+use crate::scop::{Access, Body, Cast, Comparison, Node, Op, Storage};
 
 /// A strip around a loop, whose lanes are inside it.
 #[derive(Clone, Copy)]
@@ -78,6 +80,13 @@ impl Lowering<'_> {
                 .any(|own| [Var::Coord, Var::First, Var::Last, Var::Lane].iter().any(|kind| kind(own.coord) == var))
         };
         let runs = item.runs(known);
+        // Scalar code does better with a branch. A cell that is also stored without a condition waits for that store.
+        let may_hold_conditionally = |body: &Body, store| {
+            let mut all = runs.iter().flat_map(|(run, _)| &run.body.nodes).filter(|node| node.is_store());
+            strips.iter().any(|strip| strip.is_vector)
+                && is_read_anyway(body, store)
+                && all.all(|other| other.when.is_some() || !is_same_cell(&body[store], other))
+        };
         for (run, domain) in &runs {
             for (id, access) in run.body.stores() {
                 let mentions = |strip: &Strip| {
@@ -93,7 +102,7 @@ impl Lowering<'_> {
                 };
                 let is_candidate = !matches!(self.scop[access.array].storage, Storage::Register(_))
                     && access.data_offset.is_none()
-                    && run.body[id].when.is_none()
+                    && (run.body[id].when.is_none() || may_hold_conditionally(&run.body, id))
                     && !access.subscripts.iter().any(|subscript| subscript.any_var(&is_inner))
                     && strips
                         .iter()
@@ -166,15 +175,36 @@ impl Lowering<'_> {
         }
         let mut nesting = strips.to_vec();
         nesting.sort_by_key(|strip| strip.is_vector);
-        [(cell, &register), (&register, cell)].map(|(from, to)| {
-            let run = Run {
-                guard: guard.clone(),
-                body: Body::copy(from.clone(), to.clone(), store.ty, store.location),
-                origin,
-            };
-            nesting.iter().rev().fold(Item::Run(run), |item, strip| Item::Lanes { of: strip.coord, body: vec![item] })
-        })
+        [Body::copy(cell.clone(), register.clone(), store.ty, store.location), written_back(&register, store)].map(
+            |body| {
+                let run = Run { guard: guard.clone(), body, origin };
+                nesting
+                    .iter()
+                    .rev()
+                    .fold(Item::Run(run), |item, strip| Item::Lanes { of: strip.coord, body: vec![item] })
+            },
+        )
     }
+}
+
+/// A cell that the source may never write is stored only if its bits have changed: it could be read-only, or read by
+/// another thread.
+fn written_back(register: &Access, store: &Node) -> Body {
+    let cell = store.access().expect("a store has an access");
+    if store.when.is_none() {
+        return Body::copy(register.clone(), cell.clone(), store.ty, store.location);
+    }
+    let mut body = Body::default();
+    let mut push = |op, operands: &[_], ty| body.push(Node::new(op, operands.to_vec(), ty, store.location));
+    let [new, old] = [register, cell].map(|from| push(Op::Load(from.clone()), &[], store.ty));
+    let bits = [new, old].map(|value| match store.ty.float_bits() {
+        Some(bits) => push(Op::Cast(Cast::BitCast), &[value], Scalar::Int(bits)),
+        None => value,
+    });
+    let differs = push(Op::Compare(Comparison::Ne), &bits, Scalar::BOOL);
+    let when = Some(push(Op::Freeze, &[differs], Scalar::BOOL));
+    body.push(Node { when, ..Node::new(Op::Store(cell.clone()), vec![new], store.ty, store.location) });
+    body
 }
 
 fn is_same_cell(store: &Node, other: &Node) -> bool {
