@@ -17,7 +17,7 @@ impl Check<'_> {
         for statement in &scop.statements {
             for (id, access) in statement.body.accesses() {
                 let node = &statement.body[id];
-                let is_in_memory = matches!(scop[access.array].storage, Storage::Memory(_) | Storage::Pair(_));
+                let is_in_memory = matches!(scop[access.array].storage, Storage::Memory(_) | Storage::Rotation(_));
                 if is_in_memory && node.when.is_none() && access.data_offset.is_none() {
                     let (loops, domain, access) = (statement.loops.clone(), statement.domain.clone(), access.clone());
                     sure.push((Visit { loops, sequence: 0, domain, access, bytes: node.bytes() }, node.is_store()));

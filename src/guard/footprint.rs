@@ -21,7 +21,7 @@ pub struct Touch {
     pub bytes: Option<Range<i64>>,
 }
 
-/// What is touched of an array, or of one buffer of a pair.
+/// What is touched of an array, or of one buffer of a rotation.
 pub struct Footprint<'a> {
     scop: &'a Scop,
     array: ArrayId,
@@ -67,7 +67,8 @@ pub fn touches(scop: &Scop, array: ArrayId) -> Vec<Touch> {
             ));
         }
     }
-    if scop.trace.restored.contains(&array) {
+    // A temporary that has been contracted is in no statement, but the model holds only if it stays apart.
+    if scop.trace.restored.contains(&array) || all.is_empty() && scop.trace.temporaries.contains(&array) {
         all.extend(source_writes(scop, array));
     }
     for LengthCheck { entry, minus, .. } in scop.length_checks().filter(|check| check.entry.access.array == array) {
@@ -87,7 +88,7 @@ pub fn source_writes(scop: &Scop, array: ArrayId) -> Vec<Touch> {
 }
 
 fn distinct(scop: &Scop, array: ArrayId, all: Vec<Touch>) -> Vec<Touch> {
-    let (buffers, mut touches) = (usize::from(matches!(scop[array].storage, Storage::Pair(_))), Vec::new());
+    let (buffers, mut touches) = (usize::from(matches!(scop[array].storage, Storage::Rotation(_))), Vec::new());
     for touch in all.into_iter().flat_map(|touch| touch.by_remainder(buffers)) {
         touches.extend((!touches.contains(&touch)).then_some(touch));
     }
@@ -95,11 +96,11 @@ fn distinct(scop: &Scop, array: ArrayId, all: Vec<Touch>) -> Vec<Touch> {
 }
 
 impl<'a> Footprint<'a> {
-    /// One footprint for an array in memory, two for a pair, and none for the new code's own arrays.
+    /// One footprint for an array in memory, one for each buffer of a rotation, and none for the new code's own arrays.
     pub fn of(scop: &'a Scop, array: ArrayId, touches: &[Touch]) -> Vec<Self> {
         let buffers = match scop[array].storage {
             Storage::Memory(_) => vec![None],
-            Storage::Pair(_) => vec![Some(0), Some(1)],
+            Storage::Rotation(ref all) => (0..all.len() as i64).map(Some).collect(),
             _ => Vec::new(),
         };
         let within = |buffer: Option<i64>, touch: &Touch| {

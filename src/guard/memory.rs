@@ -192,7 +192,7 @@ impl<'a> Memory<'a> {
             spared.dedup();
             spared.iter().try_for_each(|&id| self.planner.push(Step::Locate(id)))?;
 
-            let is_pair = matches!(scop[array].storage, Storage::Pair(_));
+            let rotates = matches!(scop[array].storage, Storage::Rotation(_));
             let picking = scop[array].dims.iter().rposition(|dim| dim.row_pointer_at.is_some()).map_or(0, |at| at + 1);
             for (buffer, levels) in (0..).zip(self.add_spans(array, &source_writes(scop, array))?) {
                 let Some(&spans) = levels.last() else { continue };
@@ -202,8 +202,8 @@ impl<'a> Memory<'a> {
                     visit.access.subscripts.truncate(picking);
                     visit
                         .domain
-                        .extend(Constraint::equal(&visit.access.subscripts[0], buffer).into_iter().filter(|_| is_pair));
-                    let row = visit.access.subscripts[is_pair.into()..].to_vec();
+                        .extend(Constraint::equal(&visit.access.subscripts[0], buffer).into_iter().filter(|_| rotates));
+                    let row = visit.access.subscripts[rotates.into()..].to_vec();
                     stops.push((visit, Stop::Write { row, spans, spared: spared.clone() }));
                 }
             }

@@ -83,7 +83,7 @@ impl Mentions {
         scop[array].dims.iter().for_each(|dim| self.affine(&dim.stride));
         match scop[array].storage {
             Storage::Memory(base) => self.all.extend([base]),
-            Storage::Pair(bases) => self.all.extend(bases),
+            Storage::Rotation(ref bases) => self.all.extend(bases),
             Storage::Scratch(bytes) => self.affine(&Var::Param(bytes).into()),
             Storage::Variable(_) | Storage::Register(_) => {}
         }

@@ -106,7 +106,7 @@ impl Spans {
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 enum Origin {
-    /// An array or one buffer of a pair, behind `depth` tables.
+    /// An array or one buffer of a rotation, behind `depth` tables.
     Array {
         array: ArrayId,
         buffer: Option<i64>,

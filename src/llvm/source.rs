@@ -77,6 +77,13 @@ impl Value {
         name.strip_prefix("this.").map_or(name.clone(), str::to_owned)
     }
 
+    /// Whether this is a constant integer, cast to a pointer.
+    pub fn is_constant_address(self) -> bool {
+        let is_cast =
+            unsafe { !LLVMIsAConstantExpr(self.0).is_null() && LLVMGetConstOpcode(self.0) == Opcode::LLVMIntToPtr };
+        is_cast && self.operand(0).as_int().is_some()
+    }
+
     /// Whether this is a local variable of fixed size, or a global one whose definition here is final.
     pub fn is_whole_object(self) -> bool {
         use inkwell::llvm_sys::LLVMLinkage::*;

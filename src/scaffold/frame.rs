@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use rustc_hash::FxHashMap;
 
 use super::pool;
-use crate::llvm::{Builder, Handles, Opcode, Value};
+use crate::llvm::{Builder, Handles, IntPredicate, Opcode, Value};
 use crate::math::{Affine, Bound, Constraint, ParamId, Polyhedron, Term, Var};
 use crate::plain::{Intrinsic, Location};
 use crate::scop::{Access, ArrayId, Scop, Storage};
@@ -131,10 +131,11 @@ impl<'a> Frame<'a> {
         memory
     }
 
-    /// Where an array starts; for a pair, its first buffer.
+    /// Where an array starts; for a rotation, its first buffer.
     pub fn base(&self, array: ArrayId) -> Value {
         match self.scop[array].storage {
-            Storage::Memory(base) | Storage::Pair([base, _]) => self.param(base),
+            Storage::Memory(base) => self.param(base),
+            Storage::Rotation(ref buffers) => self.param(buffers[0]),
             Storage::Scratch(_) => self.scratch[&array].start,
             Storage::Variable(_) | Storage::Register(_) => panic!("{} has no address", self.scop[array].name),
         }
@@ -150,9 +151,15 @@ impl<'a> Frame<'a> {
         let builder = &self.builder;
         let mut dims = self.scop[array].dims.iter().zip(subscripts);
         let mut pointer = self.base(array);
-        if let Storage::Pair([_, second]) = self.scop[array].storage {
-            let (_, pick) = dims.next().expect("a pair's first subscript picks a buffer");
-            pointer = builder.select(builder.differs(self.affine(pick), builder.index(0)), self.param(second), pointer);
+        if let Storage::Rotation(buffers) = &self.scop[array].storage {
+            let pick = self.affine(dims.next().expect("a rotation's first subscript picks a buffer").1);
+            for (before, &buffer) in (0..).zip(&buffers[1..]) {
+                pointer = builder.select(
+                    builder.compare(IntPredicate::LLVMIntUGT, pick, builder.index(before)),
+                    self.param(buffer),
+                    pointer,
+                );
+            }
         }
         let mut row = Vec::new();
         for (dim, subscript) in dims {
@@ -199,7 +206,7 @@ impl<'a> Frame<'a> {
     pub fn declare_arrays_apart(&mut self) {
         let (scop, context) = (self.scop, self.builder.context());
         let is_written = |array: ArrayId| {
-            !matches!(scop[array].storage, Storage::Memory(_) | Storage::Pair(_)) || scop.is_written(array)
+            !matches!(scop[array].storage, Storage::Memory(_) | Storage::Rotation(_)) || scop.is_written(array)
         };
         let written: Vec<_> = (0..scop.arrays.len()).map(ArrayId).map(is_written).chain([false]).collect();
         let scopes = context.alias_scopes(written.len());

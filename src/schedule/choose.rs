@@ -7,7 +7,7 @@ use super::guess::Guesses;
 use super::parallel::Threading;
 use super::realize::{Schedule, realize};
 use super::scope::Scope;
-use super::script::steps::{Block, Partials, Privatize};
+use super::script::steps::{Block, Contract, Partials, Privatize, Prune};
 use super::script::{Declared, Draft, Line, Names, Subject, tidied};
 use super::search::Search;
 use super::{Setback, loosen};
@@ -47,6 +47,8 @@ pub struct Proposer<'a> {
     /// With private copies, and with partial results as well.
     loose: Option<Start>,
     partial: Option<Start>,
+    /// Without what nothing reads: its temporaries in scratch, or a residual in the last step alone.
+    lean: Option<Start>,
     /// Whether the nest runs just once.
     pub is_cold: bool,
 }
@@ -86,6 +88,16 @@ impl Start {
         Ok(Some(Self { blocks: Some(blocks), ..Self::new(source, scop, lines, solver)? }))
     }
 
+    fn lean(source: &Scop, solver: &Solver) -> Result<Option<Self>, Setback> {
+        if let Some(scop) = loosen::pruned(source, solver)? {
+            return Ok(Self::new(source, scop, vec![Line::new(Prune)], solver).ok());
+        }
+        let Some((scop, arrays)) = loosen::contracted(source, &|_| true, solver)? else { return Ok(None) };
+        let names = Names::new(source, source, &Declared::default()).arrays;
+        let arrays = arrays.into_iter().filter_map(|array| names.name(array).cloned()).collect();
+        Ok(Self::new(source, scop, vec![Line::new(Contract { arrays })], solver).ok())
+    }
+
     fn with_partials(&self, source: &Scop, solver: &Solver) -> Option<Self> {
         let lines = self.lines.iter().cloned().chain([Line::new(Partials)]).collect();
         Self::new(source, loosen::with_partial_results(&self.scop)?, lines, solver).ok()
@@ -103,7 +115,7 @@ impl<'a> Proposer<'a> {
         let loose = Start::privatized(source, solver)?;
         let partial =
             options.parallel.then(|| loose.as_ref().unwrap_or(&plain.source).with_partials(source, solver)).flatten();
-        Ok(Self { loose, partial, ..plain })
+        Ok(Self { loose, partial, lean: Start::lean(source, solver)?, ..plain })
     }
 
     /// For the statements as they are.
@@ -113,6 +125,7 @@ impl<'a> Proposer<'a> {
             source: Start::new(source, source.clone(), Vec::new(), solver)?,
             loose: None,
             partial: None,
+            lean: None,
             is_cold: false,
         })
     }
@@ -137,6 +150,16 @@ impl<'a> Proposer<'a> {
 
     /// The best schedule, whose program may have other statements than the source; none if that is the source's own.
     pub fn search(&self, goal: Goal) -> Result<Option<Offer>, Setback> {
+        // Rows roll along a serial loop. Where they cannot, the whole temporary is too much scratch.
+        if let Some(start) = self.lean.as_ref().filter(|_| !goal.has_threads) {
+            match self.searching(start, goal, |chooser| chooser.best(goal.most_cycles)).map_err(Setback::of_search) {
+                Ok(Some(offer)) if !offer.schedule.tree.has_source_loops(&offer.schedule.model) => {
+                    return Ok(Some(offer));
+                }
+                Err(setback) if setback.is_internal() => return Err(setback),
+                _ => {}
+            }
+        }
         let loosened = self.partial.as_ref().filter(|_| goal.has_threads).or(self.loose.as_ref()).map(|loose| {
             self.searching(loose, goal, |chooser| {
                 let source = chooser.search.source().ok_or(Setback::Shapeless)?;
@@ -199,7 +222,7 @@ impl Chooser<'_> {
         let Some(mut draft) = self.search.best().filter(pays) else { return Ok(None) };
         let note = self.search.is_exhausted().then_some(Setback::Solver(Failure::OverBudget));
         let mut idle = self.search.idle_sizes(draft.tree())?;
-        if !idle.is_empty() {
+        if !self.search.are_degenerate(&idle) {
             let Some(dense) = self.search.best_dense().filter(pays) else { return Ok(None) };
             (idle, draft) = (self.search.idle_sizes(dense.tree())?, dense);
         }

@@ -65,7 +65,7 @@ impl Space {
         let mut wishes: Vec<(i64, i64, Affine, LoopId)> = Vec::new();
         for statement in &scop.statements {
             let sweeps = statement.loops.iter().filter(|&&counter| matches!(role(scop, counter), Role::Sweep)).count();
-            for &counter in &statement.loops {
+            for &counter in statement.loops.iter().filter(|&&counter| !is_block(scop, counter)) {
                 let usual = LENGTH_BY_RANK[rank.min(LENGTH_BY_RANK.len() - 1)];
                 let (typical, greatest) = match role(scop, counter) {
                     Role::Window => (WINDOW_LENGTH, if rank <= 1 { usual } else { LONGEST_WINDOW }),
@@ -186,6 +186,13 @@ impl Guesses {
         true
     }
 
+    /// A guess for a stride or a place, which the chosen sizes may limit.
+    fn within_context(&self, scop: &Scop, var: Var, chosen: &[ParamId]) -> i64 {
+        let is_open = |other| !matches!(other, Var::Param(param) if chosen.contains(&param));
+        let limits = scop.context.upper_bounds(var).into_iter().filter(|most| !most.any_var(&is_open));
+        limits.map(|most| most.evaluate(&|var| self.value(var))).fold(LENGTH_BY_RANK[2], i64::min)
+    }
+
     /// Gives the parameters from `first` on, such as strides, values that suit the `chosen` ones.
     fn derive(&mut self, scop: &Scop, first: usize, chosen: &[ParamId]) {
         let in_domains = OnceCell::new();
@@ -199,8 +206,14 @@ impl Guesses {
             self.0[at] = match &param.source {
                 Source::Product(a, b) => a.evaluate(&value).saturating_mul(b.evaluate(&value)).min(LARGEST_VALUE),
                 Source::Extremum(bound) => bound.evaluate(&value),
-                _ if is_in_domain(at) => continue,
-                _ => LENGTH_BY_RANK[2],
+                _ if is_in_domain(at) => {
+                    let limits = scop.context.lower_bounds(Var::Param(ParamId(at))).into_iter();
+                    let is_holder = |limit: &Affine| {
+                        limit.terms().iter().all(|&(_, factor)| factor > 0) && !limit.terms().is_empty()
+                    };
+                    limits.filter(is_holder).map(|least| least.evaluate(&value)).fold(self.0[at], i64::max)
+                }
+                _ => self.within_context(scop, Var::Param(ParamId(at)), chosen),
             };
         }
     }
@@ -222,6 +235,18 @@ fn written_spans(statement: &Statement, counter: LoopId) -> Vec<Affine> {
         if written.is_empty() { bounds(&shadow, var) } else { written }
     });
     differences(&uppers, &lowers)
+}
+
+/// Whether a loop covers a block of constant length at a given place. Its other bounds then only cut that block.
+fn is_block(scop: &Scop, counter: LoopId) -> bool {
+    let var = Var::Iter(counter);
+    scop.statements.iter().any(|Statement { domain, .. }| {
+        let given = |ends: Vec<Affine>| {
+            ends.into_iter().filter(|end| end.is_invariant() && end.as_constant().is_none()).collect::<Vec<_>>()
+        };
+        let spans = differences(&given(domain.upper_bounds(var)), &given(domain.lower_bounds(var)));
+        spans.iter().any(|span| span.as_constant().is_some_and(|span| span > WINDOW_LENGTH))
+    })
 }
 
 pub fn differences(uppers: &[Affine], lowers: &[Affine]) -> Vec<Affine> {

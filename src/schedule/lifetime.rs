@@ -1,6 +1,6 @@
 //! How long a tree keeps each copy of an expanded scalar alive.
 
-use super::tree::{Band, Tree};
+use super::tree::{Band, BandKind, Tree};
 use crate::math::{Affine, LoopId, Var};
 use crate::scop::{Access, StmtId};
 
@@ -48,4 +48,15 @@ pub fn lifetime<'t>(mut tree: &'t Tree, counters: &[LoopId], users: &[StmtId]) -
             _ => return (above, tree),
         }
     }
+}
+
+/// How many values of a variable's subscript are alive at once, if that moves in step with the loop that `tree` starts
+/// with. Values so far apart are used in different iterations, and may share their place.
+pub fn rolling_window(tree: &Tree, uses: &[(StmtId, &Access)], dim: usize) -> Option<i64> {
+    let Tree::Band(band, _) = tree else { return None };
+    let is_across_rows = matches!(band.kind, BandKind::Serial | BandKind::Tile | BandKind::Jam) && !band.is_parallel;
+    let lead = |(user, access): &(StmtId, &Access)| (&access.subscripts[dim] - band.axis.position(*user)).as_constant();
+    let leads = uses.iter().map(lead).collect::<Option<Vec<_>>>()?;
+    let window = leads.iter().max()? - leads.iter().min()? + band.step;
+    (is_across_rows && dim + 1 < uses[0].1.subscripts.len()).then_some(window)
 }

@@ -3,6 +3,7 @@
 use super::alignment::{assume_usual_lower_bounds, rebase_counters};
 use super::flow::{Layout, USUAL_STEPS};
 use super::memory::{Memory, assume_independence};
+use super::points::assume_points_in_grid;
 use super::premises::Premises;
 use super::scalars::build_statements;
 use super::symbolic::Reader;
@@ -42,6 +43,7 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
     reader.check_row_loads()?;
     rebase_counters(&memory.arrays, &mut statements);
     assume_usual_lower_bounds(&mut reader.premises, &memory.arrays, &statements)?;
+    assume_points_in_grid(&mut reader.premises, &statements)?;
     let used: Vec<_> = statements.iter().flat_map(|it| it.body.accesses()).map(|(_, access)| access.array).collect();
     assume_independence(reader, &memory, |array| used.contains(&array) || memory.restored.contains(&array))?;
     let handles = &reader.analyses.handles;
@@ -49,6 +51,7 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
     let trace = Trace {
         accesses: memory.source_accesses(&reader.flow, handles),
         restored: memory.restored.clone(),
+        temporaries: memory.temporaries(reader),
         preloaded: preloaded.map(|it| (handles.value_ref(it.load), it.value)).collect(),
         starts: std::mem::take(&mut reader.flow.starts),
         branches: std::mem::take(&mut reader.flow.branches),

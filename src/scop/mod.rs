@@ -14,6 +14,7 @@ mod lift;
 mod memory;
 mod model;
 mod names;
+mod points;
 mod premises;
 mod rejection;
 mod scalars;

@@ -78,8 +78,8 @@ pub struct Array {
 pub enum Storage {
     /// The program's memory, at a pointer parameter.
     Memory(ParamId),
-    /// Two buffers. The first subscript, 0 or 1, picks one; its stride is unused.
-    Pair([ParamId; 2]),
+    /// Two or more buffers that take turns. The first subscript, from 0, picks one; its stride is unused.
+    Rotation(Vec<ParamId>),
     /// A scalar of the source, with one copy per iteration of the loops in which it is private: every access has
     /// the counters of those same outermost loops as its subscripts, and then any of its own, if it stands for an
     /// array. No copy is read before it is written.
@@ -131,9 +131,9 @@ impl Array {
         self.dims.iter().filter(|dim| dim.row_pointer_at.is_some()).count()
     }
 
-    /// The number of dimensions, not counting the one that picks a buffer of a pair.
+    /// The number of dimensions, not counting the one that picks a buffer of a rotation.
     pub fn rank(&self) -> usize {
-        self.dims.len() - usize::from(matches!(self.storage, Storage::Pair(_)))
+        self.dims.len() - usize::from(matches!(self.storage, Storage::Rotation(_)))
     }
 }
 

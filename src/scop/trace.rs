@@ -12,6 +12,8 @@ pub struct Trace {
     pub accesses: Vec<SourceAccess>,
     /// The arrays of which the statements leave out a store, since it puts back what is there.
     pub restored: Vec<ArrayId>,
+    /// The arrays that nothing reads after the region.
+    pub temporaries: Vec<ArrayId>,
     /// The loads that a parameter stands for.
     pub preloaded: Vec<(ValueRef, ParamId)>,
     pub starts: Vec<Start>,

@@ -11,7 +11,7 @@ use crate::scop::{Access, Array, Node, Storage};
 /// The bytes between two accesses whose subscripts differ by `steps`, unless a pointer has to be looked up between.
 pub fn distance(array: &Array, steps: &[i64]) -> Option<Affine> {
     let after_rows = array.dims.iter().rposition(|dim| dim.row_pointer_at.is_some()).map_or(0, |last| last + 1);
-    let first_linear = after_rows.max(matches!(array.storage, Storage::Pair(_)).into());
+    let first_linear = after_rows.max(matches!(array.storage, Storage::Rotation(_)).into());
     let is_linear = steps.iter().take(first_linear).all(|&step| step == 0);
     is_linear
         .then(|| array.dims.iter().zip(steps).fold(Affine::default(), |sum, (dim, &step)| sum + &dim.stride * step))

@@ -105,9 +105,9 @@ impl<'a> Memory<'a> {
             let index = point.affine(subscript);
             element = if is_source { mix(element, index + 1) } else { 0 };
             address = match array.dims.get(at) {
-                // The copies of a variable, and the buffers of a pair, lie anywhere.
+                // The copies of a variable, and the buffers of a rotation, lie anywhere.
                 None => mix(address, index + 1),
-                Some(_) if at == 0 && matches!(array.storage, Storage::Pair(_)) => mix(1, (index != 0).into()) << 6,
+                Some(_) if at == 0 && matches!(array.storage, Storage::Rotation(_)) => mix(1, index) << 6,
                 Some(dim) => {
                     let reached = address.wrapping_add(index.wrapping_mul(self.arrays[id.0].strides[at]));
                     if dim.row_pointer_at.is_some() { self.row(id, reached, is_source)? } else { reached }
@@ -226,7 +226,8 @@ impl<'a> Memory<'a> {
     /// Whether the plan has left in the program's memory what the source has.
     pub fn compare(&self) -> Result<(), Fault> {
         for (at, (own, array)) in self.arrays.iter().zip(&self.scop.arrays).enumerate() {
-            if own.is_written && matches!(array.storage, Storage::Memory(_) | Storage::Pair(_)) {
+            let is_kept = own.is_written && !self.scop.trace.temporaries.contains(&ArrayId(at));
+            if is_kept && matches!(array.storage, Storage::Memory(_) | Storage::Rotation(_)) {
                 own.by_address.values().try_for_each(|cell| agree(ArrayId(at), cell.expected, cell.actual))?;
             }
         }

@@ -5,7 +5,7 @@
 use super::Model;
 use crate::math::{Affine, LoopId, Var};
 use crate::schedule::guess::differences;
-use crate::schedule::lifetime::{copy_counters, divides_copies, holds_copies, lifetime};
+use crate::schedule::lifetime::{copy_counters, divides_copies, holds_copies, lifetime, rolling_window};
 use crate::schedule::operands::depends_on;
 use crate::schedule::tree::{Band, Tree};
 use crate::scop::{Access, ArrayId, StmtId, Storage};
@@ -88,11 +88,13 @@ impl Scratch {
         let mut users: Vec<_> = uses.iter().map(|&(user, _)| user).collect();
         users.dedup();
         let (counters, (user, access)) = (copy_counters(uses), uses[0]);
+        let mut alive = None;
         match above.iter().position(|band| !holds_copies(band, &counters, &users)) {
             Some(outlived) => above.truncate(outlived),
             None => {
                 let (inner, below) = lifetime(tree, &counters, &users);
                 above.extend(inner);
+                alive = Some(below);
                 if divides_copies(below, &counters, &users) {
                     for side in below.children() {
                         let own: Vec<_> = uses.iter().copied().filter(|&(user, _)| side.contains(user)).collect();
@@ -106,6 +108,9 @@ impl Scratch {
         }
         let copies = counters.iter().map(|&counter| counter_length(model, user, counter, &above));
         let elements = (counters.len()..access.subscripts.len()).filter_map(|dim| {
+            if let Some(rows) = alive.and_then(|below| rolling_window(below, uses, dim)) {
+                return Some(Length { guessed: rows as f64, grows: false });
+            }
             let lengths = uses.iter().map(|&(user, access)| span(model, user, &access.subscripts[dim]));
             lengths.max_by(|a, b| a.guessed.total_cmp(&b.guessed))
         });

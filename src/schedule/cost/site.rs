@@ -100,7 +100,7 @@ impl<'a> Site<'a> {
 /// The bytes between neighbours along one dimension. An expanded variable is laid out in the order of its loops.
 pub fn dim_bytes(array: &Array, access: &Access, dim: usize, guesses: &Guesses) -> i64 {
     match array.dims.get(dim) {
-        Some(_) if dim == 0 && matches!(array.storage, Storage::Pair(_)) => FAR_BYTES,
+        Some(_) if dim == 0 && matches!(array.storage, Storage::Rotation(_)) => FAR_BYTES,
         Some(found) if found.row_pointer_at.is_some() => FAR_BYTES,
         Some(found) => found.stride.evaluate(&|var| guesses.value(var)),
         None if dim + 1 == access.subscripts.len() => array.element_bytes,

@@ -3,6 +3,7 @@
 //! Where one iteration of a loop touches less than a cache holds, the whole loop brings each line in once.
 
 use num_traits::Zero;
+use rustc_hash::FxHashSet;
 
 use super::Model;
 use super::site::{Site, dim_bytes};
@@ -20,6 +21,8 @@ const ALLOCATION_BYTES: f64 = 16.0;
 const WAY_BYTES: f64 = 4096.0;
 const CROWDED_ALIGNMENT: f64 = 512.0;
 const AWAITED_FACTOR: f64 = 6.0;
+/// The prefetchers follow this many times as many rows of several arrays as of one.
+const SHARED_STREAMS_FACTOR: f64 = 1.5;
 
 /// Accesses that sweep over about the same elements.
 struct Sweep<'a> {
@@ -259,6 +262,16 @@ fn is_streamed(model: &Model, site: &Site, node: NodeId) -> bool {
         .filter(|&depth| site.path[depth].is_strip() && is_jump(depth))
         .map(|depth| site.path[depth].step as f64)
         .product();
+    // The rows of all arrays that a strip takes apart share the prefetchers.
+    let is_parted = |&(id, _): &(NodeId, _)| {
+        let jumps =
+            |depth: usize| site.path[depth].is_strip() && rounded(site.stride(model, id, depth)).abs() > CACHE_LINE;
+        streams > 1.0 && !site.is_packed[id.0] && site.points().any(jumps)
+    };
+    let parted: FxHashSet<_> = site.body.accesses().filter(is_parted).map(|(_, access)| access.array).collect();
+    if streams * parted.len() as f64 > SHARED_STREAMS_FACTOR * memory.streams {
+        return false;
+    }
     for depth in site.points().filter(|&depth| site.moves(node, depth)).collect::<Vec<_>>().into_iter().rev() {
         if !is_jump(depth) && site.extent(depth, depth) * stride(depth) >= memory.shortest_stream * CACHE_LINE {
             break;

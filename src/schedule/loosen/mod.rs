@@ -2,7 +2,9 @@
 
 mod partial;
 mod pivots;
+mod residuals;
 mod scratch;
+mod temporaries;
 
 use crate::isl::{Failure, Solver};
 use crate::math::{Affine, Constraint, LoopId, Var};
@@ -10,7 +12,9 @@ use crate::plain::Scalar;
 use crate::scop::{Array, ArrayId, Node, Scop, Storage};
 pub use partial::with_partial_results;
 pub use pivots::{blocked, pivot_loop};
+pub use residuals::pruned;
 pub use scratch::privatized;
+pub use temporaries::contracted;
 
 impl Scop {
     fn add_variable(&mut self, name: String, ty: Scalar) -> ArrayId {

@@ -48,7 +48,7 @@ pub fn privatized(
     Ok(Some((scop, found.iter().map(|reused| reused.array).collect())))
 }
 
-fn uses(scop: &Scop, array: ArrayId) -> impl Iterator<Item = (StmtId, &Node)> + Clone {
+pub(super) fn uses(scop: &Scop, array: ArrayId) -> impl Iterator<Item = (StmtId, &Node)> + Clone {
     let nodes =
         (0..scop.statements.len()).map(StmtId).flat_map(|own| scop[own].body.nodes.iter().map(move |node| (own, node)));
     nodes.filter(move |(_, node)| node.access().is_some_and(|access| access.array == array))
@@ -100,7 +100,12 @@ fn reused(scop: &Scop, array: ArrayId, solver: &Solver) -> Result<Option<Reused>
 }
 
 /// Whether every load comes after a store to its element in the same iteration of the `private` loops.
-fn is_filled_first(scop: &Scop, array: ArrayId, private: &[LoopId], solver: &Solver) -> Result<bool, Failure> {
+pub(super) fn is_filled_first(
+    scop: &Scop,
+    array: ArrayId,
+    private: &[LoopId],
+    solver: &Solver,
+) -> Result<bool, Failure> {
     for (reader, load) in uses(scop, array).filter(|(_, node)| !node.is_store()) {
         let mut unfilled = vec![scop[reader].domain.map(&as_sink).intersect(&scop.context)];
         for (writer, store) in uses(scop, array).filter(|(_, node)| node.is_store()) {

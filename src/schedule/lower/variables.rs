@@ -1,15 +1,16 @@
 //! Contracts each expanded scalar to the copies that the schedule keeps alive at once.
 
-use std::ops::Range;
-
 use super::storage::Extent;
 use super::{Job, Lowering, Obstacle};
 use crate::math::{Affine, LoopId, Polyhedron, Var};
 use crate::plain::Scalar;
 use crate::program::{Item, Run};
-use crate::schedule::lifetime::{copy_counters, divides_copies, lifetime};
+use crate::schedule::lifetime::{copy_counters, divides_copies, lifetime, rolling_window};
 use crate::schedule::tree::{Band, BandKind, Tree};
 use crate::scop::{Access, ArrayId, Body, StmtId, Storage};
+
+/// The subscripts to which each use of a variable adds its own last ones, each with the length at which it rolls over.
+type Tail = Vec<(usize, Option<i64>)>;
 
 impl Lowering<'_> {
     /// Rewrites the jobs' accesses to variables, and returns what must run last to hand over live-out values.
@@ -27,8 +28,9 @@ impl Lowering<'_> {
             for access in jobs.iter_mut().flat_map(|job| &mut job.body.nodes).filter_map(|node| node.access_mut()) {
                 if access.array == variable {
                     let own = std::mem::replace(access, placed.clone()).subscripts;
-                    for (index, own) in access.subscripts[tail.clone()].iter_mut().rev().zip(own.iter().rev()) {
-                        *index = &*index + own;
+                    for (&(dim, window), own) in tail.iter().rev().zip(own.iter().rev()) {
+                        let index = &access.subscripts[dim] + own;
+                        access.subscripts[dim] = window.map_or(index.clone(), |window| index.modulo(window));
                     }
                 }
             }
@@ -40,14 +42,14 @@ impl Lowering<'_> {
         Ok(epilogue)
     }
 
-    /// The access that stands for a variable, and those of its subscripts to which each use adds its own last ones.
+    /// The access that stands for a variable.
     fn place(
         &mut self,
         tree: &Tree,
         uses: &[(StmtId, &Access)],
         ty: Scalar,
         users: &[StmtId],
-    ) -> Result<Option<(Access, Range<usize>)>, Obstacle> {
+    ) -> Result<Option<(Access, Tail)>, Obstacle> {
         let original = uses[0].1;
         let mut counters = copy_counters(uses);
         let tail_dims = counters.len()..original.subscripts.len();
@@ -71,6 +73,7 @@ impl Lowering<'_> {
                 && users.iter().any(|user| is_written(user) && node.contains(*user))
         });
         let name = self.scop[original.array].name.clone();
+        let windows: Vec<_> = tail_dims.clone().map(|dim| rolling_window(below, uses, dim)).collect();
         let mut tail = 0..0;
         let placed = if counters.is_empty() && tail_dims.is_empty() && !is_written_by_threads {
             self.register(name, ty, strips.iter().map(|strip| Var::Lane(strip.coord).into()).collect())
@@ -86,10 +89,10 @@ impl Lowering<'_> {
                 counters.iter().map(|&counter| self.extent(counter, users, &above)).collect::<Result<Vec<_>, _>>()?;
             let first = counters.iter().filter(|&&counter| wideness(counter) == 0).count();
             tail = first..first + tail_dims.len();
-            for (at, dim) in tail.clone().zip(tail_dims) {
+            for ((at, dim), window) in tail.clone().zip(tail_dims).zip(&windows) {
                 let values: Vec<_> =
                     uses.iter().map(|&(user, access)| (user, access.subscripts[dim].clone())).collect();
-                let (least, length) = self.span(&values)?;
+                let (least, length) = window.map_or_else(|| self.span(&values), |rows| Ok((0.into(), rows.into())))?;
                 extents.insert(at, Extent { index: -least, length });
             }
             for strip in strips {
@@ -107,6 +110,6 @@ impl Lowering<'_> {
             self.scratch(name, ty, &extents, true)
         };
         self.private.extend(above.iter().any(|band| band.is_parallel).then_some(placed.array));
-        Ok(Some((placed, tail)))
+        Ok(Some((placed, tail.zip(windows).collect())))
     }
 }

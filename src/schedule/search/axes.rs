@@ -45,7 +45,7 @@ impl Search<'_> {
                     matches.iter().filter(|found| found.2 == at).map(|found| Affine::from(Var::Iter(found.3)));
                 let var = Var::Iter(main.free[at]);
                 let ends = main.instances.lower_bounds(var).into_iter().chain(main.instances.upper_bounds(var));
-                let positions = ends.filter(Affine::is_invariant).chain(counters);
+                let positions = ends.filter(Affine::is_invariant).chain(counters).chain(self.meetings(axis, part));
                 let place = |position| Placement { statement: part.statement, position, counter: None };
                 let feasible = positions.map(place).filter(|place| self.is_feasible(scope, axis, place));
                 let found = feasible
@@ -54,6 +54,23 @@ impl Search<'_> {
             }
         }
         axes.into_iter().map(|axis| Axis(axis.into())).collect()
+    }
+
+    /// The positions at which the statements on an axis pass the fixed rows that another touches.
+    fn meetings(&self, axis: &[Placement], part: &Part) -> Vec<Affine> {
+        let mut positions = Vec::new();
+        for place in axis.iter().filter(|place| place.counter.is_some()) {
+            for (_, theirs) in self.scop[place.statement].body.stores() {
+                let own = self.scop[part.statement].body.accesses().filter(|(_, mine)| mine.array == theirs.array);
+                for (fixed, moving) in own.flat_map(|(_, mine)| mine.subscripts.iter().zip(&theirs.subscripts)) {
+                    let position = fixed - moving + &place.position;
+                    if fixed.is_invariant() && position.is_invariant() && !positions.contains(&position) {
+                        positions.push(position);
+                    }
+                }
+            }
+        }
+        positions
     }
 
     /// Axes that may go in any order, with the longest strides first. Nests that differ only in the order of such loops

@@ -26,7 +26,7 @@ use super::script::steps::LARGEST_TILE;
 use super::script::{Cursor, Draft, Subject};
 use super::tree::{Axis, BandKind, Tree};
 use crate::isl::Solver;
-use crate::math::{Coord, Polyhedron};
+use crate::math::{Affine, Coord, Polyhedron};
 use crate::options::Options;
 use crate::scop::{Scop, StmtId, Storage};
 
@@ -46,6 +46,9 @@ const BUILD_PRICE: f64 = 6e-6;
 const OPERATIONS_PER_NODE: usize = 20;
 /// The same for measuring one dependence along a few axes.
 const OPERATIONS_PER_LINK: usize = 100;
+/// A grid of this size is all border, and one of the other has a bulk.
+const DEGENERATE_SIZE: i64 = 2;
+const LONG_SIZE: i64 = 100;
 
 pub struct Search<'a> {
     scop: &'a Scop,
@@ -130,7 +133,16 @@ impl<'a> Search<'a> {
     }
 
     fn is_admitted(&self, scope: &Scope, tree: &Tree) -> bool {
-        !self.is_wary.get() || self.idle_sizes_in(scope, tree).is_ok_and(|sizes| sizes.is_empty())
+        !self.is_wary.get() || self.idle_sizes_in(scope, tree).is_ok_and(|sizes| self.are_degenerate(&sizes))
+    }
+
+    /// Whether a loop that is taken to be long has next to no iteration at all these sizes, so that they are no loss.
+    pub fn are_degenerate(&self, sizes: &[Polyhedron]) -> bool {
+        let is_stunted = |set: &Polyhedron, size| {
+            let is_tiny = |most: &Affine| most.as_constant().is_some_and(|most| most <= DEGENERATE_SIZE);
+            self.model.guesses.value(size) >= LONG_SIZE && set.upper_bounds(size).iter().any(is_tiny)
+        };
+        sizes.iter().all(|set| set.vars().into_iter().any(|size| is_stunted(set, size)))
     }
 
     /// Makes a draft the best so far if it is clearly cheaper.

@@ -41,7 +41,12 @@ impl Search<'_> {
     fn belong_together(&self, scope: &Scope, first: &[StmtId], second: &[StmtId]) -> bool {
         let (both, first, second) = (scope.only(&[first, second].concat()), scope.only(first), scope.only(second));
         let Some(axis) = both.source_axis() else { return both.main().free.is_empty() };
-        if !both.allows(&axis) {
+        // Statements at different fixed places, as on opposite borders, never run in the same iteration.
+        let are_apart = scope.bands.iter().any(|band| {
+            let [own, other] = [&first, &second].map(|side| band.axis.of(side.main().statement));
+            (own.counter.is_none() || other.counter.is_none()) && own.position != other.position
+        });
+        if are_apart || !both.allows(&axis) {
             return false;
         }
         if both.main().free.len() > 1 {

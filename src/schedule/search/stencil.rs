@@ -2,6 +2,7 @@
 
 use super::Search;
 use super::axes::skewed;
+use crate::math::Var;
 use crate::schedule::script::{Cursor, Draft};
 use crate::schedule::tree::{Axis, BandKind};
 
@@ -9,6 +10,8 @@ const STEPS_PER_TILE: [i64; 4] = [4, 8, 16, 32];
 /// Tiles across the rows: short ones where a further loop runs inside them, and otherwise long ones.
 const PLANE_TILES: [i64; 2] = [16, 32];
 const ROW_TILES: [i64; 2] = [512, 1024];
+/// In widths of a tile.
+const LONGEST_DRIFT: i64 = 2;
 const STENCIL_REACH: i64 = 16;
 const JAMMED_ROWS: [i64; 2] = [1, 4];
 /// Rows in a tile that only serves to give each thread a piece of a sweep.
@@ -54,9 +57,15 @@ impl Search<'_> {
             inner = self.enter(&inner, &rows, jammed, if jammed == 1 { BandKind::Serial } else { BandKind::Jam })?;
             self.then_plain(scope, self.enter_each(&inner, &[time]))
         };
+        let main = scope.main().statement;
+        let drift =
+            |axis: &Axis| time.of(main).counter.map_or(0, |own| axis.position(main).coefficient(Var::Iter(own)));
         let jams = if self.rows_share_loads(scope, &rows) { &JAMMED_ROWS[..] } else { &JAMMED_ROWS[..1] };
         for crossing in [None].into_iter().chain(crossings) {
-            for steps in STEPS_PER_TILE.into_iter().take_while(|_| !self.is_exhausted()) {
+            // A tile that drifts far beyond its own width keeps nothing of its first steps, and only needs more cache.
+            let stays =
+                |steps: i64| crossing.is_none_or(|(axis, length)| steps * drift(axis) <= LONGEST_DRIFT * length);
+            for steps in STEPS_PER_TILE.into_iter().take_while(|&steps| !self.is_exhausted() && stays(steps)) {
                 jams.iter().for_each(|&jammed| offer(tiled(crossing, steps, jammed)));
             }
         }

@@ -42,9 +42,9 @@ pub struct Point {
 pub enum Base {
     Integer,
     Param(ParamId),
-    /// The first of two pointers where `turn` is even, else the second.
-    Pair {
-        buffers: [ParamId; 2],
+    /// The pointer whose number is the remainder of `turn` by their count.
+    Rotation {
+        buffers: Vec<ParamId>,
         turn: Polynomial,
     },
     /// The pointer that lies at this address.
@@ -130,7 +130,7 @@ impl Algebraic for Point {
     fn polynomials<'a>(&'a self, all: &mut Vec<&'a Polynomial>) {
         all.push(&self.offset);
         match &self.base {
-            Base::Pair { turn, .. } => all.push(turn),
+            Base::Rotation { turn, .. } => all.push(turn),
             Base::Row(entry) => entry.polynomials(all),
             _ => {}
         }
@@ -138,11 +138,11 @@ impl Algebraic for Point {
 
     fn substitute(&self, var: Var, value: &Polynomial) -> Option<Self> {
         let base = match &self.base {
-            Base::Pair { buffers, turn } => {
+            Base::Rotation { buffers, turn } => {
                 let turn = turn.substitute(var, value)?;
                 match turn.as_constant() {
-                    Some(turn) => Base::Param(buffers[turn.rem_euclid(2) as usize]),
-                    None => Base::Pair { buffers: *buffers, turn },
+                    Some(turn) => Base::Param(buffers[turn.rem_euclid(buffers.len() as i128) as usize]),
+                    None => Base::Rotation { buffers: buffers.clone(), turn },
                 }
             }
             Base::Row(entry) => Base::Row(Rc::new(entry.substitute(var, value)?)),

@@ -1,16 +1,19 @@
 //! Switches. LLVM makes them of chains of tests too, such as those for the first rows of a stencil.
 
 use super::Edge;
-use crate::llvm::{Block, Opcode};
-use crate::math::Polyhedron;
-use crate::scop::symbolic::Reader;
+use crate::llvm::{Block, Opcode, Value};
+use crate::math::{Polyhedron, Term};
+use crate::scop::symbolic::{Reader, View};
 use crate::scop::{Hazard, Reason, Rejection};
 
 /// A switch of more cases than this is left to run.
 const MOST_CASES: usize = 8;
+/// So is one that would cut a statement into more parts than this.
+const MOST_BORDER_PARTS: usize = 12;
 
 impl Reader<'_> {
-    /// Within a statement a switch becomes selects. One that picks among loops has to cut the domain.
+    /// Within a statement a switch becomes selects. One that picks among loops has to cut the domain, and one on a
+    /// counter cuts off borders.
     pub(super) fn switch(&mut self, block: Block, domain: &[Polyhedron]) -> Result<Vec<Edge>, Rejection> {
         let layout = self.layout;
         let mut targets = block.successors();
@@ -25,7 +28,9 @@ impl Reader<'_> {
             let [first, second] = [pair[0], pair[1]].map(|to| layout.loops_after(to));
             first.len() != second.len() || first.iter().any(|of| !second.contains(of))
         });
-        let Some(parts) = picks_loops.then(|| self.parts_by_case(block, domain)).transpose()?.flatten() else {
+        let cuts = picks_loops || self.is_counter(block.terminator().operand(0));
+        let parts = cuts.then(|| self.parts_by_case(block, domain)).transpose()?.flatten();
+        let Some(parts) = parts.filter(|parts| picks_loops || parts.len() <= MOST_BORDER_PARTS) else {
             self.flow.data_branches.push(block);
             return Ok(targets.into_iter().map(|to| Edge { to, domain: domain.to_vec() }).collect());
         };
@@ -37,6 +42,12 @@ impl Reader<'_> {
             Ok(Edge { to, domain: self.premises.coalesce(own.collect())? })
         };
         targets.into_iter().map(edge).collect()
+    }
+
+    /// Whether a selector is a sum of counters and sizes.
+    pub fn is_counter(&mut self, selector: Value) -> bool {
+        let value = self.symbolic(selector, View::Wrapping).and_then(|value| value.single()?.offset.as_affine());
+        value.is_some_and(|it| !it.is_invariant() && it.terms().iter().all(|(term, _)| matches!(term, Term::Var(_))))
     }
 
     /// Disjoint parts of the domain, each with the block that follows there; nothing if that depends on data.

@@ -95,7 +95,7 @@ pub fn assume_independence(
 fn objects_of(reader: &Reader, array: &Array) -> Option<Vec<Value>> {
     let bases = match &array.storage {
         Storage::Memory(base) => std::slice::from_ref(base),
-        Storage::Pair(bases) => bases,
+        Storage::Rotation(bases) => &bases[..],
         _ => &[],
     };
     bases.iter().map(|&base| reader.premises.object(base).filter(|_| array.tables() == 0)).collect()
@@ -104,7 +104,7 @@ fn objects_of(reader: &Reader, array: &Array) -> Option<Vec<Value>> {
 fn usages<'m>(reader: &Reader, memory: &'m Memory, is_used: impl Fn(ArrayId) -> bool) -> Vec<Usage<'m>> {
     let mut usages = Vec::new();
     for (id, array) in memory.arrays.iter().enumerate().map(|(at, array)| (ArrayId(at), array)) {
-        if matches!(array.storage, Storage::Memory(_) | Storage::Pair(_)) && is_used(id) {
+        if matches!(array.storage, Storage::Memory(_) | Storage::Rotation(_)) && is_used(id) {
             let touches = |site: &&Site| site.pieces.iter().any(|(_, cell)| cell.access.array == id);
             let sites: Vec<_> = memory.sites.iter().filter(touches).collect();
             let is_written = sites.iter().any(|site| site.is_write);

@@ -15,7 +15,7 @@ const POINTER_BYTES: i64 = 8;
 pub struct Path<'a> {
     pub domain: &'a Polyhedron,
     pub storage: Storage,
-    /// For a pair of buffers, which one.
+    /// For buffers that take turns, which one.
     pub buffer: Option<Affine>,
     pub offsets: Vec<Polynomial>,
     pub size: i64,
@@ -38,7 +38,9 @@ impl<'a> Path<'a> {
         }
         let (storage, buffer) = match &at.base {
             Base::Param(base) => (Storage::Memory(*base), None),
-            Base::Pair { buffers, turn } => (Storage::Pair(*buffers), Some(turn.as_affine()?.modulo(2))),
+            Base::Rotation { buffers, turn } => {
+                (Storage::Rotation(buffers.clone()), Some(turn.as_affine()?.modulo(buffers.len() as i64)))
+            }
             _ => return None,
         };
         Some(Self { domain, storage, buffer, offsets, size })
@@ -68,7 +70,7 @@ pub fn shape_array(reader: &mut Reader, paths: &[&Path], scales: &[i64]) -> Resu
             let mut shifted =
                 |base: ParamId| reader.fixed_pointer(&Point { base: Base::Param(base), offset: shape.shift.clone() });
             storage = match storage {
-                Storage::Pair([a, b]) => shifted(a).zip(shifted(b)).map(|pair| Storage::Pair(pair.into())),
+                Storage::Rotation(all) => all.into_iter().map(shifted).collect::<Option<_>>().map(Storage::Rotation),
                 Storage::Memory(base) => shifted(base).map(Storage::Memory),
                 _ => None,
             }
@@ -95,7 +97,7 @@ pub fn shape_array(reader: &mut Reader, paths: &[&Path], scales: &[i64]) -> Resu
 
 fn name_of(premises: &Premises, storage: &Storage) -> String {
     match storage {
-        Storage::Pair([a, b]) => format!("{}_{}", premises[*a].name, premises[*b].name),
+        Storage::Rotation(all) => all.iter().map(|&own| &*premises[own].name).collect::<Vec<_>>().join("_"),
         Storage::Memory(base) => premises[*base].name.clone(),
         _ => String::new(),
     }
@@ -120,16 +122,17 @@ fn groups(paths: &[Path]) -> Vec<Vec<usize>> {
     groups.into_iter().map(|(_, members)| members).collect()
 }
 
-/// A buffer of a swapped pair that is also named directly is still part of that pair.
-fn join_pairs(paths: &mut [Path]) {
-    let pairs: Vec<_> = paths
+/// A buffer of a rotation that is also named directly is still part of that rotation.
+fn join_rotations(paths: &mut [Path]) {
+    let rotations: Vec<_> = paths
         .iter()
-        .filter_map(|path| if let Storage::Pair(pair) = path.storage { Some(pair) } else { None })
+        .filter_map(|path| if let Storage::Rotation(all) = &path.storage { Some(all.clone()) } else { None })
         .collect();
     for path in paths {
         let Storage::Memory(base) = path.storage else { continue };
-        if let Some(&pair) = pairs.iter().find(|pair| pair.contains(&base)) {
-            (path.storage, path.buffer) = (Storage::Pair(pair), Some(i64::from(pair[0] != base).into()));
+        if let Some((all, at)) = rotations.iter().find_map(|all| Some((all, all.iter().position(|&own| own == base)?)))
+        {
+            (path.storage, path.buffer) = (Storage::Rotation(all.clone()), Some((at as i64).into()));
         }
     }
 }
@@ -145,7 +148,7 @@ impl Memory {
                     .push(Path::new(domain, point, bytes_of(site.ty)).ok_or(Reason::UnknownBase.at(site.instruction))?);
             }
         }
-        join_pairs(&mut paths);
+        join_rotations(&mut paths);
         self.sites = found.iter().map(|found| found.site.clone()).collect();
         let mut pending = groups(&paths);
         pending.reverse();

@@ -27,7 +27,7 @@ pub struct ExtraLoop {
 pub fn is_same_array(a: &Base, b: &Base) -> bool {
     match (a, b) {
         (Base::Row(a), Base::Row(b)) => is_same_array(&a.base, &b.base),
-        (Base::Pair { buffers: a, .. }, Base::Pair { buffers: b, .. }) => a == b,
+        (Base::Rotation { buffers: a, .. }, Base::Rotation { buffers: b, .. }) => a == b,
         _ => a == b,
     }
 }

@@ -7,6 +7,7 @@ mod lengths;
 mod rows;
 mod shape;
 mod sites;
+mod temporaries;
 mod transfers;
 
 use rustc_hash::FxHashSet;

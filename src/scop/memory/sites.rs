@@ -101,7 +101,9 @@ pub fn locate(
     let mut points = Vec::new();
     for piece in domain {
         let resolved = reader.premises.resolve(&address.pointer, piece);
-        points.extend(resolved.map_err(|rejection| rejection.or_at(instruction.location()))?);
+        for (part, point) in resolved.map_err(|rejection| rejection.or_at(instruction.location()))? {
+            points.extend(reader.premises.unwrapped(part, point)?);
+        }
     }
     let site = Site {
         instruction,

@@ -145,6 +145,9 @@ impl Premises<'_> {
                 Some(value) => value,
                 None => self.in_rows(value, matches!(test, Test::NonNegative(_)))?,
             };
+            if !matches!(test, Test::NonNegative(_)) {
+                self.assume_within_border(&value, &domain)?;
+            }
             let (below, if_zero) = (vec![Constraint::less(&value, 0)], !matches!(test, Test::NonZero(_)));
             let cases = match test {
                 Test::NonNegative(_) => vec![(vec![Constraint::at_most(0, value)], true), (below, false)],

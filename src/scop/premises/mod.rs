@@ -1,6 +1,7 @@
 //! The parameters of a model in the making, what is assumed of them, and questions that take both into account.
 
 mod assuming;
+mod borders;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 

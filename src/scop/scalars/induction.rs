@@ -21,12 +21,16 @@ impl Expression<'_, '_, '_> {
         let base = match &point.base {
             Base::Integer => return Ok(self.polynomial(&point.offset, ty)),
             Base::Param(base) => self.operation(Op::Param(*base), &[], ty),
-            Base::Pair { buffers, turn } => {
-                let parity = Polynomial::of(turn.as_affine().ok_or(Reason::NotAffine.at(phi))?.modulo(2));
-                let sides = [self.polynomial(&parity, wide), self.integer(64, 0)];
-                let is_even = self.operation(Op::Compare(Comparison::Eq), &sides, Scalar::BOOL);
-                let [even, odd] = buffers.map(|buffer| self.operation(Op::Param(buffer), &[], ty));
-                self.operation(Op::Select, &[is_even, even, odd], ty)
+            Base::Rotation { buffers, turn } => {
+                let turn = turn.as_affine().ok_or(Reason::NotAffine.at(phi))?.modulo(buffers.len() as i64);
+                let turn = self.polynomial(&Polynomial::of(turn), wide);
+                let first = self.operation(Op::Param(buffers[0]), &[], ty);
+                (0..).zip(buffers).skip(1).fold(first, |other, (number, &buffer)| {
+                    let sides = [turn, self.integer(64, number)];
+                    let is_its_turn = self.operation(Op::Compare(Comparison::Eq), &sides, Scalar::BOOL);
+                    let own = self.operation(Op::Param(buffer), &[], ty);
+                    self.operation(Op::Select, &[is_its_turn, own, other], ty)
+                })
             }
             Base::Row(_) | Base::Probe(_) => return Err(Reason::UnknownBase.at(phi).into()),
         };

@@ -5,17 +5,19 @@ use rustc_hash::FxHashSet;
 use super::expression::Expression;
 use super::timeline::Iteration;
 use super::{Obstacle, Scalars};
-use crate::llvm::Value;
-use crate::plain::Scalar;
+use crate::llvm::{Opcode, Value};
+use crate::plain::{Intrinsic, Scalar};
 
-use crate::scop::memory::Site;
+use crate::scop::memory::{Cell, Site};
 use crate::scop::premises::MOST_PIECES;
-use crate::scop::{Binary, Cast, Node, NodeId, Op, Reason, Rejection, Statement};
+use crate::scop::{Binary, Body, Cast, Node, NodeId, Op, Reason, Rejection, Statement};
 
 const MOST_VARIABLES: usize = 96;
 const MOST_STATEMENTS: usize = 400;
 /// How many earlier statements a write may join to get at a value that they overwrite or compute.
 const MOST_JOINED: usize = 6;
+/// How far into a sum its term is looked for.
+const MOST_RESIDUAL_OPERATIONS: usize = 12;
 
 /// Adjacent writes, as one statement for each piece of their domain.
 struct Group {
@@ -79,6 +81,9 @@ impl Scalars<'_, '_> {
                 && flow[other.block].domain == flow[write.block].domain
         };
         let alike = groups.iter().rev().take_while(|group| group.writes.iter().all(is_alike)).take(MOST_JOINED).count();
+        if let Some(term) = groups[groups.len() - alike..].last().and_then(|last| self.residual_term(&write, last)) {
+            return Err(Obstacle::Unavailable(term));
+        }
         for start in (groups.len() - alike..groups.len()).rev() {
             let writes = groups[start..].iter().flat_map(|group| &group.writes).chain([&write]).cloned().collect();
             match self.group(writes, &groups[..start]) {
@@ -91,6 +96,26 @@ impl Scalars<'_, '_> {
             }
         }
         Ok(None)
+    }
+
+    /// What a sum over the whole grid takes from a relaxation in place. With a variable for that, the sum keeps its order
+    /// while the relaxation runs several rows at once.
+    fn residual_term(&self, write: &Site, last: &Group) -> Option<Value> {
+        let is_total = |cell: &Cell| cell.point.is_none() && cell.access.subscripts.len() + 2 <= write.loops.len();
+        let sum = write.value.filter(|sum| sum.is(Opcode::LLVMFAdd) || sum.calls(Intrinsic::FMulAdd))?;
+        let (_, computed) = last.statements.iter().find(|(statement, _)| updates_in_place(&statement.body))?;
+        let mut pending = Vec::from_iter(write.pieces.iter().all(|(_, cell)| is_total(cell)).then_some(sum));
+        for _ in 0..MOST_RESIDUAL_OPERATIONS {
+            let value = pending.pop()?;
+            if self.copied.contains(&value) || !self.reader.layout.defines(value) || value.is(Opcode::LLVMPHI) {
+                continue;
+            }
+            if computed.contains(&value) && value.ty() == sum.ty() {
+                return Some(value);
+            }
+            pending.extend(value.operands().into_iter().filter(|operand| operand.ty().float_bits().is_some()));
+        }
+        None
     }
 
     fn group(&mut self, writes: Vec<Site>, before: &[Group]) -> Result<Group, Obstacle> {
@@ -195,6 +220,16 @@ impl Scalars<'_, '_> {
         }
         Ok(())
     }
+}
+
+/// Whether a statement reads a neighbour in the row of the cell that it writes.
+fn updates_in_place(body: &Body) -> bool {
+    body.stores().any(|(_, to)| {
+        body.loads().any(|(_, from)| {
+            let mut gaps = to.subscripts.iter().zip(&from.subscripts).rev().map(|(to, from)| (to - from).as_constant());
+            from.array == to.array && gaps.next() == Some(Some(1)) && gaps.all(|gap| gap == Some(0))
+        })
+    })
 }
 
 impl Expression<'_, '_, '_> {

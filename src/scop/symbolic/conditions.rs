@@ -129,7 +129,10 @@ impl Reader<'_> {
             return None;
         }
         if matches!(predicate, LLVMIntEQ | LLVMIntNE) {
-            let equal = self.equality([compare.operand(0), compare.operand(1)], bits)?;
+            let equal = match compare.operand(1).as_int() {
+                Some(0) => self.is_zero(compare.operand(0), bits)?,
+                _ => self.equality([compare.operand(0), compare.operand(1)], bits)?,
+            };
             return Some(if predicate == LLVMIntEQ { equal } else { equal.negated() });
         }
         // LLVM merges tests of signs, as `(x | y) >= 0`.
@@ -164,6 +167,24 @@ impl Reader<'_> {
         })?;
         let is_strict = matches!(predicate, LLVMIntSLT | LLVMIntULT | LLVMIntSGT | LLVMIntUGT);
         Some(if is_strict { less } else { less.negated() })
+    }
+
+    /// LLVM merges the tests for a corner, as `(x | y) == 0`.
+    fn is_zero(&mut self, value: Value, bits: u32) -> Option<Condition> {
+        if let Some(plain) = self.equality([value, value.ty().zero()], bits) {
+            return Some(plain);
+        }
+        let (merged, low_bits) = match value.opcode()? {
+            Opcode::LLVMOr if is_merged(value) => (value, bits),
+            Opcode::LLVMTrunc => (value.operand(0), bits),
+            Opcode::LLVMAnd if value.operand(1).as_int() == Some(u32::MAX.into()) => {
+                (value.operand(0), bits.min(INT_BITS))
+            }
+            _ => return None,
+        };
+        let sides = (merged.is(Opcode::LLVMOr) && low_bits >= INT_BITS).then(|| merged.operands())?;
+        let mut side = |at: usize| self.within_limits(|reader| reader.is_zero(sides[at], low_bits));
+        Some(side(0)?.and(side(1)?)).filter(is_manageable)
     }
 
     fn is_negative(&mut self, value: Value) -> Option<Condition> {

@@ -161,7 +161,22 @@ impl Reader<'_> {
                 }
                 (then, otherwise) => then.or(otherwise),
             }),
-            Route::Switch => None,
+            Route::Switch => {
+                let (selector, targets) = (from.terminator().operand(0), from.successors());
+                let mut value = along(self, targets[0])?;
+                for (case, &to) in from.case_values().into_iter().zip(&targets[1..]) {
+                    value = match (along(self, to)?, value) {
+                        (Some(taken), Some(rest)) if taken != rest => {
+                            let is_case = self.equality([selector, case], selector.ty().int_bits()?)?;
+                            // A choice by a remainder, as of a pixel's colour, would cut the domain into stripes.
+                            self.is_counter(selector).then_some(())?;
+                            Some(Piecewise::choose(is_case, taken, rest))
+                        }
+                        (taken, rest) => taken.or(rest),
+                    };
+                }
+                Some(value)
+            }
         }
     }
 

@@ -167,6 +167,7 @@ impl Reader<'_> {
                 };
                 (apply(&self.symbolic(value.operand(0), View::Wrapping)?, change)?, View::Wrapping)
             }
+            LLVMAnd if constant().is_none() => (self.wrapped_by_mask(value)?, View::Signed),
             LLVMAnd => (self.masked(value.operand(0), constant()?.rem_euclid(1 << bits), bits)?, View::Wrapping),
             LLVMSExt | LLVMZExt => (self.extended(value)?, View::Signed),
             LLVMTrunc => {
@@ -318,30 +319,6 @@ impl Reader<'_> {
             }
             let below = Symbolic::integer(-&operation(&-offset, divisor)?);
             Some(Symbolic::choose(Condition::at_most(&Polynomial::default(), offset), above, below))
-        })
-    }
-
-    /// A remainder by a run-time size, of an index that is at most two sizes past it, as at periodic borders.
-    fn wrapped_around(&mut self, value: Value, view: View) -> Option<Symbolic> {
-        let (index, size) = self.operand_pair(value, view)?;
-        index.combine(&size, |Point { offset: index, .. }, Point { offset: size, .. }| {
-            // Whole rows that are taken off a length leave its remainder as it was.
-            let (rows, length) = index.divide(size, |_| true);
-            if view == View::Unsigned && !rows.is_invariant() && length.is_invariant() && size.degree() > 0 {
-                let whole = self.premises.floor_quotient(&length, size)?;
-                return Some(Symbolic::integer(&length - &(&whole * size)));
-            }
-            let steps = index.as_affine()?.terms().iter().map(|(_, by)| by.abs()).max()?;
-            if index.is_invariant() || !size.is_invariant() || steps > 1 {
-                return None;
-            }
-            let past = |turns: i128| index - &size.scaled(turns);
-            let choose = |rest, turns| {
-                Symbolic::choose(Condition::at_most(&past(turns).plus(1), size), Symbolic::integer(past(turns)), rest)
-            };
-            let near = [size.plus(-1), past(-1).plus(-1), (-&past(3)).plus(-1)];
-            let pieces = [1, 0].into_iter().fold(Symbolic::integer(past(2)), choose);
-            Some(near.into_iter().fold(pieces, |all, margin| all.provided(Proviso::non_negative(margin, Hazard::Wrap))))
         })
     }
 

@@ -7,6 +7,7 @@ mod conditions;
 mod inductions;
 mod integers;
 mod invariants;
+mod periods;
 mod pointers;
 mod preload;
 mod swaps;

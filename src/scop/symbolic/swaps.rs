@@ -1,10 +1,13 @@
-//! Values that trade places in each iteration, as two buffers and their lengths do in a time loop.
+//! Values that trade places in each iteration, as buffers and their lengths do in a time loop.
 
 use super::inductions::start_and_next;
 use super::{Reader, View, underlying_pointer};
 use crate::llvm::{Loop, Opcode, Value};
 use crate::scop::algebra::{Algebraic, Base, Condition, Piecewise, Point, Polynomial, Symbolic};
 use crate::scop::{Assumption, Stage};
+
+/// A scheme with more time levels than this indexes them.
+const MOST_BUFFERS: usize = 4;
 
 /// What carries a value from one iteration of a loop to the next.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,28 +18,49 @@ enum Carrier {
 }
 
 impl Reader<'_> {
-    /// A header phi, or a load at a fixed address, whose value comes back every second iteration.
+    /// A header phi, or a load at a fixed address, whose value comes back every few iterations.
     /// An `inttoptr` of such a phi counts too.
     pub(super) fn swapped(&mut self, value: Value) -> Option<Symbolic> {
         let (is_pointer, cast) = (value.ty().is_pointer(), value.is(Opcode::LLVMIntToPtr).then_some(value));
         let value = cast.map_or(value, |cast| cast.operand(0));
-        let (of, mine, next) = self.carrier(value)?;
-        let (same_loop, theirs, back) = self.carrier(next)?;
-        if of != same_loop || mine == theirs || self.carrier(back)?.1 != mine {
-            return None;
-        }
+        let (of, cycle) = self.cycle(value)?;
         let first = Some(self.counter(of).first).filter(|_| self.collapsed(of).is_none())?;
         let elapsed = &Polynomial::of(self.layout.counter(of)) - &first.single()?.offset;
-        let (own, other) = (self.initial(value, mine, cast)?, self.initial(next, theirs, cast)?);
+        let starts = cycle.into_iter().map(|(value, carrier)| self.initial(value, carrier, cast));
+        let mut starts = starts.collect::<Option<Vec<_>>>()?;
+        let count = starts.len();
         if !is_pointer {
-            let parity = Polynomial::of(elapsed.as_affine()?.modulo(2));
-            return Some(Symbolic::choose(Condition::at_most(&parity, &Polynomial::default()), own, other));
+            let (turn, last) = (Polynomial::of(elapsed.as_affine()?.modulo(count as i64)), starts.pop()?);
+            return Some(starts.into_iter().enumerate().rfold(last, |later, (at, own)| {
+                Symbolic::choose(Condition::at_most(&turn, &Polynomial::constant(at as i128)), own, later)
+            }));
         }
-        own.combine(&other, |own, other| {
-            let (own, other) = (self.fixed_pointer(own)?, self.fixed_pointer(other)?);
-            let (buffers, turn) = ([own.min(other), own.max(other)], elapsed.plus((own > other).into()));
-            Some(Piecewise::Just(Point { base: Base::Pair { buffers, turn }, offset: Polynomial::default() }))
-        })
+        let all = starts.iter().try_fold(Piecewise::Just(Vec::new()), |all, start| {
+            all.and_then(&mut |all| {
+                start.and_then(&mut |own| Some(Piecewise::Just([&all[..], &[self.fixed_pointer(own)?]].concat())))
+            })
+        })?;
+        Some(all.map(|buffers| {
+            // Every member of the cycle names the same list, which starts with the least parameter.
+            let (least, mut buffers) = ((0..count).min_by_key(|&at| buffers[at]).unwrap_or(0), buffers.clone());
+            buffers.rotate_left(least);
+            let turn = elapsed.plus(((count - least) % count) as i128);
+            Point { base: Base::Rotation { buffers, turn }, offset: Polynomial::default() }
+        }))
+    }
+
+    /// A value, and those whose places it takes in the following iterations until it is back.
+    fn cycle(&mut self, value: Value) -> Option<(Loop, Vec<(Value, Carrier)>)> {
+        let (of, mine, mut next) = self.carrier(value)?;
+        let mut cycle = vec![(value, mine)];
+        while cycle.len() <= MOST_BUFFERS {
+            let (_, carrier, following) = self.carrier(next).filter(|found| found.0 == of)?;
+            if carrier == mine {
+                return (cycle.len() > 1).then_some((of, cycle));
+            }
+            cycle.push((std::mem::replace(&mut next, following), carrier));
+        }
+        None
     }
 
     /// A pointer that follows a swapped one is assumed to start as it does, where LLVM loaded it twice.
@@ -45,7 +69,7 @@ impl Reader<'_> {
             Some(Point { base: Base::Param(base), offset }) if offset.is_zero() => Some(*base),
             _ => None,
         };
-        let is_swapped = follows.single().is_some_and(|point| matches!(point.base, Base::Pair { .. }));
+        let is_swapped = follows.single().is_some_and(|point| matches!(point.base, Base::Rotation { .. }));
         let both = buffer(expected).zip(buffer(start)).filter(|_| is_swapped);
         both.map(|(expected, start)| self.premises.stage(Stage::Assume(Assumption::Same(expected, start)))).is_some()
     }

@@ -130,6 +130,7 @@ fn line(input: &mut Input, scop: &mut Scop, trace: &mut Trace) -> Result<()> {
         }
         "live_out" => scop.live_outs.push(Parse::parse(input)?),
         "traced" => trace.accesses.push(Parse::parse(input)?),
+        "temporary" => trace.temporaries.push(Parse::parse(input)?),
         "restored" => trace.restored.push(Parse::parse(input)?),
         "preloaded" => trace.preloaded.push(Parse::parse(input)?),
         "start" => trace.starts.push(Parse::parse(input)?),

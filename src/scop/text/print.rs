@@ -83,6 +83,7 @@ impl<'a> Printer<'a> {
         self.lines("live_out", &scop.live_outs);
         self.lines("traced", &scop.trace.accesses);
         self.lines("restored", &scop.trace.restored);
+        self.lines("temporary", &scop.trace.temporaries);
         self.lines("preloaded", &scop.trace.preloaded);
         self.lines("start", &scop.trace.starts);
         self.lines("branch", &scop.trace.branches);

@@ -117,7 +117,7 @@ syntax! {
     }
     Storage {
         [Self::Memory(base)] => ["memory" base],
-        [Self::Pair([even, odd])] => ["pair" even odd],
+        [Self::Rotation(buffers)] => ["rotation" buffers],
         [Self::Variable(ty)] => ["variable" ty],
         [Self::Register(ty)] => ["register" ty],
         [Self::Scratch(size)] => ["scratch" size],

@@ -35,7 +35,7 @@ param p3: i64 = length {0 <= e0} @0[e0] field 8 minus 0 named "length1"
 loop i0 named "i" down first -p0 vectorize false width 4 scalable true interleave 2 predicate true at 0 in "" d1
 array @0 = scratch p0 element 8 [24 row_pointer_at -8, 8] named "t"
 array @1 = register x86_fp80 element 10 [] named "t"
-array b.packed = pair p2 p2 element 2 [0, p1]
+array b.packed = rotation [p2, p2] element 2 [0, p1]
 stage never {1 <= 0} against too_little_work
 stage non_negative [(p0, i0), (-1, 1)] in {true} against outside_array
 stage length [i0] {true} @0[i0] bytes 8 minus 0 exactly p3
@@ -53,6 +53,7 @@ statement [] {true} at 9 in "grid.h" elsewhere
   %5 = call llvm.sin "llvm.sin.f16" v4 named "sin" variants ["v" 4 scalable masked, "w" 2] sets_errno part 1 %3
   store @1 %5
 restored b.packed
+temporary b.packed
 "#;
 
 #[test]

@@ -5,6 +5,7 @@
 mod arrays;
 mod idioms;
 mod loops;
+mod stencils;
 mod values;
 
 use crate::language::Language;
@@ -23,6 +24,7 @@ pub enum Feature {
     Sheltered,
     MovedRows,
     Swaps,
+    Stencils,
     Restores,
     Carries,
     Pivots,
@@ -44,6 +46,7 @@ impl Feature {
         Self::Sheltered,
         Self::MovedRows,
         Self::Swaps,
+        Self::Stencils,
         Self::Restores,
         Self::Carries,
         Self::Pivots,
@@ -61,6 +64,7 @@ impl Feature {
             Self::MixedTypes | Self::Sheltered | Self::MovedRows | Self::Swaps | Self::Errno | Self::Threads => {
                 language.is_c_family()
             }
+            Self::Stencils => language.is_c_family(),
             Self::Pragmas => language != Language::Rust,
             _ => true,
         }
@@ -149,8 +153,12 @@ fn attempt(random: &mut Random, dialect: &Dialect, features: &[Feature]) -> (Ker
         wildness,
         depth,
     };
-    generator.declare();
-    let body = generator.function_body();
+    let body = if features.first() == Some(&Feature::Stencils) {
+        generator.stencil()
+    } else {
+        generator.declare();
+        generator.function_body()
+    };
     (Kernel { body, ..generator.kernel }, generator.accesses)
 }
 

@@ -124,6 +124,7 @@ macro_rules! steps {
 // Declared outside the macro, where rustfmt finds them.
 mod block;
 mod budget;
+mod contract;
 mod distribute;
 mod fuse;
 mod jam;
@@ -133,6 +134,7 @@ mod parallel;
 mod partials;
 mod permute;
 mod privatize;
+mod prune;
 mod restore;
 mod reverse;
 mod skew;
@@ -161,6 +163,8 @@ steps! {
     wavefront::Wavefront,
     privatize::Privatize,
     block::Block,
+    contract::Contract,
+    prune::Prune,
     partials::Partials,
     vectors::Vectors,
     budget::Budget,

@@ -1,0 +1,51 @@
+// A temporary between two sweeps shrinks to a few rows, unless something else may read it.
+// OPTIONS: --count-runs
+// TARGETS: x86-64-v3
+#include "guard/runs.h"
+
+#define ACROSS(first) \
+  for (long y = first; y < h; y++) \
+    for (long x = 1; x < w - 1; x++) mid[y * pitch + x] = in[y * w + x - 1] + 3 * in[y * w + x + 1]
+#define DOWN \
+  for (long y = 1; y < h - 1; y++) \
+    for (long x = 1; x < w - 1; x++) out[y * w + x] = mid[(y - 1) * pitch + x] + 5 * mid[(y + 1) * pitch + x]
+
+KERNEL void dead(long h, long w, long pitch, const unsigned *in, unsigned *out) {
+  unsigned *mid = malloc(sizeof *mid * h * w);
+  // REMARK: fused
+  // PLAN: temporary
+  ACROSS(0);
+  DOWN;
+  free(mid);
+}
+
+KERNEL unsigned read_later(long h, long w, long pitch, const unsigned *in, unsigned *out) {
+  unsigned *mid = malloc(sizeof *mid * h * w);
+  ACROSS(0);
+  DOWN;
+  unsigned last = mid[pitch + 2];
+  free(mid);
+  return last;
+}
+
+KERNEL void partly_written(long h, long w, long pitch, const unsigned *in, unsigned *out) {
+  unsigned *mid = calloc(h * w, sizeof *mid);
+  ACROSS(1);
+  DOWN;
+  free(mid);
+}
+
+enum { H = 1201, W = 1003 };
+static unsigned in[H * W], out[H * W];
+
+MAIN {
+  fill(in, sizeof in);
+  RUNS(1, dead(H, W, W, in, out));
+  show("dead", out, sizeof out);
+  RUNS(0, dead(H, W, W - 9, in, out));
+  show("overlapping rows", out, sizeof out);
+  RUNS(0, dead(H, W, W, in, in));
+  printf("%u\n", read_later(H, W, W, in, out));
+  partly_written(H, W, W, in, out);
+  show("partly written", out, sizeof out);
+}
