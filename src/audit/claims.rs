@@ -50,12 +50,14 @@ impl Auditor<'_> {
                 let (least, most) = source.data_range.unwrap_or((i64::MIN, i64::MAX));
                 let within =
                     [builder.at_most(builder.index(least), moved), builder.at_most(moved, builder.index(most))];
-                is_named.set(builder, builder.all(within));
+                let is_it = When::begin(builder, builder.all(within));
+                is_named.set(builder, builder.boolean(true));
                 // The survey has the cells that statements are sure to touch.
                 let is_anywhere = source.data_range != Some((0, 0));
                 if source.is_conditional || is_anywhere || is_restored {
                     check.touch_cell(&visit.access, (address, bytes), source.is_write, is_anywhere);
                 }
+                is_it.end(builder);
                 is_inside.end(builder);
             }
             check.require(is_named.get(builder), "an access touched another cell than the model names");

@@ -8,6 +8,9 @@ use super::{COMPARISON_INSTRUCTIONS, Guard, STOP_INSTRUCTIONS, SpansId, Step};
 use crate::machine::Prices;
 use crate::math::Var;
 
+/// What a scan spends on one operation for one entry, as a share of what the survey of a row takes.
+const SCANNED_SHARE: f64 = 0.2;
+
 impl Guard {
     /// For rows that were allocated one by one. Only the parameters in loop bounds need true values.
     pub fn cycles(&self, value: &dyn Fn(Var) -> i64, prices: &Prices) -> f64 {
@@ -17,6 +20,12 @@ impl Guard {
             Step::Rehearse(walks) => stops(walks, value) * STOP_INSTRUCTIONS as f64 * instruction,
             _ if !self.walks(step) => self.step_size(step) as f64 * instruction,
             Step::Locate(id) => overheads.loop_start + rows(id) * prices.surveyed_row(),
+            Step::Scan { scan, loops, .. } => {
+                let points: f64 = loops.iter().map(|(_, extent)| extent.count(value)).product();
+                let starts = points / loops.last().map_or(1.0, |(_, extent)| extent.count(value));
+                starts * overheads.vector_loop_start
+                    + points * scan.body.nodes.len() as f64 * prices.surveyed_row() * SCANNED_SHARE
+            }
             // Such rows ascend, and their hulls are apart.
             _ => COMPARISON_INSTRUCTIONS as f64 * instruction,
         };

@@ -5,10 +5,11 @@ use std::ops::Range;
 use super::extent::{Domain, Extent, Ruler};
 use super::facts::Facts;
 use super::formula::{Condition, Number};
+use super::indices::Moved;
 use super::tables::touches_every_row;
 use super::{Origin, Refusal, Spans};
 use crate::math::{Affine, Constraint, Polyhedron, Term, Var};
-use crate::scop::{Access, ArrayId, LengthCheck, Scop, Statement, Storage, WIDEST_ARRAY};
+use crate::scop::{Access, ArrayId, LengthCheck, Limits, Scop, Statement, Storage, WIDEST_ARRAY};
 
 pub const POINTER_BYTES: i64 = 8;
 
@@ -19,6 +20,8 @@ pub struct Touch {
     pub subscripts: Vec<Affine>,
     /// From the element's start; unknown where data picks the place.
     pub bytes: Option<Range<i64>>,
+    /// What data add to those, where only the guard can tell.
+    pub moved: Option<Moved>,
 }
 
 /// What is touched of an array, or of one buffer of a rotation.
@@ -34,7 +37,7 @@ impl Touch {
     fn new(domain: &Polyhedron, access: &Access, bytes: i64, moved: Option<(i64, i64)>) -> Self {
         let bytes = moved
             .and_then(|(least, most)| Some(least.checked_add(access.field)?..most.checked_add(access.field + bytes)?));
-        Self { domain: domain.clone(), subscripts: access.subscripts.clone(), bytes }
+        Self { domain: domain.clone(), subscripts: access.subscripts.clone(), bytes, moved: None }
     }
 
     /// One touch for each parity that a subscript after the first `skipped` depends on, which then has no quotient.
@@ -48,7 +51,7 @@ impl Touch {
         let with_remainder = |remainder: i64| {
             let value = Affine::from(counter) * 2 + remainder - &rest;
             let subscripts = self.subscripts.iter().map(|subscript| subscript.substitute(counter, &value)).collect();
-            Self { domain: self.domain.substitute(counter, &value), subscripts, bytes: self.bytes.clone() }
+            Self { domain: self.domain.substitute(counter, &value), subscripts, ..self.clone() }
         };
         vec![with_remainder(0), with_remainder(1)]
     }
@@ -57,14 +60,13 @@ impl Touch {
 /// What the statements touch of an array, what the source stores there to no effect, and the lengths read from it.
 pub fn touches(scop: &Scop, array: ArrayId) -> Vec<Touch> {
     let mut all = Vec::new();
-    for Statement { domain, body, .. } in &scop.statements {
+    for (at, Statement { domain, body, .. }) in scop.statements.iter().enumerate() {
         for (id, access) in body.accesses().filter(|(_, access)| access.array == array) {
-            all.push(Touch::new(
-                domain,
-                access,
-                body[id].bytes(),
-                access.data_offset.map_or(Some((0, 0)), |it| it.range),
-            ));
+            let range = access.data_offset.map_or(Some((0, 0)), |it| it.range);
+            let limits = range.is_none().then(|| Limits::of_offset(&scop.arrays, &scop.statements, at, id)).flatten();
+            let moved = limits.map(|limits| Moved { limits, picks_row: access.picks_row() });
+            let range = range.or(moved.is_some().then_some((0, 0)));
+            all.push(Touch { moved, ..Touch::new(domain, access, body[id].bytes(), range) });
         }
     }
     // A temporary that has been contracted is in no statement, but the model holds only if it stays apart.

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use super::extent::Extent;
 use super::footprint::{Footprint, Touch, source_writes, touches};
 use super::mentions::Mentions;
 use super::planner::Planner;
 use super::rehearsal::Stop;
 use super::{Origin, Reason, Refusal, Spans, SpansId, Step};
 use crate::math::{Constraint, ParamId};
-use crate::scop::{ArrayId, Assumption, Source, Storage, Visit};
+use crate::scop::{ArrayId, Assumption, Limits, Source, Statement, Storage, Visit};
 
 /// For each buffer of an array, the spans of each table and last those of its elements.
 type Levels = Vec<Vec<SpansId>>;
@@ -17,6 +18,10 @@ type Levels = Vec<Vec<SpansId>>;
 pub struct Memory<'a> {
     pub planner: Planner<'a>,
     arrays: BTreeMap<ArrayId, Levels>,
+    /// The limits of indices that have been found, how many numbers have names, and whether tables may be read yet.
+    pub(super) measured: Vec<(Limits, Extent)>,
+    pub(super) names: usize,
+    pub(super) may_scan: bool,
 }
 
 fn elements(levels: &Levels) -> Vec<SpansId> {
@@ -41,15 +46,38 @@ fn compared(step: &Step) -> [SpansId; 2] {
 
 impl<'a> Memory<'a> {
     pub fn new(planner: Planner<'a>) -> Self {
-        Self { planner, arrays: BTreeMap::new() }
+        Self { planner, arrays: BTreeMap::new(), measured: Vec::new(), names: 0, may_scan: false }
     }
 
+    /// Tables of indices are read last, when it is known that the source runs as far as the sizes say.
     pub fn separate(&mut self, assumptions: &[&Assumption]) -> Result<(), Refusal> {
+        let scop = self.planner.scop;
+        let is_scanned = |array| touches(scop, array).iter().flat_map(|it| &it.moved).any(|moved| moved.limits.reads());
+        let is_indexed = |statement: &Statement| statement.body.accesses().any(|(_, it)| it.data_offset.is_some());
+        let scanned: Vec<_> = match !assumptions.is_empty() && scop.statements.iter().any(is_indexed) {
+            true => (0..scop.arrays.len()).map(ArrayId).filter(|&array| is_scanned(array)).collect(),
+            false => Vec::new(),
+        };
+        let (late, early): (Vec<&Assumption>, Vec<_>) = assumptions.iter().partition(|assumption| match assumption {
+            Assumption::Apart { written, other } => scanned.contains(written) || scanned.contains(other),
+            Assumption::Injective(array) | Assumption::Avoided { array, .. } => scanned.contains(array),
+            other => matches!(other, Assumption::Regular(_)),
+        });
+        self.separate_in_order(&early)?;
+        self.may_scan = !late.is_empty();
+        self.separate_in_order(&late)
+    }
+
+    fn separate_in_order(&mut self, assumptions: &[&Assumption]) -> Result<(), Refusal> {
         let (mut comparisons, mut stops) = (Vec::new(), Vec::new());
         for assumption in assumptions {
             comparisons.extend(match **assumption {
                 Assumption::Length(ref check) => {
                     stops.extend(self.planner.length_stop(check)?);
+                    continue;
+                }
+                Assumption::Regular(ref table) => {
+                    self.require_regular(table)?;
                     continue;
                 }
                 Assumption::Avoided { array, pointer, bytes } => {
@@ -139,14 +167,11 @@ impl<'a> Memory<'a> {
     }
 
     fn add_spans(&mut self, array: ArrayId, touches: &[Touch]) -> Result<Levels, Refusal> {
-        let mut levels = Levels::new();
-        for footprint in self.footprints(array, touches)? {
-            levels.push(footprint.spans(&self.planner.facts)?.into_iter().map(|spans| self.intern(spans)).collect());
-        }
-        Ok(levels)
+        let buffers = self.spans(array, touches)?.into_iter();
+        Ok(buffers.map(|levels| levels.into_iter().map(|spans| self.intern(spans)).collect()).collect())
     }
 
-    fn intern(&mut self, spans: Spans) -> SpansId {
+    pub(super) fn intern(&mut self, spans: Spans) -> SpansId {
         let all = &mut self.planner.guard.spans;
         SpansId(all.iter().position(|other| *other == spans).unwrap_or_else(|| {
             all.push(spans);
@@ -212,7 +237,7 @@ impl<'a> Memory<'a> {
     }
 
     /// The footprints of an array, once the parameters that they depend on are computed.
-    fn footprints(&mut self, array: ArrayId, touches: &[Touch]) -> Result<Vec<Footprint<'a>>, Refusal> {
+    pub(super) fn footprints(&mut self, array: ArrayId, touches: &[Touch]) -> Result<Vec<Footprint<'a>>, Refusal> {
         let footprints = Footprint::of(self.planner.scop, array, touches);
         if !footprints.is_empty() {
             let mut mentions = Mentions::of(|all| all.layout(self.planner.scop, array));

@@ -99,6 +99,7 @@ impl Mentions {
             }
             Assumption::Same(left, right) => self.all.extend([left, right]),
             Assumption::Length(check) => self.length_check(scop, check),
+            Assumption::Regular(table) => self.set(&table.domain),
             Assumption::Missed { pointer, .. } | Assumption::Avoided { pointer, .. } => self.all.extend([pointer]),
             Assumption::Injective(_) | Assumption::Apart { .. } | Assumption::Untouched { .. } => {}
         }

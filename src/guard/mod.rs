@@ -9,6 +9,7 @@ mod facts;
 mod footprint;
 mod formula;
 mod gate;
+mod indices;
 mod interval;
 mod memory;
 mod mentions;
@@ -20,12 +21,13 @@ mod text;
 
 use std::fmt;
 use std::ops::Range;
+use std::rc::Rc;
 
 pub use order::{plan, plan_for_trace};
 
 use crate::isl::Failure;
-use crate::math::{ParamId, index_type};
-use crate::scop::{ArrayId, Hazard};
+use crate::math::{ParamId, Var, index_type};
+use crate::scop::{ArrayId, Hazard, Scan};
 use extent::Extent;
 use formula::{Condition, Number};
 use interval::Interval;
@@ -62,6 +64,17 @@ enum Step {
     /// The parameter's magnitude is below `PARAM_LIMIT`.
     Limit(ParamId),
     Check(Condition, Reason),
+    /// Gives a number a name.
+    Name(Var, Number),
+    /// Names the least and the greatest value of an expression in some loops, which run if a condition holds.
+    Scan {
+        scan: Rc<Scan>,
+        when: Condition,
+        loops: Vec<(Var, Extent)>,
+        ends: [Var; 2],
+    },
+    /// A single span does not cross the end of a page.
+    OnePage(SpansId),
     /// Computes addresses, reading the row pointers that lead to them.
     Locate(SpansId),
     /// No two of the spans share a byte.
@@ -81,6 +94,10 @@ pub enum Reason {
     Hazard(Hazard),
     /// Two subscripts of the array might name one element.
     Layout(ArrayId),
+    /// A table of neighbours might not count up by one.
+    Irregular(ArrayId),
+    /// Data might pick an entry of the array's table that is not there.
+    Picks(ArrayId),
 }
 
 /// Some bytes of each row, counted from its address.
@@ -190,7 +207,9 @@ impl Guard {
             Step::Rehearse(_) | Step::Settle { .. } => true,
             Step::Locate(id) => self.is_table(*id),
             Step::Apart(first, second) => self.is_table(*first) || self.is_table(*second),
+            Step::Scan { loops, .. } => !loops.is_empty(),
             Step::Compute(_) | Step::Limit(_) | Step::Check(..) | Step::Distinct(_) => false,
+            Step::Name(..) | Step::OnePage(_) => false,
         }
     }
 
@@ -203,7 +222,9 @@ impl Guard {
                 let Spans { is_used, when, bytes, .. } = &self.spans[id.0];
                 COMPARISON_INSTRUCTIONS + is_used.size() + when.size() + bytes.start.size() + bytes.end.size()
             }
-            Step::Distinct(_) | Step::Apart(..) => COMPARISON_INSTRUCTIONS,
+            Step::Name(_, number) => number.size(),
+            Step::Scan { scan, when, .. } => scan.body.nodes.len() + when.size(),
+            Step::Distinct(_) | Step::Apart(..) | Step::OnePage(_) => COMPARISON_INSTRUCTIONS,
             Step::Settle { pairs, operations } => operations.size() + pairs.len() * LOOP_INSTRUCTIONS / 2,
         };
         arithmetic + if self.walks(step) { LOOP_INSTRUCTIONS } else { 0 }

@@ -13,6 +13,8 @@ pub fn purpose(reason: Reason, scop: &Scop) -> String {
         Reason::Hazard(Hazard::OtherPath) => "the code takes the expected path".into(),
         Reason::Hazard(Hazard::TooLittleWork) => "there is enough work".into(),
         Reason::Hazard(Hazard::OutsideArray) => "the added arrays are large enough".into(),
+        Reason::Irregular(array) => format!("{} counts up by one", scop[array].name),
+        Reason::Picks(array) => format!("data pick only rows of {} that the loops go through", scop[array].name),
         Reason::Layout(array) => format!("distinct subscripts of {} name distinct elements", scop[array].name),
     }
 }
@@ -74,6 +76,8 @@ pub fn notes(guard: &Guard, scop: &Scop) -> Vec<String> {
                 };
                 add(&mut notes, format!("the {parts} of {} do not overlap", place(id)));
             }
+            Step::OnePage(id) => add(&mut notes, format!("the table of {} lies in one page", place(id))),
+            Step::Name(..) | Step::Scan { .. } => {}
             Step::Compute(_) | Step::Limit(_) | Step::Locate(_) | Step::Settle { .. } => {}
         }
     }

@@ -9,7 +9,7 @@ use crate::isl::{Failure, Solver};
 use crate::llvm::{Analyses, Loop};
 use crate::options::{DEFAULT_BUDGET, Options};
 use crate::panics::{self, guarded};
-use crate::schedule::script::steps::{Budget, Vectors};
+use crate::schedule::script::steps::{Budget, Regular, Vectors};
 use crate::schedule::script::{Line, Settings, Version};
 use crate::schedule::{Cause, Schedule};
 use crate::scop::{self, Scop};
@@ -97,11 +97,20 @@ impl<'a> Stages<'a> {
     }
 
     pub fn propose(&self, scop: &Scop, solver: &Solver) -> Result<Proposal, Refusal> {
-        let proposal = guarded(|| self.choose(scop, solver)).map_err(Refusal::of_whole)??;
+        let proposal =
+            guarded(|| self.choose(scop, solver).or_else(|refusal| self.if_regular(scop, solver).ok_or(refusal)))
+                .map_err(Refusal::of_whole)??;
         for build in &proposal.builds {
             self.verify(scop, build, Effort::of(self.options)).map_err(Refusal::of_whole)?;
         }
         Ok(proposal)
+    }
+
+    /// What does not pay on every table of neighbours may on those that count up by one.
+    fn if_regular(&self, scop: &Scop, solver: &Solver) -> Option<Proposal> {
+        let mut proposal = self.choose(&scop.with_regular_tables()?, solver).ok()?;
+        proposal.versions.iter_mut().for_each(|version| version.lines.insert(0, Line::new(Regular)));
+        Some(proposal)
     }
 
     /// The machine instructions of its versions, roughly.

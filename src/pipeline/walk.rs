@@ -230,7 +230,7 @@ impl Walk<'_> {
                 if scop.assumes_step {
                     USUAL_STEPS[1..].iter().for_each(|&step| self.add_version(&nests, labels, step));
                 }
-                scop.assumes_capacity
+                scop.assumes_capacity || scop.picks_rows()
             }
             Err(refusal) => refusal.leaves_inner_loops,
         };

@@ -146,8 +146,22 @@ impl<'a> Frame<'a> {
         self.element(access.array, &access.subscripts, access.field)
     }
 
+    /// The same with its data offset.
+    pub fn moved_address(&self, access: &Access, offset: Option<Value>) -> Value {
+        match offset {
+            None => self.address(access),
+            Some(_) if access.picks_row() => self.reach(access.array, &access.subscripts, access.field, offset),
+            Some(offset) => self.builder.offset(self.address(access), offset),
+        }
+    }
+
     /// The address that some leading subscripts of an array reach, plus `field` bytes.
     pub fn element(&self, array: ArrayId, subscripts: &[Affine], field: i64) -> Value {
+        self.reach(array, subscripts, field, None)
+    }
+
+    /// `pick` is added to the address of the entry in a table.
+    fn reach(&self, array: ArrayId, subscripts: &[Affine], field: i64, pick: Option<Value>) -> Value {
         let builder = &self.builder;
         let mut dims = self.scop[array].dims.iter().zip(subscripts);
         let mut pointer = self.base(array);
@@ -165,7 +179,8 @@ impl<'a> Frame<'a> {
         for (dim, subscript) in dims {
             row.push((&dim.stride, subscript));
             if let Some(at) = dim.row_pointer_at {
-                pointer = builder.load(builder.context().pointer(), self.displace(pointer, &row, at), 1);
+                let table = pick.map_or(pointer, |pick| builder.offset(pointer, pick));
+                pointer = builder.load(builder.context().pointer(), self.displace(table, &row, at), 1);
                 self.tag_access(pointer, ArrayId(self.scop.arrays.len()));
                 row.clear();
             }

@@ -2,6 +2,7 @@
 
 pub mod control;
 mod frame;
+pub mod operations;
 pub mod pool;
 pub mod runtime;
 mod sibling;

@@ -3,7 +3,7 @@
 use super::operands::reorderable_update;
 use crate::isl::{Failure, Solver};
 use crate::math::{Affine, Constraint, Polyhedron, Var};
-use crate::scop::{ArrayId, Node, NodeId, Scop, StmtId};
+use crate::scop::{ArrayId, Body, Node, NodeId, Op, Scop, StmtId};
 
 /// Every schedule, even the source's own, projects each dependence several times. That is paid for when it is found.
 const LATER_OPERATIONS_PER_CONSTRAINT: usize = 40;
@@ -36,6 +36,32 @@ pub fn collision(first: &Node, second: &Node, rename: &impl Fn(Var) -> Option<Af
     if a.data_offset.is_some() || b.data_offset.is_some() {
         return Some(Polyhedron::default());
     }
+    collision_in_place(first, second, rename)
+}
+
+/// Whether two accesses of a body have one data offset, which stays the same while only some variables move and some
+/// arrays are written. Their subscripts then tell where they meet.
+pub fn keep_offset(
+    body: &Body,
+    accesses: [NodeId; 2],
+    moves: &impl Fn(Var) -> bool,
+    is_written: &impl Fn(ArrayId) -> bool,
+) -> bool {
+    let [Some(offset), Some(other)] = accesses.map(|id| body[id].access().and_then(|it| it.data_offset)) else {
+        return false;
+    };
+    let is_steady = |node: &Node| {
+        !node.affines().iter().any(|affine| affine.any_var(moves))
+            && !node.access().is_some_and(|access| is_written(access.array))
+            && !matches!(node.op, Op::Call { .. })
+    };
+    offset == other
+        && body.nodes.iter().zip(body.needed_by([offset.node])).all(|(node, feeds)| !feeds || is_steady(node))
+}
+
+/// The same as `collision`, for two accesses to one array that data move alike or not at all.
+pub fn collision_in_place(first: &Node, second: &Node, rename: &impl Fn(Var) -> Option<Affine>) -> Option<Polyhedron> {
+    let (a, b) = (first.access()?, second.access()?);
     let subscripts = a.subscripts.iter().zip(&b.subscripts);
     let same_element: Polyhedron = subscripts.flat_map(|(a, b)| Constraint::equal(a, b.map(rename))).collect();
     let fields_overlap = a.field < b.field + second.bytes() && b.field < a.field + first.bytes();
@@ -82,8 +108,11 @@ fn between(scop: &Scop, source: StmtId, sink: StmtId, solver: &Solver) -> Result
                 && stored.access().map(|cell| cell.field) == later.access().map(|cell| cell.field)
                 && accesses.iter().all(|&(early, late)| a.owns(early) && b.owns(late))
         });
-        for order in &orders {
-            let pairs = order.intersect(&set);
+        for (depth, order) in orders.iter().enumerate() {
+            let pairs = match (source == sink).then(|| meetings_in_place(scop, source, depth, &accesses)).flatten() {
+                Some(same_element) => order.intersect(&same_element),
+                None => order.intersect(&set),
+            };
             if !solver.is_empty(&pairs)? {
                 solver.charge(pairs.constraints().len() * LATER_OPERATIONS_PER_CONSTRAINT)?;
                 found.push(Dependence { source, sink, pairs, accesses: accesses.clone(), array, commutes });
@@ -91,6 +120,23 @@ fn between(scop: &Scop, source: StmtId, sink: StmtId, solver: &Solver) -> Result
         }
     }
     Ok(found)
+}
+
+/// Where these accesses of a statement meet across the iterations of its loop at `depth`, if their data offsets do not
+/// change inside that loop and they all meet alike. That is so for the row that a tally adds to.
+fn meetings_in_place(scop: &Scop, own: StmtId, depth: usize, accesses: &[(NodeId, NodeId)]) -> Option<Polyhedron> {
+    let (body, inner) = (&scop[own].body, &scop[own].loops[depth..]);
+    let moves = |var: Var| var.counter().is_some_and(|counter| inner.contains(&counter));
+    let is_written = |array| {
+        let inside = scop.statements.iter().filter(|statement| statement.loops.contains(&inner[0]));
+        inside.flat_map(|statement| statement.body.stores()).any(|(_, access)| access.array == array)
+    };
+    let sets = accesses.iter().map(|&(a, b)| {
+        keep_offset(body, [a, b], &moves, &is_written).then(|| collision_in_place(&body[a], &body[b], &as_sink))
+    });
+    let mut sets: Vec<_> = sets.collect::<Option<Vec<_>>>()?.into_iter().flatten().collect();
+    sets.dedup();
+    sets.pop().filter(|_| sets.is_empty())
 }
 
 /// The ways in which an instance of `source` runs before one of `sink` that agrees with it in the first loops.

@@ -14,6 +14,9 @@ const WINDOW_LENGTH: i64 = 5;
 /// A loop that moves no subscript, as time steps do.
 const REPEAT_LENGTH: i64 = 100;
 
+/// A loop over candidates of which the best picks a tally, as the centres of a clustering do.
+const CHOICE_LENGTH: i64 = 12;
+
 /// The longest that loops of these kinds are taken to get, and how many times its typical length any other is.
 const LONGEST_WINDOW: i64 = 40;
 const LONGEST_REPEAT: i64 = 2000;
@@ -61,6 +64,7 @@ impl Dimension {
 impl Space {
     pub fn new(scop: &Scop, has_threads: bool) -> Self {
         let rank = scop.arrays.iter().map(Array::rank).max().unwrap_or(0);
+        let choices = scop.choosing_loops();
         let mut window_votes = vec![0; scop.params.len()];
         let mut wishes: Vec<(i64, i64, Affine, LoopId)> = Vec::new();
         for statement in &scop.statements {
@@ -69,6 +73,7 @@ impl Space {
                 let usual = LENGTH_BY_RANK[rank.min(LENGTH_BY_RANK.len() - 1)];
                 let (typical, greatest) = match role(scop, counter) {
                     Role::Window => (WINDOW_LENGTH, if rank <= 1 { usual } else { LONGEST_WINDOW }),
+                    Role::Sweep if choices.contains(&counter) => (CHOICE_LENGTH, usual),
                     Role::Repeat => (REPEAT_LENGTH, LONGEST_REPEAT),
                     Role::Sweep if rank <= 1 && sweeps <= 1 => {
                         (if has_threads { THREADED_LENGTH } else { usual }, 4 * THREADED_LENGTH)

@@ -26,9 +26,15 @@ pub struct DataOffset {
     pub node: NodeId,
     /// Its least and greatest value, where those are known.
     pub range: Option<(i64, i64)>,
+    /// It is added to the address of the row's pointer in the array's only table, and not to that of the element.
+    pub picks_row: bool,
 }
 
 impl Access {
+    pub fn picks_row(&self) -> bool {
+        self.data_offset.is_some_and(|offset| offset.picks_row)
+    }
+
     /// Whether both have one address in every instance.
     pub fn is_same_place(&self, other: &Self) -> bool {
         (self.array, &self.subscripts, self.field, self.data_offset)

@@ -100,6 +100,8 @@ pub enum Assumption {
     /// Two parameters of one type are equal.
     Same(ParamId, ParamId),
     Length(LengthCheck),
+    /// The entries of a table, along one loop, are its counter plus one number.
+    Regular(Visit),
     /// Among the subscripts that the statements use, distinct ones give disjoint elements.
     Injective(ArrayId),
     /// What the statements touch of a written array shares no byte with what they touch of another array.

@@ -7,12 +7,12 @@ use crate::math::{Affine, ParamId, Var};
 use crate::plain::{Constant, Intrinsic, Location, Scalar};
 
 /// Nodes in execution order. Operands come before their users, and every load before every store.
-#[derive(Clone, Default, PartialEq, Debug)]
+#[derive(Clone, Default, PartialEq, Eq, Debug)]
 pub struct Body {
     pub nodes: Vec<Node>,
 }
 
-#[derive(Clone, PartialEq, Debug)]
+#[derive(Clone, PartialEq, Eq, Debug)]
 pub struct Node {
     pub op: Op,
     pub operands: Vec<NodeId>,

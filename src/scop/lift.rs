@@ -45,7 +45,9 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
     assume_usual_lower_bounds(&mut reader.premises, &memory.arrays, &statements)?;
     assume_points_in_grid(&mut reader.premises, &statements)?;
     let used: Vec<_> = statements.iter().flat_map(|it| it.body.accesses()).map(|(_, access)| access.array).collect();
-    assume_independence(reader, &memory, |array| used.contains(&array) || memory.restored.contains(&array))?;
+    assume_independence(reader, &memory, &statements, |array| {
+        used.contains(&array) || memory.restored.contains(&array)
+    })?;
     let handles = &reader.analyses.handles;
     let preloaded = reader.hoisted.iter().filter(|it| it.own_store.is_none());
     let trace = Trace {

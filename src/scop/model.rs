@@ -153,6 +153,11 @@ impl Scop {
             .filter_map(|it| if let Stage::Assume(Assumption::Length(check)) = it { Some(check) } else { None })
     }
 
+    /// Whether data pick rows of a table, for which the guard fails if the table crosses the end of a page.
+    pub fn picks_rows(&self) -> bool {
+        self.statements.iter().flat_map(|statement| statement.body.accesses()).any(|(_, access)| access.picks_row())
+    }
+
     pub fn is_written(&self, array: ArrayId) -> bool {
         self.statements.iter().flat_map(|statement| statement.body.stores()).any(|(_, access)| access.array == array)
     }

@@ -6,7 +6,7 @@ use super::widen::{Span, Widener};
 use super::{Kind, Memory, Pattern, Recipe, Slot, ValueId};
 use crate::math::Affine;
 use crate::plain::{Lanes, Scalar};
-use crate::scop::{Access, Array, Node, Storage};
+use crate::scop::{Access, Array, DataOffset, Node, Storage};
 
 /// The bytes between two accesses whose subscripts differ by `steps`, unless a pointer has to be looked up between.
 pub fn distance(array: &Array, steps: &[i64]) -> Option<Affine> {
@@ -30,7 +30,7 @@ impl Widener<'_> {
     ) -> ValueId {
         let at = |lane| Access {
             subscripts: access.subscripts.iter().map(|subscript| span.at(subscript, lane)).collect(),
-            data_offset: offset.map(|_| Memory::OFFSET),
+            data_offset: offset.map(|_| DataOffset { picks_row: access.picks_row(), ..Memory::OFFSET }),
             ..access.clone()
         };
         let is_indexed = offset.is_some_and(|offset| self.draft[offset].is_vector());
@@ -62,6 +62,7 @@ impl Widener<'_> {
             return self.touch(recipe);
         }
         let slopes: Option<Vec<_>> = access.subscripts.iter().map(|subscript| subscript.slope(span.variable)).collect();
+        let slopes = slopes.filter(|_| !is_indexed || !access.picks_row());
         if let Some((stride, slopes)) = slopes.clone().and_then(|slopes| Some((distance(array, &slopes)?, slopes))) {
             let pattern = match stride.as_constant().filter(|_| !is_indexed && node.ty.is_packed()) {
                 Some(bytes) if bytes == node.bytes() => Pattern::Consecutive,
@@ -120,6 +121,8 @@ impl Widener<'_> {
             return if draft[earlier].is_store() { draft[earlier].operands[0] } else { earlier };
         } else if let Some(shifted) = self.trailing(&recipe) {
             return shifted;
+        } else if let Some(loaded) = self.draft.gather_or_run(&recipe, self.scop) {
+            return loaded;
         }
         let draft = &mut self.draft;
         // Two lanes of a scatter by data may hit one element, which then holds the value of only one.

@@ -2,14 +2,20 @@
 
 use super::role::Role;
 use super::{Block, Kind, Pattern, Recipe, Slot, ValueId};
-use crate::machine::{Direction, Operation, Scattered, Work};
+use crate::machine::{Direction, Operation, Real, Scattered, Work};
 use crate::math::{Affine, Var};
 use crate::plain::{Lanes, Scalar};
-use crate::scop::{Binary, Op};
+use crate::scop::{Binary, Op, Routine};
 use crate::target::Target;
 
 /// Clamping a count of lanes, spreading it and comparing it with the lanes' numbers.
 const LANE_MASK_INSTRUCTIONS: f64 = 6.0;
+
+/// The share of the vectors of a regular table that lie at its ends.
+const BORDER_SHARE: f64 = 0.06;
+/// The share of the wait for a call's arguments that the core cannot fill with other iterations, since the routine's own
+/// instructions wait too and take its queues up.
+const EXPOSED_WAIT: f64 = 0.6;
 
 /// One iteration of a loop.
 #[derive(Clone, Copy, Default, Debug)]
@@ -60,6 +66,7 @@ pub fn work(block: &Block, runs: &[bool], target: &Target) -> [Work; 3] {
         block.recipes.iter().filter_map(|recipe| recipe.when).filter(|when| runs[when.0]).collect();
     branches.sort();
     branches.dedup();
+    let waiting = Work::stall(EXPOSED_WAIT * wait_for_calls(block, runs, target));
     DENSITIES.map(|density| {
         let chances = chances(block, density, target);
         let chance = |when: Option<ValueId>| when.map_or(1.0, |when| chances[when.0]);
@@ -68,8 +75,27 @@ pub fn work(block: &Block, runs: &[bool], target: &Target) -> [Work; 3] {
             prices.branch() * reached + Work::stall(prices.misprediction() * taken.min(reached - taken).max(0.0))
         };
         let own = costs.iter().map(|&(id, cost)| cost * chance(block[id].when));
-        own.chain(branches.iter().map(test)).sum::<Work>() + prices.spill(Scalar::Double, register) * spills
+        own.chain(branches.iter().map(test)).sum::<Work>() + waiting + prices.spill(Scalar::Double, register) * spills
     })
+}
+
+/// The cycles of real arithmetic that lead up to the calls that always run. Those of a vector's lanes wait just once.
+fn wait_for_calls(block: &Block, runs: &[bool], target: &Target) -> f64 {
+    let is_call = |id: ValueId| {
+        let recipe = &block[id];
+        let is_root =
+            matches!(&recipe.kind, Kind::Compute(Op::Call { call, .. }) if call.routine == Routine::SquareRoot);
+        runs[id.0] && recipe.when.is_none() && !is_root && recipe.real() == Some(Real::Library)
+    };
+    if !block.ids().any(is_call) {
+        return 0.0;
+    }
+    let mut ready = vec![0.0f64; block.recipes.len()];
+    for id in block.ids().filter(|id| runs[id.0]) {
+        let own = if block[id].real() == Some(Real::Arithmetic) { latency(block, id, target) } else { 0.0 };
+        ready[id.0] = block[id].operands.iter().map(|operand| ready[operand.0]).fold(0.0, f64::max) + own;
+    }
+    block.ids().filter(|&id| is_call(id)).map(|id| ready[id.0]).fold(0.0, f64::max)
 }
 
 /// For each recipe, the mean cycles from its operands to its result.
@@ -106,6 +132,13 @@ fn chances(block: &Block, density: f64, target: &Target) -> Vec<f64> {
     let is_else = else_conditions(block);
     let chance = |(id, is_rare): (ValueId, bool)| match is_data[id.0] {
         true if is_rare => 0.0,
+        true if block[id].role == Some(Role::Border) => {
+            if is_else[id.0] {
+                1.0 - BORDER_SHARE
+            } else {
+                BORDER_SHARE
+            }
+        }
         true if is_else[id.0] => 1.0 - density.powi(lanes[id.0] as i32),
         true => 1.0 - (1.0 - density).powi(lanes[id.0] as i32),
         false => 1.0,

@@ -178,6 +178,13 @@ impl Grouper<'_> {
     }
 
     fn single(&self, draft: &mut Draft, recipe: Recipe) -> ValueId {
+        if recipe.kind == Kind::Extract
+            && recipe.role == Some(Role::Ordered)
+            && recipe.ty == Scalar::INDEX
+            && let Some(lane) = draft.as_constant(recipe.operands[1]).and_then(|lane| lane.as_int())
+        {
+            return self.recompute_lane(draft, recipe.operands[0], lane as u32);
+        }
         let Some(memory) = recipe.memory().filter(|_| recipe.is_vector()) else { return draft.push(recipe) };
         if matches!(memory.pattern, Pattern::Strided(_))
             && recipe.offset().is_none()

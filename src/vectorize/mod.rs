@@ -12,6 +12,7 @@ mod group;
 mod innermost;
 mod lower;
 mod narrow;
+mod neighbours;
 mod note;
 mod place;
 mod plan;

@@ -218,7 +218,7 @@ impl Recipe {
 
 impl Memory {
     /// Marks an access whose last operand is a data offset.
-    pub const OFFSET: DataOffset = DataOffset { node: NodeId(0), range: None };
+    pub const OFFSET: DataOffset = DataOffset { node: NodeId(0), range: None, picks_row: false };
 
     /// Consecutive elements from `access` on. It no longer tells subscripts, so it must not be tested for overlap.
     pub fn run_from(access: Access) -> Self {

@@ -21,6 +21,7 @@ macro_rules! roles {
 
 roles! {
     AnyLane "any lane",
+    Border "border",
     DotProduct "dot product",
     Errno "errno",
     GuardMask "guard mask",
@@ -28,6 +29,7 @@ roles! {
     Induction "induction",
     InterleaveGroup "interleave group",
     Narrowed "narrowed",
+    Neighbours "neighbours",
     Ordered "ordered",
     OrderedReduction "ordered reduction",
     Recurrence "recurrence",

@@ -30,7 +30,8 @@ impl Widener<'_> {
             let earlier = &self.draft[earlier];
             let is_same_row =
                 |other: &Access| other.array == access.array && other.subscripts[..=last] == access.subscripts[..=last];
-            earlier.memory().is_some_and(|memory| is_same_row(&memory.access))
+            earlier.memory().is_some_and(|memory| is_same_row(&memory.access) && !memory.access.picks_row())
+                && !access.picks_row()
                 && earlier.when.is_none()
                 && (earlier.mask.is_none() || self.draft.leading_lanes(earlier).is_some())
         };

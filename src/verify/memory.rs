@@ -97,8 +97,14 @@ impl<'a> Memory<'a> {
         Self { scop, seed, is_blank: false, arrays, row_pointers: FxHashSet::default(), clock: 1, forks: Vec::new() }
     }
 
-    /// Where an access starts, without its data offset.
-    pub fn locate(&mut self, access: &Access, bytes: i64, point: &Point, is_source: bool) -> Result<Place, Stop> {
+    /// Where an access starts, without its data offset unless that is the `pick` of a row.
+    pub fn locate(
+        &mut self,
+        access: &Access,
+        (bytes, pick): (i64, i64),
+        point: &Point,
+        is_source: bool,
+    ) -> Result<Place, Stop> {
         let (id, array) = (access.array, &self.scop[access.array]);
         let (mut address, mut element) = (0_i64, 0);
         for (at, subscript) in access.subscripts.iter().enumerate() {
@@ -110,7 +116,11 @@ impl<'a> Memory<'a> {
                 Some(_) if at == 0 && matches!(array.storage, Storage::Rotation(_)) => mix(1, index) << 6,
                 Some(dim) => {
                     let reached = address.wrapping_add(index.wrapping_mul(self.arrays[id.0].strides[at]));
-                    if dim.row_pointer_at.is_some() { self.row(id, reached, is_source)? } else { reached }
+                    if dim.row_pointer_at.is_some() {
+                        self.row(id, reached.wrapping_add(pick), is_source)?
+                    } else {
+                        reached
+                    }
                 }
             };
         }

@@ -256,7 +256,9 @@ impl Machine<'_, '_> {
         point: &Point,
     ) -> Result<(), Stop> {
         self.fuel.spend(ACCESS_WORK / 2 * (count as u64 + 1))?;
-        let first = self.memory.locate(&memory.access, bytes, point, false)?;
+        let pick = recipe.offset().filter(|_| memory.access.picks_row());
+        let pick = pick.map_or(Ok(0), |pick| self.state.decisive(pick, 0))?;
+        let first = self.memory.locate(&memory.access, (bytes, pick), point, false)?;
         let stride = match &memory.pattern {
             Pattern::Consecutive => bytes,
             Pattern::Reversed => -bytes,
@@ -264,7 +266,7 @@ impl Machine<'_, '_> {
             Pattern::Rows => unreachable!("a refined block looks up rows one by one"),
         };
         let may_span_gaps = recipe.role == Some(Role::InterleaveGroup) && recipe.mask.is_none();
-        let (state, offset) = (&mut self.state, recipe.offset());
+        let (state, offset) = (&mut self.state, recipe.offset().filter(|_| !memory.access.picks_row()));
         for lane in 0..count {
             let mut loaded = Ok(0);
             if recipe.mask.map(|mask| state.decisive(mask, lane)).transpose()? != Some(0) {

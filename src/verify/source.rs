@@ -129,7 +129,8 @@ impl Run<'_, '_> {
                 Op::Index(index) => Ok(signed(self.point.affine(index), operation.bits)),
                 Op::Load(access) | Op::Store(access) => {
                     let offset = access.data_offset.map_or(Ok(0), |offset| needed(offset.node))?;
-                    let place = self.memory.locate(access, bytes, &self.point, true)?;
+                    let (pick, offset) = if access.picks_row() { (offset, 0) } else { (0, offset) };
+                    let place = self.memory.locate(access, (bytes, pick), &self.point, true)?;
                     let place = Place { address: place.address.wrapping_add(offset), ..place };
                     self.memory.touch(place, node.operands.first().map(|value| self.values[value.0]), operation.bits)?
                 }

@@ -99,6 +99,7 @@ fn an_illegal_step_names_its_line_and_the_dependence_that_it_breaks() {
         ("product", "split k >= 2", "is not in loop k"),
         ("product", "privatize c", "no long loop fills c"),
         ("product", "partials", "no reduction"),
+        ("product", "regular", "no table of neighbours"),
         ("product", "block k 16", "no loop inside k updates an array from a pivot"),
         ("product", "permute i q", "no loop q; its loops are i, j, k"),
         ("product", "jam i 2\ntile i 4", "already placed loop i"),

@@ -193,6 +193,10 @@ impl Shift<'_> {
             match subscript {
                 Subscript::Index(index) => index.constant += self.0[element.array].get(dim).unwrap_or(&0),
                 Subscript::Masked(data, _) => self.expression(data),
+                Subscript::Chosen(condition, sides) => {
+                    self.condition(condition);
+                    sides.iter_mut().for_each(|side| side.constant += self.0[element.array].get(dim).unwrap_or(&0));
+                }
             }
         }
     }

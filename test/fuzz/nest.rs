@@ -205,6 +205,8 @@ pub enum Subscript {
     Index(Index),
     /// An integer from data, of which these low bits are kept.
     Masked(Box<Expression>, i64),
+    /// The first index if a condition on data holds, and else the second.
+    Chosen(Condition, [Index; 2]),
 }
 
 /// No real becomes an integer.
@@ -325,6 +327,11 @@ impl Element {
 }
 
 impl Expression {
+    /// 1 where the condition holds, and else 0.
+    pub fn flag(condition: &Condition) -> Self {
+        Self::Choose(condition.clone(), Self::Constant(1).into(), Self::Constant(0).into())
+    }
+
     pub fn read(element: Element) -> Self {
         Self::Read(Place::Element(element))
     }
@@ -344,7 +351,11 @@ impl Expression {
 impl Place {
     fn names_variables(&self) -> bool {
         let Self::Element(element) = self else { return true };
-        element.subscripts.iter().any(|each| matches!(each, Subscript::Masked(data, _) if data.reads_variables()))
+        element.subscripts.iter().any(|each| match each {
+            Subscript::Index(_) => false,
+            Subscript::Masked(data, _) => data.reads_variables(),
+            Subscript::Chosen(condition, _) => Expression::flag(condition).reads_variables(),
+        })
     }
 }
 

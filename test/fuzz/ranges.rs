@@ -150,6 +150,11 @@ impl Estimate<'_> {
                 self.expression(data);
                 (0, *mask)
             }
+            Subscript::Chosen(condition, sides) => {
+                self.expression(&Expression::flag(condition));
+                let [first, second] = sides.each_ref().map(|side| self.index(side));
+                (first.0.min(second.0), first.1.max(second.1))
+            }
         };
         let here: Vec<_> = element.subscripts.iter().map(range).collect();
         if let Some((_, array, prefix)) = self.bindings.iter().find(|binding| binding.0 == element.array) {

@@ -167,6 +167,8 @@ impl Editor {
                 Subscript::Index(index) => self.index(index),
                 Subscript::Masked(..) if self.takes(true) => *subscript = Subscript::Index(Index::default()),
                 Subscript::Masked(data, _) => self.expression(data),
+                Subscript::Chosen(_, [first, _]) if self.takes(true) => *subscript = Subscript::Index(first.clone()),
+                Subscript::Chosen(..) => {}
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Emits a guard as a chain of branches. Every input is frozen, and arithmetic that could overflow is checked.
 
 mod arithmetic;
+mod indices;
 mod lists;
 mod params;
 mod rehearsal;
@@ -54,6 +55,9 @@ impl Emitter<'_, '_> {
                 self.frame.builder.doubt(self.condition(condition), self.failed);
             }
             Step::Check(condition, _) => self.require(self.condition(condition)),
+            Step::Name(name, number) => self.bind(*name, self.number(number)),
+            Step::Scan { scan, when, loops, ends } => self.scan(scan, when, loops, *ends),
+            Step::OnePage(id) => self.require_one_page(*id),
             Step::Locate(id) => {
                 let located = self.locate(&self.guard.spans[id.0]);
                 self.located.insert(*id, located);

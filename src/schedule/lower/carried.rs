@@ -3,7 +3,7 @@
 use super::{Lowering, Obstacle};
 use crate::math::{Affine, Constraint, Coord, Polyhedron, Var};
 use crate::program::{Carried, Item, LoopKind, Run};
-use crate::schedule::dependence::collision;
+use crate::schedule::dependence::{collision, collision_in_place, keep_offset};
 use crate::scop::Storage;
 
 impl Lowering<'_> {
@@ -38,6 +38,8 @@ impl Lowering<'_> {
     fn carried(&self, coord: Coord, runs: &[(&Run, Polyhedron)]) -> Result<Vec<Carried>, Obstacle> {
         let (early, late) = (Var::Coord(coord), Var::Local(0));
         let later = |var| (var == early).then(|| Affine::from(late));
+        let moves = |var| var == early;
+        let is_written = |array| runs.iter().flat_map(|(run, _)| run.body.stores()).any(|(_, to)| to.array == array);
         let in_memory = |(at, run): (usize, &'_ Run)| {
             let accesses = run
                 .body
@@ -51,7 +53,12 @@ impl Lowering<'_> {
         for &source in &accesses {
             for &sink in &accesses {
                 let ((first, first_domain), (second, second_domain)) = (&runs[source.0], &runs[sink.0]);
-                let Some(meeting) = collision(&first.body[source.1], &second.body[sink.1], &later) else { continue };
+                let (a, b) = (&first.body[source.1], &second.body[sink.1]);
+                let is_steady =
+                    || source.0 == sink.0 && keep_offset(&first.body, [source.1, sink.1], &moves, &is_written);
+                let meeting = collision(a, b, &later)
+                    .and_then(|anywhere| if is_steady() { collision_in_place(a, b, &later) } else { Some(anywhere) });
+                let Some(meeting) = meeting else { continue };
                 let pairs = meeting
                     .with([Constraint::less(early, late)])
                     .intersect(first_domain)

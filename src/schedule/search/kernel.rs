@@ -9,6 +9,7 @@ use crate::schedule::scope::Scope;
 use crate::schedule::script::steps::{Pack, packable_arrays};
 use crate::schedule::script::{Cursor, Draft};
 use crate::schedule::tree::{Axis, BandKind};
+use crate::scop::Access;
 
 /// Jammed iterations and vector registers, best first. More of both means fewer loads for each operation.
 const TILES: [(i64, i64); 11] =
@@ -25,6 +26,8 @@ const PANEL_SHARE: f64 = 0.55;
 const WIDEST_WAVEFRONT: i64 = 16;
 /// Columns per cache tile of a nest that only moves each element once, as a transposition does.
 const CROSSING_TILE: i64 = 256;
+/// Jamming multiplies the streams through memory, which a load that all rows share repays only among so few accesses.
+const ACCESSES_PER_SHARED_LOAD: usize = 6;
 
 #[derive(Clone, Copy)]
 pub(super) struct Kernel<'k> {
@@ -165,22 +168,28 @@ impl Search<'_> {
         counts.sum()
     }
 
-    /// Whether neighbouring iterations along an axis read some element in common.
+    /// Whether neighbouring iterations along an axis read some element in common, and enough for that to count.
     pub(super) fn rows_share_loads(&self, scope: &Scope, axis: &Axis) -> bool {
-        scope.statements().any(|statement| {
-            let Some(var) = axis.of(statement).counter.map(Var::Iter) else { return false };
-            let loads = || {
-                self.scop[statement]
-                    .body
-                    .loads()
-                    .map(|(_, access)| access)
-                    .filter(|access| !access.subscripts.is_empty())
-            };
-            loads().any(|first| {
+        let (mut unmoved, mut accesses) = (0, 0);
+        for statement in scope.statements() {
+            let (body, Some(counter)) = (&self.scop[statement].body, axis.of(statement).counter) else { continue };
+            let (var, moves) = (Var::Iter(counter), depends_on(body, Some(counter)));
+            let regular = || body.loads().filter(|(_, access)| access.data_offset.is_none());
+            let is_read_next = |first: &Access| {
                 let next = first.subscripts.iter().map(|subscript| subscript.substitute(var, &(Affine::from(var) + 1)));
-                loads().any(|second| second.array == first.array && next.clone().eq(second.subscripts.iter().cloned()))
-            })
-        })
+                regular().any(|(_, second)| {
+                    second.array == first.array && next.clone().eq(second.subscripts.iter().cloned())
+                })
+            };
+            if regular().any(|(id, first)| moves[id.0] && is_read_next(first)) {
+                return true;
+            }
+            let is_row =
+                |access: &Access| access.data_offset.is_some() || !access.subscripts.iter().all(Affine::is_invariant);
+            unmoved += body.loads().filter(|(id, access)| !moves[id.0] && is_row(access)).count();
+            accesses += body.accesses().filter(|(_, access)| is_row(access)).count();
+        }
+        unmoved > 0 && unmoved * ACCESSES_PER_SHARED_LOAD >= accesses
     }
 
     fn shares_operands(&self, scope: &Scope, kernel: &Kernel) -> bool {

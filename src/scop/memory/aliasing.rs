@@ -3,7 +3,7 @@
 use super::{Memory, Site};
 use crate::llvm::Value;
 use crate::scop::symbolic::{Hoisted, Reader, underlying_pointer};
-use crate::scop::{Array, ArrayId, Assumption, Reason, Rejection, Source, Stage, Storage};
+use crate::scop::{Access, Array, ArrayId, Assumption, Limits, Reason, Rejection, Source, Stage, Statement, Storage};
 
 /// The solver's operations that one alias query stands for.
 const QUERY_COST: usize = 5;
@@ -14,6 +14,9 @@ struct Usage<'a> {
     /// The objects that it lies in; nothing for the rows of a table, which may lie anywhere.
     objects: Option<Vec<Value>>,
     is_written: bool,
+    /// Whether the guard can bound every index from data without a look at memory, and whether it can at all.
+    is_bounded_unread: bool,
+    is_bounded: bool,
 }
 
 impl Usage<'_> {
@@ -52,7 +55,11 @@ impl Usage<'_> {
     }
 
     fn require_bounds(&self, memory: &Memory) -> Result<(), Rejection> {
-        match self.sites.iter().find(|site| !site.data.is_empty() && site.data_range.is_none()) {
+        self.require(self.is_bounded, memory)
+    }
+
+    fn require(&self, is_bounded: bool, memory: &Memory) -> Result<(), Rejection> {
+        match self.sites.iter().find(|site| !is_bounded && !site.data.is_empty() && site.data_range.is_none()) {
             Some(site) => Err(Reason::UnboundedIndex(memory.arrays[self.id.0].name.clone()).at(site.instruction)),
             None => Ok(()),
         }
@@ -63,9 +70,10 @@ impl Usage<'_> {
 pub fn assume_independence(
     reader: &mut Reader,
     memory: &Memory,
+    statements: &[Statement],
     is_used: impl Fn(ArrayId) -> bool,
 ) -> Result<(), Rejection> {
-    let usages = usages(reader, memory, is_used);
+    let usages = usages(reader, memory, statements, is_used);
     screen_nested_tables(reader, memory, &usages)?;
     let mut assumptions: Vec<_> = reader.lengths.iter().cloned().map(Assumption::Length).collect();
     for written in usages.iter().filter(|usage| usage.is_written) {
@@ -101,14 +109,35 @@ fn objects_of(reader: &Reader, array: &Array) -> Option<Vec<Value>> {
     bases.iter().map(|&base| reader.premises.object(base).filter(|_| array.tables() == 0)).collect()
 }
 
-fn usages<'m>(reader: &Reader, memory: &'m Memory, is_used: impl Fn(ArrayId) -> bool) -> Vec<Usage<'m>> {
+fn usages<'m>(
+    reader: &Reader,
+    memory: &'m Memory,
+    statements: &[Statement],
+    is_used: impl Fn(ArrayId) -> bool,
+) -> Vec<Usage<'m>> {
     let mut usages = Vec::new();
     for (id, array) in memory.arrays.iter().enumerate().map(|(at, array)| (ArrayId(at), array)) {
         if matches!(array.storage, Storage::Memory(_) | Storage::Rotation(_)) && is_used(id) {
             let touches = |site: &&Site| site.pieces.iter().any(|(_, cell)| cell.access.array == id);
             let sites: Vec<_> = memory.sites.iter().filter(touches).collect();
             let is_written = sites.iter().any(|site| site.is_write);
-            usages.push(Usage { id, is_written, sites, objects: objects_of(reader, array) });
+            let limits = statements.iter().enumerate().flat_map(|(at, statement)| {
+                let is_open =
+                    |access: &Access| access.array == id && access.data_offset.is_some_and(|it| it.range.is_none());
+                let open = statement.body.accesses().filter(move |(_, access)| is_open(access));
+                open.map(move |(node, _)| Limits::of_offset(&memory.arrays, statements, at, node))
+            });
+            let limits: Option<Vec<_>> = limits.collect::<Option<_>>().filter(|_| !memory.restored.contains(&id));
+            let is_bounded = limits.is_some();
+            let is_bounded_unread = limits.is_some_and(|limits| !limits.iter().any(Limits::reads));
+            usages.push(Usage {
+                id,
+                is_written,
+                sites,
+                objects: objects_of(reader, array),
+                is_bounded_unread,
+                is_bounded,
+            });
         }
     }
     usages
@@ -137,7 +166,8 @@ fn spares_preloads(reader: &Reader, memory: &Memory, written: &Usage) -> Result<
         assumptions.extend(may_change.then_some(Assumption::Apart { written: written.id, other: table }));
     }
     if !assumptions.is_empty() {
-        written.require_bounds(memory)?;
+        // How far a table of indices may be read rests on the sizes.
+        written.require(written.is_bounded_unread, memory)?;
     }
     Ok(assumptions)
 }

@@ -4,6 +4,7 @@ mod aliasing;
 mod arrays;
 mod folding;
 mod lengths;
+mod picks;
 mod rows;
 mod shape;
 mod sites;
@@ -16,7 +17,7 @@ pub use aliasing::assume_independence;
 
 use super::algebra::{Algebraic, Point, Polynomial};
 use super::flow::Flow;
-use super::symbolic::Reader;
+use super::symbolic::{Choices, Reader};
 use super::{Access, Array, ArrayId, Rejection, SourceAccess, Visit};
 use crate::llvm::{Block, Handles, Type, Value};
 use crate::math::{Affine, Constraint, LoopId, Polyhedron, Var};
@@ -49,6 +50,9 @@ pub struct Site {
     /// Indices from data, each with its scale in bytes, and the range of their sum.
     pub data: Vec<(Value, i64)>,
     pub data_range: Option<(i64, i64)>,
+    pub picks_row: bool,
+    /// Where data choose among the sites of one load, what leads to this one.
+    pub choices: Choices,
 }
 
 pub struct Memory {
@@ -100,6 +104,7 @@ impl Memory {
         let mut memory =
             Self { arrays, sites: Vec::new(), needed, extra_loops, unproven_shapes: Vec::new(), restored: Vec::new() };
         memory.sort_into_arrays(reader, found)?;
+        memory.size_picked_entries()?;
         Ok(memory)
     }
 
@@ -119,7 +124,8 @@ impl Memory {
                 Some(value) if value != instruction => value.extracted_part().map_or(0, |(_, lane)| lane.into()),
                 _ => 0,
             };
-            let (is_conditional, offset) = (flow[site.block].is_conditional, lane * sites::bytes_of(site.ty));
+            let is_conditional = flow[site.block].is_conditional || !site.choices.is_empty();
+            let offset = lane * sites::bytes_of(site.ty);
             let visits = site.pieces.iter().map(visit).collect();
             SourceAccess {
                 instruction: handles.value_ref(instruction),
@@ -130,6 +136,14 @@ impl Memory {
                 visits,
             }
         };
-        in_memory.map(source).collect()
+        let mut all: Vec<_> = in_memory.map(source).collect();
+        // A load that data choose for goes to one of the cells that its sites name.
+        all.dedup_by(|later, first| {
+            let is_same = !first.is_write
+                && (later.instruction, later.offset, later.is_write) == (first.instruction, first.offset, false);
+            first.visits.extend(later.visits.iter().filter(|_| is_same).cloned());
+            is_same
+        });
+        all
     }
 }

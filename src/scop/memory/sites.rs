@@ -74,9 +74,19 @@ pub fn find(reader: &mut Reader) -> Result<(Vec<Found>, FxHashSet<Value>), Rejec
                 continue;
             }
         };
-        let address = reader.address(pointer).ok_or(Reason::UnknownBase.at(value))?;
+        let (address, domain) = (reader.address(pointer), reader.flow[access.block().unwrap_or(block)].domain.clone());
+        let may_be_chosen = value.is(Opcode::LLVMLoad) && address.as_ref().is_none_or(|it| !it.data.is_empty());
+        if let Some(cases) = may_be_chosen.then(|| reader.chosen_addresses(pointer)).flatten() {
+            for (choices, address) in cases {
+                pending.extend(choices.iter().map(|&(flag, _)| flag));
+                let mut one = locate(reader, value, value.ty(), &address, &domain)?;
+                (one.site.value, one.site.choices) = (Some(value), choices);
+                found.push(one);
+            }
+            continue;
+        }
+        let address = address.ok_or(Reason::UnknownBase.at(value))?;
         pending.extend(address.data.iter().map(|&(index, _)| index));
-        let domain = reader.flow[access.block().unwrap_or(block)].domain.clone();
         for (lane, data) in lanes {
             let shift = i128::from(bytes_of(data.ty())) * lane as i128;
             let pointer = address.pointer.map(|point| point.with_offset(point.offset.plus(shift)));
@@ -115,7 +125,11 @@ pub fn locate(
         time: (reader.layout.sequence(instruction), 0),
         pieces: Vec::new(),
         data: address.data.clone(),
-        data_range: data_range(&address.data).or_else(|| range_in_object(reader, &points, ty)),
+        data_range: data_range(&address.data)
+            .or_else(|| range_in_object(reader, &points, ty))
+            .filter(|_| !address.picks_row),
+        picks_row: address.picks_row,
+        choices: Vec::new(),
     };
     Ok(Found { site, points, scales: address.scales.clone() })
 }

@@ -4,6 +4,7 @@
 //! neither can supply becomes a variable.
 
 mod calls;
+mod choices;
 mod errno;
 mod expression;
 mod homes;
@@ -65,7 +66,7 @@ struct Scalars<'r, 'a> {
 pub fn build_statements(reader: &mut Reader, memory: &mut Memory) -> Result<(Vec<Statement>, Vec<LiveOut>), Rejection> {
     let (sites_of, phi_variables, phi_homes, copied, errno_token) = Default::default();
     let mut scalars = Scalars { reader, memory, sites_of, phi_variables, phi_homes, copied, errno_token };
-    for (at, site) in scalars.memory.sites.iter().enumerate() {
+    for (at, site) in scalars.memory.sites.iter().enumerate().filter(|(_, site)| site.choices.is_empty()) {
         site.value.into_iter().for_each(|value| scalars.sites_of.entry(value).or_default().push(at));
     }
     let live_outs = scalars.add_live_outs()?;

@@ -1,5 +1,6 @@
 //! Moves accumulators back into the array cells that they end up in, and drops the copies that this leaves.
 
+use super::choices::leave_no_case;
 use crate::scop::memory::Cell;
 use crate::scop::premises::Premises;
 use crate::scop::{Access, Array, ArrayId, Body, LiveOut, NodeId, Op, Rejection, Statement, Storage};
@@ -149,8 +150,14 @@ fn drop_repeated_fills(premises: &Premises, statements: &mut Vec<Statement>) -> 
 
 /// A load needs no condition if the statement touches its cell in any case.
 fn unmask_loads(body: &mut Body) {
-    let always: Vec<_> =
-        body.accesses().filter(|&(id, _)| body[id].when.is_none()).map(|(id, access)| cell(body, id, access)).collect();
+    let is_sure = |&(id, access): &(NodeId, &Access)| {
+        let is_twin = |&(other, place): &(NodeId, &Access)| {
+            place.is_same_place(access) && body[other].bytes() >= body[id].bytes() && place.align >= access.align
+        };
+        let conditions = || body.loads().filter(is_twin).filter_map(|(other, _)| body[other].when).collect::<Vec<_>>();
+        body[id].when.is_none() || leave_no_case(body, &conditions())
+    };
+    let always: Vec<_> = body.accesses().filter(is_sure).map(|(id, access)| cell(body, id, access)).collect();
     for node in body.nodes.iter_mut().filter(|node| !node.is_store()) {
         let bytes = node.bytes();
         let Some(access) = node.access_mut() else { continue };

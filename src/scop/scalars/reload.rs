@@ -66,7 +66,6 @@ impl Expression<'_, '_, '_> {
             let load = (!site.is_write).then(|| site.clone());
             homes.extend(cell.map(|cell| (cell, at.instant(&site.loops, site.time), load)));
         }
-        let now = Instant::current(self.loops, self.time);
         for (cell, since, load) in homes {
             let shifted = if load.is_some() { cell.clone() } else { at.cell(&cell) };
             // A variable's subscripts are always the current counters.
@@ -74,19 +73,23 @@ impl Expression<'_, '_, '_> {
                 continue;
             }
             let is_anywhere = load.as_ref().is_some_and(|load| !load.data.is_empty());
-            // A load after the first store of a statement moves up, past stores that must then not reach it.
-            let is_later = load.is_some() && at.is_current() && since.time > self.time;
-            let just_before = Instant::current(
-                self.loops,
-                (self.time.0 - usize::from(self.time.1 == 0), self.time.1.wrapping_sub(1)),
-            );
-            let span = if is_later { (&just_before, &since) } else { (&since, &now) };
-            if (!is_anywhere || only.is_none())
-                && !self.scalars.is_overwritten((&shifted, is_anywhere), span, self.domain)?
-            {
-                return Ok(Some(Home { cell: shifted, load }));
+            let home = Home { cell: shifted, load };
+            if (!is_anywhere || only.is_none()) && self.is_intact(&home, &since, at)? {
+                return Ok(Some(home));
             }
         }
         Ok(None)
+    }
+
+    /// Whether nothing writes a cell between some moment and the statement's loads.
+    pub(super) fn is_intact(&self, home: &Home, since: &Instant, at: &Iteration) -> Result<bool, Obstacle> {
+        let is_anywhere = home.load.as_ref().is_some_and(|load| !load.data.is_empty());
+        // A load after the first store of a statement moves up, past stores that must then not reach it.
+        let is_later = home.load.is_some() && at.is_current() && since.time > self.time;
+        let now = Instant::current(self.loops, self.time);
+        let just_before =
+            Instant::current(self.loops, (self.time.0 - usize::from(self.time.1 == 0), self.time.1.wrapping_sub(1)));
+        let span = if is_later { (&just_before, since) } else { (since, &now) };
+        Ok(!self.scalars.is_overwritten((&home.cell, is_anywhere), span, self.domain)?)
     }
 }

@@ -68,7 +68,8 @@ impl Expression<'_, '_, '_> {
         let sets_errno = source.is(Opcode::LLVMCall) && self.scalars.reader.sets_errno(source);
         let op = match kind {
             Kind::Phi if !self.scalars.phi_variables.contains_key(&value) => return self.phi(value, block, at),
-            Kind::Phi | Kind::Load => return Err(Obstacle::Entangled(value)),
+            Kind::Phi => return Err(Obstacle::Entangled(value)),
+            Kind::Load => return self.chosen(value, at),
             Kind::Compute(op) => Some(op),
             Kind::Call { part, .. } => {
                 let call = calls::describe(source, &self.scalars.reader.analyses.handles).into();
@@ -124,7 +125,7 @@ impl Expression<'_, '_, '_> {
     pub(super) fn access(&mut self, site: &Site, cell: &Cell, at: &Iteration) -> Result<Access, Obstacle> {
         let offset = self.scaled_sum(&site.data, at)?;
         Ok(Access {
-            data_offset: offset.map(|node| DataOffset { node, range: site.data_range }),
+            data_offset: offset.map(|node| DataOffset { node, range: site.data_range, picks_row: site.picks_row }),
             ..cell.access.clone()
         })
     }

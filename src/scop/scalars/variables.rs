@@ -51,6 +51,8 @@ impl Scalars<'_, '_> {
             pieces: domain.into_iter().map(|piece| (piece, cell.clone())).collect(),
             data: Vec::new(),
             data_range: None,
+            picks_row: false,
+            choices: Vec::new(),
         });
     }
 

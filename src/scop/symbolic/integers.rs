@@ -72,6 +72,9 @@ fn apply(value: &Symbolic, change: impl Fn(&Polynomial) -> Option<Polynomial>) -
 impl Reader<'_> {
     /// An integer of up to 64 bits, or a pointer.
     pub fn symbolic(&mut self, value: Value, view: View) -> Option<Symbolic> {
+        if let Some(&side) = self.supposed.get(&value) {
+            return self.symbolic(side, view);
+        }
         if let Some(known) = self.known.values.get(&(value, view)) {
             return known.clone();
         }

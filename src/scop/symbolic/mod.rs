@@ -3,7 +3,9 @@
 //! A value of `w` bits is congruent to its polynomial modulo 2^w. Where the exact number matters, it comes with a
 //! proviso that the polynomial is in range. Whatever has no such form is data, and `None` here.
 
+mod choices;
 mod conditions;
+mod indexed;
 mod inductions;
 mod integers;
 mod invariants;
@@ -15,6 +17,7 @@ mod trips;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use choices::Choices;
 pub use inductions::{start_and_next, step_of};
 pub use integers::View;
 pub use invariants::Hoisted;
@@ -58,6 +61,8 @@ pub struct Reader<'a> {
     /// The collapsed loop whose exit test is being read, in terms of one counter.
     pub read_as_one: Option<Loop>,
     known: Known,
+    /// While one side of a choice is read: what some selects and phis are on that side.
+    supposed: FxHashMap<Value, Value>,
     invariants: FxHashMap<Value, ParamId>,
     /// The loop of each phi whose step is being worked out. `Var::Local(k)` and `Base::Probe(k)` stand for the k-th.
     probes: Vec<Loop>,
@@ -95,6 +100,7 @@ impl<'a> Reader<'a> {
             takes_rows_as_equal,
             read_as_one: None,
             known,
+            supposed: FxHashMap::default(),
             invariants,
             probes,
             open: FxHashMap::default(),

@@ -20,6 +20,8 @@ pub struct Address {
     pub pointer: Symbolic,
     /// Indices that come from data, each with its scale in bytes, to be added to the pointer.
     pub data: Vec<(Value, i64)>,
+    /// They are added to the address of the row's pointer instead.
+    pub picks_row: bool,
     /// The sizes of the array types that it was computed through, which hint at the length of rows.
     pub scales: Vec<i64>,
 }
@@ -63,7 +65,7 @@ impl Reader<'_> {
         }
     }
 
-    fn indexed(&mut self, pointer: &Symbolic, index: Value, scale: i64) -> Option<Symbolic> {
+    pub(super) fn indexed(&mut self, pointer: &Symbolic, index: Value, scale: i64) -> Option<Symbolic> {
         let view = if index.ty().int_bits() == Some(64) { View::Wrapping } else { View::Signed };
         let index = self.symbolic(index, view).filter(|index| can_combine(pointer, index))?;
         pointer.advanced(&Polynomial::constant(scale.into()), &index).filter(is_manageable)
@@ -266,18 +268,16 @@ impl Reader<'_> {
         }
         let scales = steps.iter().flat_map(|(_, (_, terms))| terms).map(|&(_, scale)| scale).collect();
         let known = steps.iter().take_while(|(step, _)| self.symbolic(*step, View::Wrapping).is_none()).count();
-        let start = self.symbolic(steps.get(known).map_or(at, |(step, _)| *step), View::Wrapping)?;
-        let mut address = Address { pointer: start, data: Vec::new(), scales };
+        let mut address = match self.symbolic(steps.get(known).map_or(at, |(step, _)| *step), View::Wrapping) {
+            Some(start) => Address { pointer: start, data: Vec::new(), picks_row: false, scales },
+            None => Address { scales, ..self.picked_row(at)? },
+        };
+        let picks = address.data.len();
         for (_, (constant, terms)) in &steps[..known] {
             let constant = Polynomial::constant((*constant).into());
             address.pointer = address.pointer.advanced(&constant, &Symbolic::constant(1)).filter(is_manageable)?;
-            for &(index, scale) in terms {
-                match self.indexed(&address.pointer, index, scale) {
-                    Some(pointer) => address.pointer = pointer,
-                    None => address.data.push((index, scale)),
-                }
-            }
+            terms.iter().for_each(|&(index, scale)| self.add_index(&mut address, index, scale, 0));
         }
-        Some(address)
+        (!address.picks_row || address.data.len() == picks).then_some(address)
     }
 }

@@ -134,6 +134,7 @@ syntax! {
         [Self::NonNegative { domain, products, what }] => ["non_negative" products "in" domain "against" what],
         [Self::Same(first, second)] => ["same" first second],
         [Self::Length(LengthCheck { entry, minus, need })] => ["length" entry ("minus" minus) need],
+        [Self::Regular(table)] => ["regular" table],
         [Self::Injective(array)] => ["injective" array],
         [Self::Apart { written, other }] => ["apart" written other],
         [Self::Untouched { written, loaded }] => ["untouched" loaded "by" written],
@@ -162,7 +163,7 @@ syntax! {
         [Self::Call { call, sets_errno, part }] => ["call" call {"sets_errno" sets_errno} ("part" part)],
     }
     DataOffset {
-        [Self { node, range }] => [node ("within" range)],
+        [Self { node, range, picks_row }] => [node ("within" range) {"picks_row" picks_row}],
     }
     Call {
         [Self { original, symbol, name, routine, variants }] => [

@@ -10,10 +10,14 @@ use super::carried::Carry;
 use super::flat::Flat;
 use crate::scop::NodeId;
 
-/// Groups of nodes in execution order. A group of several is a cycle through registers, and runs lane by lane.
+/// A loop needs so many operations for each one in its tallies and scatters to have anything left for vectors.
+const WORK_BESIDE_TALLY: usize = 2;
+
+/// Groups of nodes in execution order. A group of several is a cycle, through registers or through elements that data
+/// pick, and runs lane by lane.
 pub type Order = Vec<Vec<NodeId>>;
 
-/// Nothing if a dependence of less than `width` iterations closes a cycle through memory.
+/// Nothing if a dependence of less than `width` iterations closes any other cycle through memory.
 pub fn order(flat: &Flat, carries: &[Carry], width: u32) -> Option<Order> {
     let mut edges: Vec<(NodeId, NodeId)> = Vec::new();
     for id in flat.ids() {
@@ -42,7 +46,14 @@ pub fn order(flat: &Flat, carries: &[Carry], width: u32) -> Option<Order> {
     }
     let mut groups = condensation(graph, true);
     groups.node_weights_mut().for_each(|group| group.sort());
-    if groups.node_weights().any(|group| group.len() > 1 && group.iter().any(|&id| flat.touches_memory(id))) {
+    let cycles = groups.node_weights().filter(|it| it.len() > 1 && it.iter().any(|&id| flat.touches_memory(id)));
+    let cycles: Vec<_> = cycles.collect();
+    let is_tally = |group: &&Vec<NodeId>| {
+        group.iter().any(|&id| flat.body[id].access().is_some_and(|it| it.data_offset.is_some()))
+    };
+    let ordered: usize = cycles.iter().map(|group| group.len()).sum();
+    let computing = flat.body.nodes.iter().filter(|node| node.access().is_none() && !node.operands.is_empty());
+    if !cycles.iter().all(is_tally) || computing.count() < ordered * WORK_BESIDE_TALLY {
         return None;
     }
 

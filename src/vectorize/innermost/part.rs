@@ -158,6 +158,7 @@ impl Part<'_, '_> {
         let mut lanes_of = vec![Vec::new(); group.len()];
         for lane in self.widener.draft.each_lane(self.span.lanes) {
             let mut scalars = vec![None; flat.body.nodes.len()];
+            let span = Span::new(self.span.variable, &self.span.first + i64::from(lane), Lanes::ONE);
             for (&id, lanes) in group.iter().zip(&mut lanes_of) {
                 let node = &flat.body[id];
                 for input in node.inputs().filter(|input| !group.contains(input)) {
@@ -165,9 +166,7 @@ impl Part<'_, '_> {
                 }
                 let value = match flat.cell_of(id) {
                     Some(at) => self.widener.read(flat.slot(at), node.ty, Lanes::ONE),
-                    None => {
-                        self.widener.node(node, &|input| scalars[input.0].expect("inputs come first"), &Span::scalar())
-                    }
+                    None => self.widener.node(node, &|input| scalars[input.0].expect("inputs come first"), &span),
                 };
                 scalars[id.0] = Some(value);
                 lanes.push(value);

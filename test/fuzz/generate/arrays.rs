@@ -5,6 +5,9 @@ use crate::language::Language;
 use crate::nest::*;
 use crate::scalar::Scalar;
 
+/// Only so many of a kernel's first accesses get subscripts that data pick.
+const PICKED_ACCESSES: usize = 6;
+
 impl Generator<'_> {
     pub(super) fn declare(&mut self) {
         let language = self.kernel.language;
@@ -77,7 +80,7 @@ impl Generator<'_> {
 
     /// The small arrays that steer a nest.
     fn declare_cells(&mut self) {
-        if self.has(Feature::Counts) || self.has(Feature::Sheltered) {
+        if self.has(Feature::Counts) || self.has(Feature::Sheltered) || self.has(Feature::Picks) {
             let element = self.random.pick(&[Scalar::I32, Scalar::I32, Scalar::I32, Scalar::I64]);
             let counts = match self.uses(Feature::Sheltered, 50) || self.uses(Feature::MovedRows, 50) {
                 true => Array::new(element, 2, Shape::Rows, Role::Counts),
@@ -175,6 +178,13 @@ impl Generator<'_> {
         if let Some(count) = self.count(if self.is_sheltered { 50 } else { 6 }) {
             index.terms.push((count, 1));
         }
+        if self.accesses < PICKED_ACCESSES
+            && self.visible.len() > 1
+            && !self.is_in_helper
+            && self.uses(Feature::Picks, 30)
+        {
+            return self.picked(array, counter, index);
+        }
         let is_scattered = self.uses(Feature::Pragmas, 8).then_some(8);
         match is_scattered.or(self.rarely(14).then(|| self.random.below(10))) {
             Some(0 | 1) => index.terms.push((Atom::Name(self.counter()), self.random.pick(&[1, 1, -1]))),
@@ -188,6 +198,24 @@ impl Generator<'_> {
             None => {}
         }
         Subscript::Index(index)
+    }
+
+    /// A subscript from a table, from a few bits of data, or from a choice between two cells.
+    fn picked(&mut self, array: usize, counter: usize, index: Index) -> Subscript {
+        // This ends the subscripts of the data in turn.
+        self.accesses += 1;
+        match (self.random.below(4), self.array_with(Role::Counts)) {
+            (0, Some(table)) => Subscript::Index(Index::of(Atom::Load(table, Some(counter)), index.constant)),
+            (1, _) => self.masked(array),
+            _ => {
+                let visible = self.visible.clone();
+                self.visible.retain(|&other| other != array);
+                let ty = self.data_type();
+                let condition = Condition::Data(ty, self.read(ty).into(), ">", Expression::Constant(0).into());
+                self.visible = visible;
+                Subscript::Chosen(condition, [index.plus(self.random.pick(&[-2, -1, 1])), index])
+            }
+        }
     }
 
     fn masked(&mut self, array: usize) -> Subscript {

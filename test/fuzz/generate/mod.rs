@@ -35,10 +35,12 @@ pub enum Feature {
     RareBranches,
     Bands,
     Chains,
+    /// Subscripts that data choose, and those from tables.
+    Picks,
 }
 
 impl Feature {
-    pub const ALL: [Self; 17] = [
+    pub const ALL: [Self; 18] = [
         Self::Helpers,
         Self::MixedTypes,
         Self::Exits,
@@ -57,6 +59,7 @@ impl Feature {
         Self::RareBranches,
         Self::Bands,
         Self::Chains,
+        Self::Picks,
     ];
 
     pub fn exists_in(self, language: Language) -> bool {

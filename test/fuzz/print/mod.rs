@@ -224,6 +224,13 @@ impl Printer<'_> {
         };
         let subscript = |subscript: &Subscript| match subscript {
             Subscript::Index(index) => self.index(index),
+            Subscript::Chosen(condition, sides) => {
+                let [then, otherwise] = sides.clone().map(|side| Box::new(Expression::Index(side)));
+                format!(
+                    "({})",
+                    self.expression(&Expression::Choose(condition.clone(), then, otherwise), self.kernel.size_type)
+                )
+            }
             Subscript::Masked(data, mask) => {
                 let bits = Expression::Apply(Operation::And, vec![*data.clone(), Expression::Constant(*mask)]);
                 self.converted(self.expression(&bits, Scalar::U32), Scalar::U32, self.kernel.size_type)

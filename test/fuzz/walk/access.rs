@@ -37,13 +37,20 @@ impl Walk<'_> {
     pub(super) fn element(&mut self, element: &Element, stored: Option<Value>) -> Option<Value> {
         let Binding { mut prefix, leading, .. } = self.bindings[element.array];
         let (array, mut unknown_mask) = (&self.kernel.arrays[element.array], None);
-        for (value, subscript) in prefix[leading..].iter_mut().zip(&element.subscripts) {
+        for (dim, (value, subscript)) in prefix[leading..].iter_mut().zip(&element.subscripts).enumerate() {
             *value = match subscript {
                 Subscript::Index(index) => self.exact(index)?,
                 Subscript::Masked(data, mask) => match self.expression(data, Scalar::U32)? {
                     Value::Integer(bits) => bits & mask,
+                    _ if dim + 1 < element.subscripts.len() => return None,
                     _ => *unknown_mask.insert(*mask),
                 },
+                Subscript::Chosen(condition, sides) => {
+                    match self.expression(&Expression::flag(condition), Scalar::U32)? {
+                        Value::Integer(holds) => self.exact(&sides[usize::from(holds == 0)])?,
+                        _ => return None,
+                    }
+                }
             };
             (*value >= 0 || array.shape.allows_negative_subscripts()).then_some(())?;
         }

@@ -135,6 +135,7 @@ mod partials;
 mod permute;
 mod privatize;
 mod prune;
+mod regular;
 mod restore;
 mod reverse;
 mod skew;
@@ -166,6 +167,7 @@ steps! {
     contract::Contract,
     prune::Prune,
     partials::Partials,
+    regular::Regular,
     vectors::Vectors,
     budget::Budget,
     threads::Threads,

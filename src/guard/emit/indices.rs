@@ -1,0 +1,62 @@
+//! Emits the pass over a table of indices that finds the least and the greatest.
+
+use super::Emitter;
+use super::arithmetic::Ranged;
+use super::spans::{Located, is_no_later};
+use crate::guard::SpansId;
+use crate::guard::extent::Extent;
+use crate::guard::formula::Condition;
+use crate::guard::interval::Interval;
+use crate::llvm::Value;
+use crate::math::Var;
+use crate::scaffold::control::{Slot, When};
+use crate::scaffold::operations::compute;
+use crate::scop::{Body, Op, Scan};
+
+/// The smallest that x86-64 has.
+const PAGE_BYTES: i64 = 4096;
+
+impl Emitter<'_, '_> {
+    /// Both ends are zero if there is nothing to scan.
+    pub fn scan(&mut self, scan: &Scan, when: &Condition, loops: &[(Var, Extent)], ends: [Var; 2]) {
+        let (builder, result) = (&self.frame.builder, scan.body.nodes.last().expect("a scan has a value").ty);
+        let (ty, greatest) = (builder.context().ty(result), i64::MAX >> (64 - result.bits()));
+        let found = [greatest, !greatest].map(|none| Slot::new(builder, ty.int(none)));
+        let has_points = When::begin(builder, self.condition(when));
+        let counts: Vec<_> = loops.iter().map(|(counter, extent)| self.begin_count(*counter, extent)).collect();
+        let (builder, value) = (&self.frame.builder, self.evaluate(&scan.body));
+        for (end, pick) in found.into_iter().zip(["llvm.smin", "llvm.smax"]) {
+            end.set(builder, builder.pairwise(pick, end.get(builder), value));
+        }
+        counts.into_iter().flatten().rev().for_each(|count| count.end_for_vectors(builder));
+        has_points.end(builder);
+        let found = found.map(|end| builder.resize(end.get(builder), builder.context().int(64), true));
+        let is_filled = builder.at_most(found[0], found[1]);
+        let found = found.map(|end| builder.select(is_filled, end, builder.index(0)));
+        let range = Interval::exactly(greatest).hull(Interval::exactly(!greatest));
+        ends.into_iter().zip(found).for_each(|(name, value)| self.bind(name, Ranged { value, range }));
+    }
+
+    fn evaluate(&self, body: &Body) -> Value {
+        let (frame, builder) = (&*self.frame, &self.frame.builder);
+        let mut values: Vec<Value> = Vec::new();
+        for node in &body.nodes {
+            let (ty, operands) = (builder.context().ty(node.ty), node.operands.iter().map(|operand| values[operand.0]));
+            values.push(match &node.op {
+                Op::Constant(constant) => builder.context().constant(*constant),
+                Op::Param(param) => frame.param(*param),
+                Op::Index(index) => builder.resize(frame.affine(index), ty, true),
+                Op::Load(access) => builder.load(ty, frame.address(access), access.align),
+                op => compute(op, &operands.collect::<Vec<_>>(), ty, frame),
+            });
+        }
+        self.frozen(values[values.len() - 1])
+    }
+
+    pub fn require_one_page(&self, id: SpansId) {
+        let Located::One(span) = self.located[&id] else { unreachable!("a table's own span is single") };
+        let builder = &self.frame.builder;
+        let page = builder.and(span.start, builder.index(-PAGE_BYTES));
+        self.require(is_no_later(builder, builder.sub(span.end, page), builder.index(PAGE_BYTES)));
+    }
+}

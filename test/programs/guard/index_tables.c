@@ -1,0 +1,79 @@
+// The guard bounds an index from data by the ends of its table, or by its clamps, so no array needs `restrict`.
+// TARGETS: native x86-64-v3
+// OPTIONS: --count-runs
+// PLAN: (neighbours)
+// PLAN: (ordered)
+#include "guard/runs.h"
+
+enum { N = 200, CELLS = N * N };
+static float cells[3 * CELLS], *rows[N], *out_rows[N];
+static int up[N], left[N], ends[2 * CELLS];
+
+KERNEL void edges(int n, const float *image, float *weight, const int *up, const int *left) {
+  // REMARK: vectorized
+  for (int y = 0; y < n; y++)
+    for (int x = 0; x < n; x++) {
+      float centre = image[y * n + x], gx = image[y * n + left[x]] - centre, gy = image[up[y] * n + x] - centre;
+      weight[y * n + x] = 1 / (1 + (gx * gx + gy * gy) / (2 + centre) / (3 + gx));
+    }
+}
+
+KERNEL void in_rows(int n, float **image, float **weight, const int *up) {
+  // REMARK: vectorized
+  for (int y = 0; y < n; y++)
+    for (int x = 0; x < n; x++) weight[x][y] = image[up[x]][y] / (2 + image[x][y]);
+}
+
+KERNEL void springs(int n, const int *ends, const float *at, float *force) {
+  // REMARK: vectorized
+  for (int i = 0; i < n; i++) {
+    float d = at[ends[i]] - at[ends[n + i]], r = 1 + d * d, pull = d / r / (r + 1) / (r + 2) / (r + 3) + 1 / (r * r + d) / (r + 4);
+    force[ends[i]] -= pull;
+  }
+}
+
+KERNEL void binned(int n, int bins, const float *x, float *totals) {
+  // REMARK: vectorized
+  for (int i = 0; i < n; i++) {
+    float r = 2 + x[i] * x[i];
+    int bin = x[i] / r / (r + 1) / (r + 2) * 4000;
+    bin = bin < 0 ? 0 : bin;
+    totals[bin < bins ? bin : bins - 1] += 1 / r / (r + 3);
+  }
+}
+
+#define CASE(runs, call) \
+  do { \
+    reset(); \
+    RUNS(runs, call); \
+    show(#call, cells, sizeof cells); \
+  } while (0)
+
+HELPER void reset(void) {
+  for (int i = 0; i < 3 * CELLS; i++) cells[i] = i * 37 % 101 / 128.f;
+}
+
+MAIN {
+  float *image = cells + CELLS, *below = cells, *above = cells + 2 * CELLS;
+  for (int i = 0; i < N; i++) up[i] = left[i] = i ? i - 1 : 0, rows[i] = image + i * N, out_rows[i] = above + i * N;
+  CASE(1, edges(N, image, above, up, left));
+  CASE(1, edges(N, image, below, up, left));
+  CASE(1, in_rows(N, rows, out_rows, up));
+  // One entry leads into the written array, at either end.
+  up[N / 2] = N;
+  CASE(0, edges(N, image, above, up, left));
+  CASE(1, edges(N, image, below, up, left));
+  up[N / 2] = 7, left[N - 1] = -1;
+  CASE(0, edges(N, image, below, up, left));
+  for (int i = 0; i < N; i++) left[i] = i * 77 % N;
+  CASE(1, edges(N, image, below, up, left));
+  // An entry picks a row that the loops' own subscripts do not.
+  up[3] = N - 1;
+  CASE(0, in_rows(N - 1, rows, out_rows, up));
+
+  for (int i = 0; i < 2 * CELLS; i++) ends[i] = i / 3 * 7 % 1000;
+  CASE(1, springs(CELLS, ends, image, image + 1000));
+  CASE(0, springs(CELLS, ends, image, image + 999));
+  CASE(1, binned(CELLS, 50, image, image - 50));
+  CASE(0, binned(CELLS, 50, image, image - 49));
+}
