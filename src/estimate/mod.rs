@@ -59,8 +59,11 @@ impl Estimate {
                 forecast[counter.0]
                     .map(|it| Compiled { needs_unit_stride: it.needs_unit_stride && is_by_rows || fails_checks, ..it })
             };
-            let original =
-                if scop[counter].transfer.is_some() { Original::Transfer } else { Original::Loop(compiled()?) };
+            let original = match scop[counter].transfer {
+                Some(_) => Original::Transfer,
+                None if scop.is_made_up(counter) => Original::Absent,
+                None => Original::Loop(compiled()?),
+            };
             Some((Var::Coord(own.coord), original))
         });
         Self::new(Sketcher::new(scop, target, originals.collect()), plan, true)

@@ -23,6 +23,8 @@ const TRANSFER_INSTRUCTIONS: u32 = 40;
 pub enum Original {
     Loop(Compiled),
     Transfer,
+    /// Only the model has it.
+    Absent,
 }
 
 /// Our scalar plan for one iteration.
@@ -68,6 +70,7 @@ impl<'p> Sketcher<'p> {
         let compiled = match original {
             Original::Loop(compiled) => compiled,
             Original::Transfer => transfer(&body, sweep),
+            Original::Absent => return Vec::new(),
         };
         let Compiled { lanes, step, epilogue, least_trips, unrolled, is_straight, .. } = compiled;
         let (unrolled, overhead) = (f64::from(unrolled.max(1)), f64::from(u8::from(!is_straight)));

@@ -238,6 +238,12 @@ impl<'a> Field<'a> {
         });
     }
 
+    pub fn add_outright(&mut self, solver: &Solver) {
+        let (target, sizes) = (&self.stages.target.limited(self.bits, false), &Guesses::new(self.scop, false));
+        let offers = self.proposer.outright(Goal { target, ..self.goal(sizes, solver) });
+        offers.into_iter().for_each(|offer| self.add(offer, solver));
+    }
+
     /// Adds the search's best where loops may run on threads, and the source's loops on threads.
     pub fn search_with_threads(&mut self) {
         let target = &self.stages.target.limited(self.bits, false);

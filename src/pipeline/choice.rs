@@ -55,6 +55,7 @@ impl Stages<'_> {
         let unchanged = unchanged?;
         let source = unchanged.schedule.clone();
         field.add(unchanged, solver);
+        field.add_outright(solver);
         field.search_without_fusion();
         field.search_in_blocks(false);
         field.search_other_shapes();

@@ -20,17 +20,19 @@ impl Walk<'_> {
     pub fn follow_file(&mut self, nest: Loop) -> usize {
         if let Some(at) = self.scripts.iter().position(|script| script.nests[0] == nest) {
             let Match { file, nests, scop, is_tentative } = self.scripts.remove(at);
+            let strides = self.other_strides(&nests, scop.as_ref(), Some(file));
             let outcome = match self.obey(file, scop.as_ref()) {
                 Err(cause) if is_tentative => {
                     self.regions.findings.warnings.push(format!("{cause}\n  so the script is not used"));
                     let attempt = self.attempt(vec![nest]);
-                    self.conclude(attempt);
+                    let outcome = self.generated(attempt.outcome);
+                    self.close(Attempt { outcome, ..attempt }, &strides);
                     return 1;
                 }
                 outcome => outcome.unwrap_or_else(|cause| Err(self.refuse_file(cause))),
             };
             let count = nests.len();
-            self.close(Attempt { nests, scop, outcome, is_spent: true }, Some(&file.script.heading.labels));
+            self.close(Attempt { nests, scop, outcome, is_spent: true }, &strides);
             return count;
         }
         let Some(import) = self.imports.iter().find(|import| import.nests[0] == nest) else {
@@ -42,7 +44,7 @@ impl Walk<'_> {
         };
         let imported = self.stages.import(import).and_then(|proposal| {
             self.generate(&proposal).map_err(|(_, reason)| reason)?;
-            self.report(&import.nests, None, Ok(&proposal));
+            self.report(&import.nests, None, None, Ok(&proposal));
             Ok(())
         });
         imported.unwrap_or_else(|cause| _ = self.refuse_file(import.refusal(&cause)));

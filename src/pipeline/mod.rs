@@ -12,6 +12,7 @@ mod matching;
 mod nest;
 mod reserves;
 mod scripted;
+mod strides;
 mod verdict;
 mod walk;
 mod weighing;

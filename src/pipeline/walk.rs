@@ -7,9 +7,10 @@ use super::Regions;
 use super::claims::{ScriptFile, heading_of};
 use super::exchange::Import;
 use super::labels::Labels;
-use super::matching::{Match, check_fresh};
+use super::matching::Match;
 use super::nest::{Build, Proposal, Refusal, Stages};
 use super::scripted::{export_for, script_text};
+use super::strides::Strided;
 use crate::audit::Audit;
 use crate::isl::Solver;
 use crate::llvm::{self, Loop};
@@ -18,7 +19,7 @@ use crate::panics::{self, guarded};
 use crate::scaffold::control::GENERATED_LOOP;
 use crate::schedule::script::steps::{Keep, Kept};
 use crate::schedule::script::{Heading, Line, body_text};
-use crate::scop::{Scop, Storage, USUAL_STEPS, lift_for_step};
+use crate::scop::{Scop, Storage};
 
 /// Neighbouring nests share one guard and one fallback only if that saves this much.
 const WORTHWHILE_FUSION_GAIN: f64 = 1.15;
@@ -81,31 +82,7 @@ impl Walk<'_> {
         Attempt { nests, scop, outcome, is_spent: solver.remaining() == 0 }
     }
 
-    /// New code for another stride, behind a guard of its own. `labels` are those by which scripts name the nests.
-    fn add_version(&mut self, nests: &[Loop], labels: Option<&[String]>, step: i64) {
-        let budget = self.stages.options.budget.min(self.remaining_budget);
-        let is_for_it = |heading: &Heading| heading.stride == Some(step) && Some(&heading.labels[..]) == labels;
-        let file =
-            self.strides.iter().position(|file| is_for_it(&file.script.heading)).map(|at| self.strides.remove(at));
-        let solver = file.map_or_else(|| Solver::new(budget), |file| self.stages.script_solver(&file.script));
-        let lifted = guarded(|| {
-            panics::if_asked("version");
-            lift_for_step(self.stages.analyses, nests, &solver, step)
-        });
-        let scop = lifted.ok().and_then(Result::ok);
-        let outcome = match (file, &scop) {
-            (Some(file), Some(scop)) => {
-                let fresh = check_fresh(&file.script.heading, scop).map_err(|cause| file.says(&cause));
-                fresh.and_then(|()| self.obey(file, Some(scop))).unwrap_or_else(|cause| Err(self.refuse_file(cause)))
-            }
-            (None, Some(scop)) => self.generated(self.stages.propose(scop, &solver)),
-            (_, None) => Err(Refusal::of_whole("it has no model")),
-        };
-        self.remaining_budget -= if file.is_some() { 0 } else { budget - solver.remaining() };
-        self.export_script(nests, Some(step), scop.as_ref(), outcome.as_ref());
-    }
-
-    fn heading(&self, nests: &[Loop]) -> Heading {
+    pub fn heading(&self, nests: &[Loop]) -> Heading {
         let labels = self.labels.get_or_init(|| Labels::of(self.stages.analyses));
         let labels = nests.iter().map(|&nest| labels.label(nest).into()).collect();
         Heading {
@@ -116,7 +93,7 @@ impl Walk<'_> {
     }
 
     /// The script for a later stride joins the file of the first.
-    fn export_script(
+    pub fn export_script(
         &mut self,
         nests: &[Loop],
         stride: Option<i64>,
@@ -160,7 +137,7 @@ impl Walk<'_> {
         outcome
     }
 
-    fn generated(&mut self, outcome: Result<Proposal, Refusal>) -> Result<Proposal, Refusal> {
+    pub fn generated(&mut self, outcome: Result<Proposal, Refusal>) -> Result<Proposal, Refusal> {
         outcome.and_then(|proposal| {
             self.generate(&proposal).map_err(|(_, reason)| Refusal::of_whole(reason)).map(|()| proposal)
         })
@@ -181,10 +158,17 @@ impl Walk<'_> {
         (new_cycles * WORTHWHILE_FUSION_GAIN < apart).then_some(both)
     }
 
-    pub fn report(&mut self, nests: &[Loop], scop: Option<&Scop>, result: Result<&Proposal, &Refusal>) {
+    pub fn report(
+        &mut self,
+        nests: &[Loop],
+        stride: Option<i64>,
+        scop: Option<&Scop>,
+        result: Result<&Proposal, &Refusal>,
+    ) {
         let script = result.ok().filter(|_| self.explains).map(|proposal| {
             let origin = proposal.origin.as_ref().map(|file| format!("  # from {file}")).unwrap_or_default();
-            format!("nest {}{origin}\n{}", self.heading(nests).nest(), body_text(&proposal.versions))
+            let stride = stride.map(|stride| format!(" stride {stride}")).unwrap_or_default();
+            format!("nest {}{stride}{origin}\n{}", self.heading(nests).nest(), body_text(&proposal.versions))
         });
         let estimated = scop.filter(|_| self.explains && !self.stages.options.estimate.is_empty());
         let estimates = estimated.and_then(|scop| guarded(|| self.stages.estimates(scop, self.heading(nests))).ok()?);
@@ -214,22 +198,29 @@ impl Walk<'_> {
     }
 
     pub fn conclude(&mut self, attempt: Attempt) {
+        let strides = self.other_strides(&attempt.nests, attempt.scop.as_ref(), None);
         let outcome = self.generated(attempt.outcome);
-        self.close(Attempt { outcome, ..attempt }, None);
+        self.close(Attempt { outcome, ..attempt }, &strides);
     }
 
-    /// Tells of an attempt whose code has been generated, and goes on to its other strides and its inner loops.
-    pub fn close(&mut self, Attempt { nests, scop, outcome, is_spent }: Attempt, labels: Option<&[String]>) {
-        self.report(&nests, scop.as_ref(), outcome.as_ref());
+    /// Tells of an attempt whose code has been generated, or of one of its other strides, and goes on to its inner loops.
+    pub fn close(&mut self, Attempt { nests, scop, outcome, is_spent }: Attempt, strides: &[Strided]) {
+        let is_general = scop.as_ref().is_some_and(|scop| !scop.assumes_step);
+        // A verdict tells of the code for the most usual stride.
+        let told = strides.iter().find(|it| it.outcome.is_ok() && (is_general || outcome.is_err()));
+        match told {
+            Some(own) => self.report(&nests, Some(own.stride), own.scop.as_ref(), own.outcome.as_ref()),
+            None => self.report(&nests, None, scop.as_ref(), outcome.as_ref()),
+        }
         if scop.is_some() || is_spent {
             self.export_script(&nests, None, scop.as_ref(), outcome.as_ref());
+        }
+        for own in strides {
+            self.export_script(&nests, Some(own.stride), own.scop.as_ref(), own.outcome.as_ref());
         }
         let tries_inner_loops = match outcome {
             Ok(proposal) => {
                 let scop = &proposal.main().schedule.program.scop;
-                if scop.assumes_step {
-                    USUAL_STEPS[1..].iter().for_each(|&step| self.add_version(&nests, labels, step));
-                }
                 scop.assumes_capacity || scop.picks_rows()
             }
             Err(refusal) => refusal.leaves_inner_loops,

@@ -148,6 +148,14 @@ impl<'a> Proposer<'a> {
         unchanged.map_err(Setback::of_search)
     }
 
+    /// The schedules that are offered by rule, without a search.
+    pub fn outright(&self, goal: Goal) -> Vec<Offer> {
+        self.searching(&self.source, goal, |chooser| {
+            let offer = |draft: Draft| chooser.finish(chooser.search.idle_sizes(draft.tree()).ok()?, draft).ok();
+            chooser.search.outright().into_iter().filter_map(offer).collect()
+        })
+    }
+
     /// The best schedule, whose program may have other statements than the source; none if that is the source's own.
     pub fn search(&self, goal: Goal) -> Result<Option<Offer>, Setback> {
         // Rows roll along a serial loop. Where they cannot, the whole temporary is too much scratch.

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use super::clips::{Clip, clips};
 use crate::math::{Affine, LoopId, ParamId, Polyhedron, Var};
 use crate::scop::{Array, Scop, Source, Statement};
 
@@ -31,6 +32,7 @@ pub struct Guesses(Vec<i64>);
 /// The sizes that a nest may have: the lengths of loops that can be chosen one by one.
 pub struct Space {
     pub dimensions: Vec<Dimension>,
+    clips: Vec<Clip>,
 }
 
 pub struct Dimension {
@@ -67,7 +69,9 @@ impl Space {
         let choices = scop.choosing_loops();
         let mut window_votes = vec![0; scop.params.len()];
         let mut wishes: Vec<(i64, i64, Affine, LoopId)> = Vec::new();
-        for statement in &scop.statements {
+        let clips = clips(scop);
+        let is_border = |span: &Affine| span.any_var(&|var| clips.iter().any(|clip| clip.borders.contains(&var)));
+        for statement in scop.statements.iter().filter(|it| !it.loops.iter().any(|&own| scop.is_made_up(own))) {
             let sweeps = statement.loops.iter().filter(|&&counter| matches!(role(scop, counter), Role::Sweep)).count();
             for &counter in statement.loops.iter().filter(|&&counter| !is_block(scop, counter)) {
                 let usual = LENGTH_BY_RANK[rank.min(LENGTH_BY_RANK.len() - 1)];
@@ -80,7 +84,9 @@ impl Space {
                     }
                     Role::Sweep => (usual, usual * LONGEST_SHARE),
                 };
-                for length in written_spans(statement, counter).into_iter().map(|span| span + 1) {
+                for length in
+                    written_spans(statement, counter).into_iter().filter(|span| !is_border(span)).map(|span| span + 1)
+                {
                     if let [Var::Param(only)] = length.vars()[..] {
                         window_votes[only.0] += if typical == WINDOW_LENGTH { 1 } else { -1 };
                     }
@@ -111,7 +117,7 @@ impl Space {
                 }
             }
         }
-        Self { dimensions }
+        Self { dimensions, clips }
     }
 
     pub fn typical(&self) -> Vec<i64> {
@@ -132,7 +138,15 @@ impl Space {
     pub fn with_values(&self, scop: &Scop, mut guesses: Guesses, values: &[(ParamId, i64)]) -> Guesses {
         values.iter().for_each(|&(param, value)| guesses.0[param.0] = value.min(LARGEST_VALUE));
         let chosen = self.dimensions.iter().map(|dimension| dimension.param).chain(values.iter().map(|it| it.0));
-        guesses.derive(scop, 0, &chosen.collect::<Vec<_>>());
+        let mut chosen: Vec<_> = chosen.collect();
+        for Clip { size, fitting, .. } in &self.clips {
+            if !chosen.contains(size) {
+                guesses.0[size.0] = fitting.evaluate(&|var| guesses.value(var)).clamp(1, LARGEST_VALUE);
+                chosen.push(*size);
+            }
+        }
+        guesses.fit_dividends(scop, &mut chosen);
+        guesses.derive(scop, 0, &chosen);
         guesses
     }
 
@@ -198,6 +212,31 @@ impl Guesses {
         limits.map(|most| most.evaluate(&|var| self.value(var))).fold(LENGTH_BY_RANK[2], i64::min)
     }
 
+    /// Where a loop's length is a quotient, as the number of groups in a row is, chooses the size that is divided to suit it.
+    fn fit_dividends(&mut self, scop: &Scop, chosen: &mut Vec<ParamId>) {
+        // A divisor may be a dividend too, of a quotient that is derived later.
+        for (at, param) in scop.params.iter().enumerate().rev() {
+            let (Source::Quotient(dividend, divisor) | Source::Floor(dividend, divisor)) = &param.source else {
+                continue;
+            };
+            let is_open = |var: &Var| !matches!(var, Var::Param(own) if chosen.contains(own));
+            let [Var::Param(size)] = dividend.vars().into_iter().filter(is_open).collect::<Vec<_>>()[..] else {
+                continue;
+            };
+            if chosen.contains(&ParamId(at))
+                && !divisor.vars().iter().any(is_open)
+                && dividend.slope(Var::Param(size)) == Some(1)
+            {
+                let [rest, divisor] =
+                    [&(dividend - Var::Param(size)), divisor].map(|it| it.evaluate(&|var| self.value(var)));
+                let spare = if matches!(param.source, Source::Floor(..)) && rest == -1 { divisor - 1 } else { 0 };
+                self.0[size.0] =
+                    (self.0[at].saturating_mul(divisor).min(LARGEST_VALUE) + spare - rest).clamp(1, LARGEST_VALUE);
+                chosen.push(size);
+            }
+        }
+    }
+
     /// Gives the parameters from `first` on, such as strides, values that suit the `chosen` ones.
     fn derive(&mut self, scop: &Scop, first: usize, chosen: &[ParamId]) {
         let in_domains = OnceCell::new();
@@ -217,6 +256,11 @@ impl Guesses {
                         limit.terms().iter().all(|&(_, factor)| factor > 0) && !limit.terms().is_empty()
                     };
                     limits.filter(is_holder).map(|least| least.evaluate(&value)).fold(self.0[at], i64::max)
+                }
+                Source::Quotient(a, b)
+                    if a.vars().iter().all(|var| matches!(var, Var::Param(it) if chosen.contains(it))) =>
+                {
+                    (a.evaluate(&value) / b.evaluate(&value).max(1)).max(1)
                 }
                 _ => self.within_context(scop, Var::Param(ParamId(at)), chosen),
             };

@@ -3,6 +3,7 @@
 mod cause;
 mod check;
 mod choose;
+mod clips;
 mod cost;
 mod dependence;
 mod guess;

@@ -61,6 +61,12 @@ fn section_start(arrays: &[Array], statements: &[Statement], id: LoopId) -> Opti
     for statement in statements.iter().filter(|statement| statement.loops.contains(&id)) {
         let outer = statement.loops.split(|&other| other == id).next()?;
         let bounds = statement.domain.upper_bounds(var);
+        // A window keeps its own length, though a border clips it.
+        let is_written =
+            |(is_store, access): (bool, &Access)| is_store && access.subscripts.iter().any(|it| it.mentions(var));
+        if bounds.iter().any(Affine::is_invariant) && !in_memory(arrays, statement).any(is_written) {
+            return None;
+        }
         for subscript in in_memory(arrays, statement).flat_map(|(_, access)| &access.subscripts) {
             if subscript.mentions(var) {
                 let start = (subscript - var).map(&|other| other.is_param().then(Affine::default));

@@ -159,6 +159,11 @@ impl Node {
         self.when.is_some() && call.routine == Routine::ComplexProduct
     }
 
+    /// Whether it is an integer of 8 or 16 bits, as quantized values are.
+    pub fn is_narrow(&self) -> bool {
+        matches!(self.ty.int_bits(), Some(8 | 16))
+    }
+
     pub fn bytes(&self) -> i64 {
         self.ty.bytes()
     }

@@ -1,7 +1,8 @@
 //! The steps from loops in LLVM's IR to their model.
 
 use super::alignment::{assume_usual_lower_bounds, rebase_counters};
-use super::flow::{Layout, USUAL_STEPS};
+use super::flow::Layout;
+use super::groups::assume_whole_blocks;
 use super::memory::{Memory, assume_independence};
 use super::points::assume_points_in_grid;
 use super::premises::Premises;
@@ -15,11 +16,16 @@ use crate::plain::Compiled;
 
 /// Models one loop, or consecutive sibling loops with the code between them. The IR is left as it is.
 pub fn lift(analyses: &Analyses, nests: &[Loop], solver: &Solver) -> Result<Scop, Rejection> {
-    lift_for_step(analyses, nests, solver, USUAL_STEPS[0])
+    lift_for_step(analyses, nests, solver, None)
 }
 
-/// The model in which the run-time strides that conditions depend on have this value.
-pub fn lift_for_step(analyses: &Analyses, nests: &[Loop], solver: &Solver, step: i64) -> Result<Scop, Rejection> {
+/// The model in which run-time strides have this value. Without one, only those that conditions depend on are taken to be 1.
+pub fn lift_for_step(
+    analyses: &Analyses,
+    nests: &[Loop],
+    solver: &Solver,
+    step: Option<i64>,
+) -> Result<Scop, Rejection> {
     if analyses.function().has_attribute("strictfp") {
         return Err(Reason::StrictFloatingPoint.into());
     }
@@ -34,6 +40,7 @@ pub fn lift_for_step(analyses: &Analyses, nests: &[Loop], solver: &Solver, step:
 
 fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
     reader.walk()?;
+    reader.find_ring()?;
 
     let mut memory = Memory::new(reader)?;
     let (mut statements, live_outs) = build_statements(reader, &mut memory)?;
@@ -41,7 +48,9 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
         return Err(Reason::NoEffect.into());
     }
     reader.check_row_loads()?;
+    memory.unroll_ring(reader, &mut statements)?;
     rebase_counters(&memory.arrays, &mut statements);
+    assume_whole_blocks(&mut reader.premises, &mut memory.arrays, &mut statements);
     assume_usual_lower_bounds(&mut reader.premises, &memory.arrays, &statements)?;
     assume_points_in_grid(&mut reader.premises, &statements)?;
     let used: Vec<_> = statements.iter().flat_map(|it| it.body.accesses()).map(|(_, access)| access.array).collect();
@@ -77,6 +86,7 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
         trace: trace.into(),
         assumes_capacity: reader.flow.assumes_capacity,
         assumes_step: !premises.pinned_steps.is_empty(),
+        other_strides: premises.other_strides.iter().copied().collect(),
     })
 }
 

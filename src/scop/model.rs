@@ -27,7 +27,9 @@ pub struct Scop {
     pub trace: Rc<Trace>,
     /// Whether it holds only for one of `USUAL_STEPS`, so that the others need models of their own.
     pub assumes_step: bool,
-    /// Whether it holds only if a vector has room reserved, so that the original loops may well be what runs.
+    /// The usual values of its run-time strides that call for models of their own.
+    pub other_strides: Vec<i64>,
+    /// Whether it holds only if a vector has room reserved, or scratch has for a ring's line, so that the original loops may well be what runs.
     pub assumes_capacity: bool,
 }
 
@@ -156,6 +158,12 @@ impl Scop {
     /// Whether data pick rows of a table, for which the guard fails if the table crosses the end of a page.
     pub fn picks_rows(&self) -> bool {
         self.statements.iter().flat_map(|statement| statement.body.accesses()).any(|(_, access)| access.picks_row())
+    }
+
+    /// Whether a loop stands for nothing that the source does, as one that copies a ring to its line.
+    pub fn is_made_up(&self, counter: LoopId) -> bool {
+        // A model that was written as text has no loops of the IR at all.
+        self[counter].original.is_none() && self[counter].transfer.is_none() && self.loops[0].original.is_some()
     }
 
     pub fn is_written(&self, array: ArrayId) -> bool {

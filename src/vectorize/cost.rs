@@ -287,8 +287,10 @@ fn is_free(recipe: &Recipe) -> bool {
         Kind::Read(_) | Kind::Write(_) | Kind::Fence | Kind::Pin | Kind::Poison | Kind::Steps | Kind::RareCall(_) => {
             true
         }
-        // The target's instruction for a dot product adds up neighbours by itself.
-        Kind::Shuffle(_) | Kind::Reduce(_) => recipe.role == Some(Role::DotProduct),
+        // The target's instruction for a dot product widens, multiplies and adds up neighbours by itself.
+        Kind::Shuffle(_) | Kind::Reduce(_) | Kind::Compute(Op::Cast(_) | Op::Binary(Binary::Mul)) => {
+            recipe.role == Some(Role::DotProduct)
+        }
         // A call that only sets `errno` hardly ever runs.
         Kind::Compute(Op::Call { .. }) => recipe.role == Some(Role::Errno),
         _ => false,
@@ -302,6 +304,7 @@ pub fn recipe_work(block: &Block, id: ValueId, target: &Target) -> Work {
         _ if is_free(recipe) => Work::default(),
         Kind::Compute(op) => prices.operation(operation(block, recipe, op)).work,
         Kind::Variant(_) => prices.call(),
+        Kind::Prefetch(_) => prices.access(Direction::Load, ty, lanes),
         Kind::Load(memory) | Kind::Store(memory) => {
             let direction = Direction::of(recipe.is_store());
             let whole = match recipe.mask {

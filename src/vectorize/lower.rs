@@ -36,6 +36,12 @@ impl Range {
         (upper - lower + 1).as_constant()
     }
 
+    fn is_multiple_of(&self, step: i64) -> bool {
+        let (Bound::Affine(lower), Bound::Affine(upper)) = (&self.lower, &self.upper) else { return false };
+        let length = upper - lower + 1;
+        length.terms().iter().map(|term| term.1).chain([length.constant]).all(|factor| factor % step == 0)
+    }
+
     /// A number of positions that is never exceeded.
     pub fn greatest_length(&self) -> Option<i64> {
         let pairs =
@@ -232,7 +238,7 @@ impl Planner<'_> {
         let is_branchy =
             vector.is_none() && scope.pieces.iter().any(|piece| piece.shape.is_masked && looks_up_rows(piece));
         let mut phases = if is_branchy { Vec::new() } else { self.fast_phases(of, &range, whole, scope)? };
-        let is_exact = range.length().is_some_and(|length| length % of.step == 0) || of.step == 1;
+        let is_exact = range.is_multiple_of(of.step) || of.step == 1;
         if is_exact && phases.iter().any(|(within, _)| within.constraints().is_empty()) {
             return Ok(join(phases, range, of));
         }

@@ -2,6 +2,7 @@
 //! for every operation. Width 1 is the scalar plan.
 
 mod access;
+mod ahead;
 mod branch;
 mod combiner;
 pub mod cost;
@@ -23,6 +24,7 @@ mod role;
 mod scope;
 mod shuffle;
 mod split;
+mod sums;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -46,6 +46,8 @@ pub enum Kind {
     Load(Memory),
     /// Its operands are the value and the data offset, if the access has one.
     Store(Memory),
+    /// Starts to fetch the line that lies its operand's bytes past this place. Nothing needs to be there.
+    Prefetch(Access),
     Read(Slot),
     Write(Slot),
     /// Its real operand, hidden from LLVM's folding and from its vectorizers.
@@ -133,7 +135,10 @@ impl Recipe {
 
     /// Whether it must run even if nothing uses its result.
     pub fn has_effect(&self) -> bool {
-        matches!(self.kind, Kind::Store(_) | Kind::Write(_) | Kind::Compute(Op::Call { sets_errno: true, .. }))
+        matches!(
+            self.kind,
+            Kind::Store(_) | Kind::Prefetch(_) | Kind::Write(_) | Kind::Compute(Op::Call { sets_errno: true, .. })
+        )
     }
 
     /// Whether its result depends on its inputs alone, and nothing else depends on it.

@@ -58,7 +58,7 @@ impl Plan {
     fn write_block(&self, f: &mut Formatter<'_>, block: &Block, indent: usize) -> fmt::Result {
         for (at, recipe) in block.recipes.iter().enumerate() {
             write!(f, "{:indent$}", "")?;
-            if !matches!(recipe.kind, Kind::Store(_) | Kind::Write(_)) {
+            if !matches!(recipe.kind, Kind::Store(_) | Kind::Prefetch(_) | Kind::Write(_)) {
                 write!(f, "%{at} = ")?;
             }
             write!(f, "{}", self.name(recipe, block))?;
@@ -95,6 +95,7 @@ impl Plan {
             Kind::RareCall(_) => "rare call".into(),
             Kind::Variant(name) => format!("vector call {name}"),
             Kind::Load(memory) | Kind::Store(memory) => self.access_name(recipe, memory, form),
+            Kind::Prefetch(access) => format!("prefetch {}.{}", self.array_names[access.array.0], access.field),
             Kind::Read(slot) => format!("read {}", self.slot_name(slot)),
             Kind::Write(slot) => format!("write {}", self.slot_name(slot)),
             Kind::Lately(iterations) => format!("now or in the last {iterations}"),

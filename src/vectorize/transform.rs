@@ -3,7 +3,10 @@
 use super::draft::Draft;
 use super::role::Role;
 use super::warrant::Certain;
-use super::{Block, Kind, Pattern, Phase, Recipe, Slot, Step, ValueId, branch, exceptions, group, narrow, place};
+use super::{
+    Block, Kind, Pattern, Phase, Recipe, Slot, Step, ValueId, ahead, branch, cost, exceptions, group, narrow, place,
+    sums,
+};
 use crate::machine::CACHE_LINE;
 use crate::math::{Affine, Var};
 use crate::scop::Scop;
@@ -11,6 +14,13 @@ use crate::target::Target;
 
 /// A block as the target will run it, unless that takes a fixed width.
 pub fn refine(block: &Block, scop: &Scop, target: &Target) -> Option<Block> {
+    let as_it_is = refine_in_order(block, scop, target)?;
+    let by_rows = sums::along_rows(block, scop, target).and_then(|block| refine_in_order(&block, scop, target));
+    let cheaper = by_rows.filter(|it| cost::cycles(it, target) < cost::cycles(&as_it_is, target)).unwrap_or(as_it_is);
+    Some(ahead::prefetch_rows(block, cheaper, scop))
+}
+
+fn refine_in_order(block: &Block, scop: &Scop, target: &Target) -> Option<Block> {
     let block = narrow::narrow(&block.without_dead_recipes(), target);
     let block = branch::skip_idle_work(&block.without_dead_recipes(), target);
     let block = group::legalize(&block, scop, target)?;

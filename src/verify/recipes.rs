@@ -180,6 +180,7 @@ impl Machine<'_, '_> {
             Kind::Compute(_) | Kind::Variant(_) | Kind::RareCall(_) => {
                 return (0..count).try_for_each(|lane| self.compute(operands, decoded, lane));
             }
+            Kind::Prefetch(_) => return Ok(()),
             Kind::Write(_) => {
                 let State { slots, values, starts, .. } = &mut self.state;
                 slots.resize(slots.len().max(decoded.slot + 1), Vec::new());
@@ -221,6 +222,7 @@ impl Machine<'_, '_> {
                 | Kind::RareCall(_)
                 | Kind::Load(_)
                 | Kind::Store(_)
+                | Kind::Prefetch(_)
                 | Kind::Write(_) => {
                     unreachable!("it has run above")
                 }

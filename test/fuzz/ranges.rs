@@ -84,7 +84,7 @@ impl Estimate<'_> {
                 }
                 Statement::Let(name, operation, left, right) => {
                     let (left, right) = (self.index(left), self.index(right));
-                    self.names[*name] = (derived(*operation, left.0, right.0), derived(*operation, left.1, right.1));
+                    self.names[*name] = derived_range(*operation, left, right);
                 }
                 Statement::Leave(condition, _) => self.condition(condition),
                 Statement::Call(helper, sections) => {
@@ -170,11 +170,28 @@ impl Estimate<'_> {
     }
 }
 
-/// The value of a `Statement::Let`.
-pub fn derived(operation: Operation, left: i64, right: i64) -> i64 {
-    match operation {
+fn derived_range(operation: Operation, left: Range, right: Range) -> Range {
+    if operation == Operation::Remainder {
+        let most = (right.0.abs().max(right.1.abs()) - 1).max(0);
+        return if left.0 == left.1 && right.0 == right.1 && right.0 != 0 {
+            (left.0 % right.0, left.0 % right.0)
+        } else {
+            (left.0.clamp(-most, 0), left.1.clamp(0, most))
+        };
+    }
+    let corners = [(left.0, right.0), (left.0, right.1), (left.1, right.0), (left.1, right.1)];
+    let values = corners.map(|(left, right)| derived(operation, left, right).unwrap_or(0));
+    values.into_iter().fold((i64::MAX, i64::MIN), |all, value| (all.0.min(value), all.1.max(value)))
+}
+
+/// The value of a `Statement::Let`, unless it is undefined.
+pub fn derived(operation: Operation, left: i64, right: i64) -> Option<i64> {
+    Some(match operation {
+        Operation::Multiply => left.checked_mul(right)?,
+        Operation::Divide => left.checked_div(right)?,
+        Operation::Remainder => left.checked_rem(right)?,
         Operation::Least => left.min(right),
         Operation::Greatest => left.max(right),
         _ => left + right,
-    }
+    })
 }

@@ -83,6 +83,12 @@ impl Emitter {
             Kind::Variant(name) => builder.call_variant(name, ty, &operands),
             Kind::RareCall(call) => return call_by_lane(call, &operands, ty, frame),
             Kind::Load(memory) | Kind::Store(memory) => access(recipe, memory, value_of, frame),
+            Kind::Prefetch(access) => {
+                // For reading, into every cache, and as data.
+                let [read, near, data] = [0, 3, 1].map(|flag| builder.context().int(32).int(flag));
+                let address = builder.offset(frame.address(access), operands[0]);
+                builder.intrinsic(Intrinsic::Prefetch, builder.context().void(), &[address, read, near, data])
+            }
             Kind::Read(slot) => self.read(slot, ty, frame),
             Kind::Write(slot) => self.write(slot, operands[0], frame),
             Kind::Fence => builder.fence(operands[0]),

@@ -78,6 +78,7 @@ fn random_model(random: &mut Random) -> Scop {
         live_outs,
         assumes_capacity: false,
         assumes_step: false,
+        other_strides: Vec::new(),
     }
 }
 

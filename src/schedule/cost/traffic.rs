@@ -272,12 +272,16 @@ fn is_streamed(model: &Model, site: &Site, node: NodeId) -> bool {
     if streams * parted.len() as f64 > SHARED_STREAMS_FACTOR * memory.streams {
         return false;
     }
+    // A loop that starts where the ones inside it end goes on with their run.
+    let mut run = CACHE_LINE;
     for depth in site.points().filter(|&depth| site.moves(node, depth)).collect::<Vec<_>>().into_iter().rev() {
-        if !is_jump(depth) && site.extent(depth, depth) * stride(depth) >= memory.shortest_stream * CACHE_LINE {
-            break;
-        }
-        if is_jump(depth) {
+        if stride(depth) > run {
             streams *= site.trips(depth);
+            continue;
+        }
+        run = run.max(site.extent(depth, depth) * stride(depth));
+        if run >= memory.shortest_stream * CACHE_LINE {
+            break;
         }
     }
     streams <= memory.streams

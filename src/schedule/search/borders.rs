@@ -7,7 +7,7 @@ use crate::schedule::script::{Cursor, Draft};
 use crate::schedule::tree::Axis;
 
 /// A statement of the main one's depth with less than this share of its instances may be an edge's.
-const SLIVER_SHARE: f64 = 0.1;
+pub(super) const SLIVER_SHARE: f64 = 0.1;
 /// An edge takes at most this share of its axis.
 const EDGE_SHARE: f64 = 0.15;
 

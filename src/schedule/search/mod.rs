@@ -10,6 +10,7 @@ mod confining;
 mod given;
 mod isl_bands;
 mod kernel;
+mod outright;
 mod plain;
 mod sharing;
 mod stencil;

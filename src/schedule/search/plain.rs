@@ -94,7 +94,7 @@ impl Search<'_> {
             }
             Some(vector) if is_last && jam.is_none() && self.wants_transposing(scope, &vector.axis, &axis) => {
                 let BandKind::Vector { lanes } = vector.kind else { return None };
-                (lanes, BandKind::Jam)
+                (self.transposed_columns(scope, lanes), BandKind::Jam)
             }
             _ => (1, BandKind::Serial),
         };

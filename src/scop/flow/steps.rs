@@ -1,9 +1,9 @@
 //! Conditions such as `y*stride + k >= pad`, which are affine once the stride is known.
 
-use crate::math::{Constraint, Polyhedron, Var};
+use crate::math::{Polyhedron, Var};
+use crate::scop::Rejection;
 use crate::scop::algebra::{Condition, Polynomial, Test};
 use crate::scop::symbolic::Reader;
-use crate::scop::{Hazard, Rejection};
 
 /// A nest with such a condition gets a version for each of these strides.
 pub const USUAL_STEPS: [i64; 2] = [1, 2];
@@ -23,14 +23,9 @@ impl Reader<'_> {
             let Test::NonNegative(value) = test else { continue };
             let outermost = steps(value).into_iter().next().map(|(term, _)| term);
             for (term, step) in steps(&self.premises.with_pinned_steps(value)) {
-                let usual = if outermost.as_ref().is_none_or(|it| *it == term) { self.premises.usual_step } else { 1 };
-                if self.premises.is_empty(&Constraint::equal(step, usual).into_iter().collect())? {
-                    continue;
-                }
-                for other in [Constraint::less(step, usual), Constraint::less(usual, step)] {
-                    self.premises.never(&Polyhedron::from_iter([other]), Hazard::OtherPath)?;
-                }
-                self.premises.pinned_steps.push((step, usual));
+                let usual = self.premises.usual_step.filter(|_| outermost.as_ref().is_none_or(|it| *it == term));
+                self.premises.pin(step, usual.unwrap_or(USUAL_STEPS[0]))?;
+                self.premises.other_strides.extend(&USUAL_STEPS[1..]);
             }
         }
         Ok(())

@@ -5,6 +5,8 @@ mod arrays;
 mod folding;
 mod lengths;
 mod picks;
+mod line;
+mod pitches;
 mod rows;
 mod shape;
 mod sites;
@@ -96,6 +98,8 @@ impl Memory {
     pub fn new(reader: &mut Reader) -> Result<Self, Rejection> {
         let (mut found, needed) = sites::find(reader)?;
         let mut extra_loops = Vec::new();
+        found.iter_mut().for_each(|found| found.respell(&reader.premises));
+        pitches::pin_usual_values(reader, &found)?;
         found.iter_mut().for_each(|found| found.respell(&reader.premises));
         folding::fold_flat_loops(reader, &mut found, &needed, &mut extra_loops)?;
         transfers::add(reader, &mut found, &mut extra_loops)?;

@@ -64,7 +64,7 @@ pub fn find(reader: &mut Reader) -> Result<(Vec<Found>, FxHashSet<Value>), Rejec
                 let lanes = value.operand(0).lane_values().unwrap_or_else(|| vec![value.operand(0)]);
                 (value, value.operand(1), lanes.into_iter().enumerate().collect())
             }
-            Some(Opcode::LLVMPHI) if reader.induction_form(value).is_some() => continue,
+            Some(Opcode::LLVMPHI) if reader.is_counted(value) => continue,
             _ if layout.writes.iter().any(|&(write, _)| write == value) => {
                 pending.extend(value.calls(Intrinsic::MemSet).then(|| value.operand(1)));
                 continue;
@@ -74,7 +74,8 @@ pub fn find(reader: &mut Reader) -> Result<(Vec<Found>, FxHashSet<Value>), Rejec
                 continue;
             }
         };
-        let (address, domain) = (reader.address(pointer), reader.flow[access.block().unwrap_or(block)].domain.clone());
+        let address = reader.ring_address(access).or_else(|| reader.address(pointer));
+        let domain = reader.flow[access.block().unwrap_or(block)].domain.clone();
         let may_be_chosen = value.is(Opcode::LLVMLoad) && address.as_ref().is_none_or(|it| !it.data.is_empty());
         if let Some(cases) = may_be_chosen.then(|| reader.chosen_addresses(pointer)).flatten() {
             for (choices, address) in cases {

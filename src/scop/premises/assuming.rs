@@ -57,6 +57,18 @@ impl Premises<'_> {
         Ok(())
     }
 
+    /// Assumes that a parameter has a value, unless it is known not to.
+    pub fn pin(&mut self, step: Var, usual: i64) -> Result<(), Rejection> {
+        let is_pinned = self.pinned_steps.iter().any(|pinned| pinned.0 == step);
+        if !is_pinned && !self.is_empty(&Constraint::equal(step, usual).into_iter().collect())? {
+            for other in [Constraint::less(step, usual), Constraint::less(usual, step)] {
+                self.never(&Polyhedron::from_iter([other]), Hazard::OtherPath)?;
+            }
+            self.pinned_steps.push((step, usual));
+        }
+        Ok(())
+    }
+
     /// Assumes a piece away if it exists only where a loop is so short that its two borders meet.
     pub fn drops_if_degenerate(&mut self, piece: &Polyhedron, cut: &Constraint) -> Result<bool, Rejection> {
         let counters = cut.expression().vars().into_iter().filter(|var| !var.is_param());

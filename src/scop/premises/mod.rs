@@ -3,6 +3,8 @@
 mod assuming;
 mod borders;
 
+use std::collections::BTreeSet;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::algebra::{Base, Point, Polynomial};
@@ -27,7 +29,8 @@ pub struct Premises<'a> {
     pub limited: FxHashSet<ParamId>,
     /// The parameters that are assumed to equal `usual_step`, or else 1, with that value.
     pub pinned_steps: Vec<(Var, i64)>,
-    pub usual_step: i64,
+    pub usual_step: Option<i64>,
+    pub other_strides: BTreeSet<i64>,
     handles: &'a Handles,
     by_source: FxHashMap<Source, ParamId>,
     counter_ranges: FxHashMap<Var, (i128, i128)>,
@@ -44,7 +47,7 @@ impl std::ops::Index<ParamId> for Premises<'_> {
 }
 
 impl<'a> Premises<'a> {
-    pub fn new(solver: &'a Solver, handles: &'a Handles, usual_step: i64) -> Self {
+    pub fn new(solver: &'a Solver, handles: &'a Handles, usual_step: Option<i64>) -> Self {
         let (names, params, stages, context, limited, pinned_steps, by_source, counter_ranges) = Default::default();
         Self {
             solver,
@@ -55,6 +58,7 @@ impl<'a> Premises<'a> {
             limited,
             pinned_steps,
             usual_step,
+            other_strides: BTreeSet::new(),
             handles,
             by_source,
             counter_ranges,

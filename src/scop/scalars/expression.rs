@@ -13,6 +13,8 @@ use crate::scop::{Binary, Body, Node, NodeId, Op, Reason};
 
 /// A division or a call, in plain operations.
 const SLOW_OPERATION: usize = 10;
+/// How often an index may join two values that both vary, as that of an element of a few dimensions does.
+const MOST_INDEX_TERMS: usize = 6;
 /// The solver's operations that building one node stands for.
 const NODE_COST: usize = 20;
 
@@ -127,13 +129,21 @@ impl Expression<'_, '_, '_> {
 
     /// Whether a value is a few steps of integer arithmetic on counters, and so always worth computing again.
     pub(super) fn is_index(&mut self, value: Value) -> bool {
+        self.is_index_within(value, &mut MOST_INDEX_TERMS.clone())
+    }
+
+    fn is_index_within(&mut self, value: Value, terms_left: &mut usize) -> bool {
         use Opcode::*;
-        match value.opcode().filter(|_| self.scalars.reader.layout.defines(value)) {
-            Some(LLVMPHI) => self.scalars.reader.induction_form(value).is_some(),
-            Some(LLVMTrunc | LLVMZExt | LLVMSExt) => self.is_index(value.operand(0)),
+        let reader = &mut *self.scalars.reader;
+        match value.opcode().filter(|_| reader.layout.defines(value)) {
+            Some(LLVMPHI) => reader.induction_form(value).is_some(),
+            Some(LLVMTrunc | LLVMZExt | LLVMSExt) => self.is_index_within(value.operand(0), terms_left),
             Some(LLVMAdd | LLVMSub | LLVMMul | LLVMShl) => {
-                let fixed = (0..2).find(|&at| !self.scalars.reader.layout.defines(value.operand(at)));
-                fixed.is_some_and(|fixed| self.is_index(value.operand(1 - fixed)))
+                let mut varying = value.operands();
+                varying.retain(|&operand| reader.layout.defines(operand) && reader.hoisted_value(operand).is_none());
+                let Some(left) = terms_left.checked_sub(usize::from(varying.len() > 1)) else { return false };
+                *terms_left = left;
+                !varying.is_empty() && varying.into_iter().all(|operand| self.is_index_within(operand, terms_left))
             }
             _ => false,
         }

@@ -41,6 +41,22 @@ impl Expression<'_, '_, '_> {
         Ok(self.operation(Op::Offset, &[base, bytes], ty))
     }
 
+    /// A position modulo a positive length.
+    pub(super) fn remainder(
+        &mut self,
+        [position, length]: [Polynomial; 2],
+        ty: Scalar,
+        at: &Iteration,
+    ) -> Result<NodeId, Obstacle> {
+        let (position, wide) = (self.piece(&Symbolic::integer(position), at)?.offset, Scalar::INDEX);
+        let sides = [self.polynomial(&position, wide), self.polynomial(&length, wide)];
+        let (rest, zero) = (self.operation(Op::Binary(Binary::SRem), &sides, wide), self.integer(64, 0));
+        let is_negative = self.operation(Op::Compare(Comparison::Slt), &[rest, zero], Scalar::BOOL);
+        let turn = self.select(is_negative, sides[1], zero);
+        let natural = self.operation(Op::Binary(Binary::Add), &[rest, turn], wide);
+        Ok(if ty == wide { natural } else { self.operation(Op::Cast(Cast::Trunc), &[natural], ty) })
+    }
+
     /// A 64-bit parameter may be any number, such as a seed, so it joins an affine index only if it is a bound too.
     fn polynomial(&mut self, value: &Polynomial, ty: Scalar) -> NodeId {
         let premises = &self.scalars.reader.premises;

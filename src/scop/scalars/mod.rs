@@ -11,6 +11,7 @@ mod homes;
 mod induction;
 mod promotion;
 mod reload;
+mod snapshots;
 mod statements;
 mod timeline;
 mod values;
@@ -72,5 +73,6 @@ pub fn build_statements(reader: &mut Reader, memory: &mut Memory) -> Result<(Vec
     let live_outs = scalars.add_live_outs()?;
     let mut statements = scalars.statements()?;
     memory.restored = promotion::simplify(&reader.premises, &memory.arrays, &live_outs, &mut statements)?;
+    snapshots::add(&reader.premises, &mut memory.arrays, &mut statements)?;
     Ok((statements, live_outs))
 }

@@ -46,6 +46,10 @@ impl Scalars<'_, '_> {
         writes.sort_by_key(|site| site.time);
         let mut groups: Vec<Group> = Vec::new();
         for write in writes {
+            let is_companion = groups.last().is_some_and(|last| share_choice(&last.writes[0], &write));
+            if is_companion && self.join(write.clone(), &mut groups)?.is_some() {
+                continue;
+            }
             match self.group(vec![write.clone()], &groups) {
                 Ok(group) => groups.push(group),
                 Err(Obstacle::Entangled(value)) => self.join(write, &mut groups)?.ok_or(Obstacle::Entangled(value))?,
@@ -209,11 +213,7 @@ impl Scalars<'_, '_> {
             for phi in of.header().phis() {
                 let is_recurrence = phi.operands().into_iter().any(|next| super::values::depends_on(next, phi, of));
                 let is_free = !self.phi_variables.contains_key(&phi) && self.memory.needed.contains(&phi);
-                if is_recurrence
-                    && is_free
-                    && self.reader.induction_form(phi).is_none()
-                    && self.homes_of_phi(phi)?.is_empty()
-                {
+                if is_recurrence && is_free && !self.reader.is_counted(phi) && self.homes_of_phi(phi)?.is_empty() {
                     self.give_variable(phi)?;
                 }
             }
@@ -230,6 +230,16 @@ fn updates_in_place(body: &Body) -> bool {
             from.array == to.array && gaps.next() == Some(Some(1)) && gaps.all(|gap| gap == Some(0))
         })
     })
+}
+
+/// Whether two phis get their values by one test, as a maximum and its position do. They can never be parted, and as
+/// one statement they have a fraction of the dependences.
+fn share_choice(first: &Site, second: &Site) -> bool {
+    let test = |site: &Site| {
+        let is_variable = site.pieces.iter().all(|(_, cell)| cell.point.is_none());
+        site.value.filter(|value| is_variable && value.is(Opcode::LLVMSelect)).map(|select| select.operand(0))
+    };
+    first.block == second.block && test(first).is_some() && test(first) == test(second)
 }
 
 impl Expression<'_, '_, '_> {

@@ -59,6 +59,9 @@ impl Expression<'_, '_, '_> {
         if let Some(form) = self.scalars.reader.induction_form(value) {
             return self.induction(value, &form, at);
         }
+        if let Some(cursor) = self.scalars.reader.ring_cursor(value) {
+            return self.remainder(cursor, value.ty().scalar(), at);
+        }
         let is_index = self.is_index(value);
         if !is_index && let Some(home) = self.find_home(value, block, at, None)? {
             return self.read(&home, value, at);
@@ -195,7 +198,7 @@ impl Expression<'_, '_, '_> {
         if !of.defines(value) {
             return self.value(value, at).map(Some);
         }
-        let is_data = |phi: &Value| self.scalars.reader.induction_form(*phi).is_none();
+        let is_data = |phi: &Value| !self.scalars.reader.is_counted(*phi);
         let carried: Vec<_> = of.header().phis().into_iter().filter(is_data).collect();
         for phi in carried {
             let is_recurrence = phi.operands().into_iter().any(|next| depends_on(next, phi, of));

@@ -147,7 +147,7 @@ impl Scalars<'_, '_> {
             let incoming = self.live_incoming(phi);
             let clashes = incoming.iter().any(|edge| writes.iter().any(|write| write.1 == edge.1 && write.0 != edge.0));
             let is_taken = web.contains(&phi) || self.phi_variables.contains_key(&phi);
-            if clashes || is_taken || (phi != root && self.reader.induction_form(phi).is_some()) {
+            if clashes || is_taken || (phi != root && self.reader.is_counted(phi)) {
                 continue;
             }
             web.push(phi);

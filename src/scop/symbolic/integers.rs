@@ -189,7 +189,8 @@ impl Reader<'_> {
             LLVMLShr => (self.shifted_right(value, power()?, bits, View::Unsigned)?, View::Unsigned),
             LLVMUDiv | LLVMURem | LLVMSDiv | LLVMSRem => {
                 let view = if matches!(opcode, LLVMSDiv | LLVMSRem) { View::Signed } else { View::Unsigned };
-                if let Some(part) = self.digits_of(value) {
+                let in_groups = |reader: &mut Self| constant().is_none().then(|| reader.in_groups(value, view))?;
+                if let Some(part) = self.digits_of(value).or_else(|| in_groups(self)) {
                     return Some((part, view));
                 }
                 match constant() {

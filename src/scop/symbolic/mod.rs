@@ -12,6 +12,8 @@ mod invariants;
 mod periods;
 mod pointers;
 mod preload;
+mod quotients;
+mod rings;
 mod swaps;
 mod trips;
 
@@ -23,6 +25,7 @@ pub use integers::View;
 pub use invariants::Hoisted;
 pub use pointers::{Address, underlying_pointer};
 pub use preload::value_in;
+pub use rings::Ring;
 
 use super::algebra::{Algebraic, Base, Condition, Piecewise, Polynomial, Symbolic};
 use super::flow::{Flow, Layout};
@@ -60,6 +63,7 @@ pub struct Reader<'a> {
     pub takes_rows_as_equal: bool,
     /// The collapsed loop whose exit test is being read, in terms of one counter.
     pub read_as_one: Option<Loop>,
+    pub ring: Option<Ring>,
     known: Known,
     /// While one side of a choice is read: what some selects and phis are on that side.
     supposed: FxHashMap<Value, Value>,
@@ -99,6 +103,7 @@ impl<'a> Reader<'a> {
             lengths: Vec::new(),
             takes_rows_as_equal,
             read_as_one: None,
+            ring: None,
             known,
             supposed: FxHashMap::default(),
             invariants,

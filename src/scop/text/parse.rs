@@ -61,6 +61,7 @@ impl FromStr for Scop {
             live_outs,
             trace,
             assumes_step,
+            other_strides: Vec::new(),
             assumes_capacity,
         };
         let mut trace = Trace::default();
@@ -121,6 +122,7 @@ fn line(input: &mut Input, scop: &mut Scop, trace: &mut Trace) -> Result<()> {
         }
         "stage" => scop.stages.push(Parse::parse(input)?),
         "context" => scop.context = Parse::parse(input)?,
+        "stride" => scop.other_strides.push(Parse::parse(input)?),
         "assumes" if flag("step", input)? => scop.assumes_step = true,
         "assumes" if flag("capacity", input)? => scop.assumes_capacity = true,
         "statement" => {

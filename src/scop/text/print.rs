@@ -69,6 +69,7 @@ impl<'a> Printer<'a> {
         }
         self.lines("stage", &scop.stages);
         self.line("context", &[&scop.context]);
+        self.lines("stride", &scop.other_strides);
         for (holds, what) in [(scop.assumes_step, "step"), (scop.assumes_capacity, "capacity")] {
             self.lines("assumes", holds.then_some(what).as_slice());
         }

@@ -18,6 +18,9 @@ impl Generator<'_> {
         {
             return vec![nest];
         }
+        if self.counters.is_empty() && self.uses(Feature::Divisors, 80) {
+            return vec![self.divided_nest()];
+        }
         if is_innermost && self.uses(Feature::Carries, 85) {
             return self.carry();
         }

@@ -3,6 +3,7 @@
 //! Nothing here has to avoid undefined behaviour that depends on sizes or data: `walk` drops the trials that have any.
 
 mod arrays;
+mod divisors;
 mod idioms;
 mod loops;
 mod stencils;
@@ -28,6 +29,7 @@ pub enum Feature {
     Restores,
     Carries,
     Pivots,
+    Divisors,
     Errno,
     Threads,
     Formulas,
@@ -52,6 +54,7 @@ impl Feature {
         Self::Restores,
         Self::Carries,
         Self::Pivots,
+        Self::Divisors,
         Self::Errno,
         Self::Threads,
         Self::Formulas,

@@ -173,10 +173,12 @@ impl Printer<'_> {
 
     fn derived(&self, operation: Operation, left: &Index, right: &Index) -> String {
         let [left, right] = [left, right].map(|side| self.index(side));
-        if operation == Operation::Add {
-            format!("{left} + {right}")
-        } else {
-            self.syntax.extremum(operation, &left, &right)
+        match operation {
+            Operation::Add => format!("{left} + {right}"),
+            Operation::Multiply => format!("({left}) * ({right})"),
+            Operation::Divide => format!("({left}) / ({right})"),
+            Operation::Remainder => self.syntax.remainder(&format!("({left})"), &format!("({right})")),
+            _ => self.syntax.extremum(operation, &left, &right),
         }
     }
 

@@ -150,7 +150,8 @@ impl Walk<'_> {
             },
             Statement::Assign(place, operation, ty, value) => self.assign(place, *operation, *ty, value)?,
             Statement::Let(name, operation, left, right) => {
-                self.names[*name] = derived(*operation, self.exact(left)?, self.exact(right)?);
+                let value = derived(*operation, self.exact(left)?, self.exact(right)?);
+                self.names[*name] = value.filter(|&value| self.kernel.size_type.holds(value))?;
             }
             Statement::Leave(condition, exit) => match self.holds(condition)? {
                 Some(true) if !self.is_doubtful => return Some(Some(*exit)),

@@ -1,0 +1,70 @@
+//! Run-time factors of subscripts that mostly have one of a few values: the pitch of a vector, as in `x[i * incx]`, and the
+//! stride of a window, as in `image[(y * stride + dy) * width + x * stride + dx]`.
+//!
+//! The model for any value is kept. Those for the usual ones have rows that vectors can go along.
+
+use super::folding::is_same_array;
+use super::sites::Found;
+use crate::math::{Affine, Var};
+use crate::scop::Rejection;
+use crate::scop::algebra::{Algebraic, Point, Polynomial};
+use crate::scop::flow::USUAL_STEPS;
+use crate::scop::symbolic::Reader;
+
+/// In a model for a usual stride, assumes these factors to have their usual values. Any other learns which there are.
+pub fn pin_usual_values(reader: &mut Reader, found: &[Found]) -> Result<(), Rejection> {
+    // For a single loop, LLVM makes a version with a pitch of 1 itself.
+    if found.iter().all(|found| found.site.loops.len() < 2) {
+        return Ok(());
+    }
+    let points = || found.iter().flat_map(|found| found.points.iter().map(move |(_, point)| (found, point)));
+    let is_bound = |var: Var| found.iter().flat_map(|it| &it.points).any(|(domain, _)| domain.vars().contains(&var));
+    let (usual, mut pins) = (reader.premises.usual_step, Vec::new());
+    for (_, point) in points().filter(|(found, _)| !found.site.is_write) {
+        let Some((stride, dilation)) = window_factors(point) else { continue };
+        // Blocked loops have such subscripts too, but then in what they write.
+        let is_block = points().any(|(found, point)| found.site.is_write && point.vars().contains(&stride));
+        if !(is_bound(stride) && is_block) {
+            reader.premises.other_strides.extend(&USUAL_STEPS[usize::from(is_bound(stride))..]);
+            pins.extend(usual.map(|usual| (stride, usual)).into_iter().chain(dilation.map(|factor| (factor, 1))));
+        }
+    }
+    for (own, point) in points() {
+        let Some(pitch) = single_factors(point).pop().map(|(pitch, _)| pitch) else { continue };
+        let unit = Polynomial::of(pitch).scaled(super::sites::bytes_of(own.site.ty).into());
+        let mut related =
+            points().filter(|(_, other)| is_same_array(&other.base, &point.base) || other.offset.mentions(pitch));
+        if !is_bound(pitch) && related.all(|(_, other)| other.offset.exactly_over(&unit).is_some()) {
+            reader.premises.other_strides.insert(1);
+            pins.push((pitch, 1));
+        }
+    }
+    pins.into_iter().filter(|_| usual.is_some()).try_for_each(|(factor, value)| reader.premises.pin(factor, value))
+}
+
+/// The parameters that scale a counter by themselves, each with the bytes of that step. Outermost first.
+fn single_factors(point: &Point) -> Vec<(Var, Polynomial)> {
+    let single = |(_, step): (_, Polynomial)| {
+        let affine = step.as_affine().filter(|affine| affine.constant == 0)?;
+        let [(term, _)] = affine.terms() else { return None };
+        Some((Affine::from(term.clone()).as_var()?, step))
+    };
+    point.offset.by_varying_term().0.into_iter().filter_map(single).collect()
+}
+
+/// The stride of a window, which scales both a column and a row, and its dilation if it has one.
+fn window_factors(point: &Point) -> Option<(Var, Option<Var>)> {
+    let (varying, fixed) = point.offset.by_varying_term();
+    let row_of = |(factor, step): (Var, Polynomial)| {
+        let is_width = |width: &Polynomial| width.degree() == 1 && !width.mentions(factor);
+        let width = varying.iter().find_map(|(_, other)| other.exactly_over(&step).filter(is_width))?;
+        Some((factor, (&width * &step).exactly_over(&Polynomial::of(factor))?))
+    };
+    let scaled: Vec<_> = single_factors(point).into_iter().filter_map(row_of).collect();
+    let (stride, row) = scaled.first()?;
+    let dilation = scaled[1..].iter().find(|other| other.1 == *row).map(|other| other.0);
+    // A window that LLVM has unrolled is left with fixed multiples of the row.
+    let has_rows =
+        varying.iter().any(|(_, step)| step == row) || fixed.divide(row, |it| it.factors().is_empty()).1 != fixed;
+    (has_rows || dilation.is_some()).then_some((*stride, dilation))
+}
