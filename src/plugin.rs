@@ -44,6 +44,14 @@ impl Pass for Plugin {
         changed
     }
 
+    fn is_free(&self, function: Function) -> bool {
+        self.session.is_free(function)
+    }
+
+    fn gains_from_helpers(&self, analyses: &Analyses) -> bool {
+        self.session.gains_from_helpers(analyses)
+    }
+
     fn finish(&self) -> bool {
         self.session.finish();
         std::env::var_os(BORROWED_DEBUG_INFO).is_some()

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use crate::jscop::{EXTENSION, File};
 use crate::llvm::{Analyses, Function, Pass};
 use crate::options::Options;
-use crate::pipeline::{Findings, Request, ScriptFile, scripts_for};
+use crate::pipeline::{self, Findings, Request, ScriptFile, scripts_for};
 use crate::schedule::script;
 use crate::{folders, output, panics, selection};
 
@@ -43,6 +43,14 @@ impl Pass for Session {
         // The pass manager comes to a subfunction after its parent, and it needs only the cleaning up.
         let function = analyses.function();
         function.is_generated() || !function.is_original() && warn_of_faults(function, || self.optimize(analyses))
+    }
+
+    fn is_free(&self, function: Function) -> bool {
+        warn_of_faults(function, || selection::is_selected(function, &self.options))
+    }
+
+    fn gains_from_helpers(&self, analyses: &Analyses) -> bool {
+        warn_of_faults(analyses.function(), || pipeline::gains_from_helpers(analyses, &self.options))
     }
 
     fn finish(&self) -> bool {

@@ -214,6 +214,14 @@ impl<'a> Field<'a> {
         });
     }
 
+    /// Adds the ways of running whole lines side by side, which take no search.
+    pub fn add_lines(&mut self, solver: &Solver) {
+        let (target, sizes) = (&self.stages.target.limited(self.bits, false), &Guesses::new(self.scop, false));
+        let is_cut_short = self.candidates[0].schedule.note.is_some();
+        let offers = self.proposer.abreast(Goal { target, ..self.goal(sizes, solver) }, is_cut_short);
+        offers.into_iter().for_each(|offer| self.add(offer, solver));
+    }
+
     /// Statements that share loops may make each other scan positions that they lack, which only the plan shows. So where
     /// that is much slower than the search has thought, they get loops of their own too.
     pub fn search_without_fusion(&mut self) {

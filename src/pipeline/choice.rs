@@ -56,6 +56,7 @@ impl Stages<'_> {
         let source = unchanged.schedule.clone();
         field.add(unchanged, solver);
         field.add_outright(solver);
+        field.add_lines(solver);
         field.search_without_fusion();
         field.search_in_blocks(false);
         field.search_other_shapes();

@@ -18,6 +18,7 @@ impl Stages<'_> {
         let unchanged = field.unchanged(&fresh()).ok()?;
         let baseline = field.baseline(unchanged.schedule.clone(), &fresh()).ok()?;
         field.add(unchanged, &fresh());
+        field.add_lines(&fresh());
         field.search_without_fusion();
         field.search_in_blocks(false);
         field.search_other_shapes();

@@ -13,6 +13,8 @@ mod nest;
 mod reserves;
 mod scripted;
 mod strides;
+mod stretches;
+mod trial;
 mod verdict;
 mod walk;
 mod weighing;
@@ -31,6 +33,7 @@ pub use claims::{ScriptFile, scripts_for};
 use exchange::Export;
 use labels::{Labels, source_loops};
 use nest::{Refusal, Stages};
+pub use trial::gains_from_helpers;
 use verdict::Remark;
 use walk::Walk;
 

@@ -22,7 +22,7 @@ use crate::schedule::script::{Heading, Line, body_text};
 use crate::scop::{Scop, Storage};
 
 /// Neighbouring nests share one guard and one fallback only if that saves this much.
-const WORTHWHILE_FUSION_GAIN: f64 = 1.15;
+pub(super) const WORTHWHILE_FUSION_GAIN: f64 = 1.15;
 const MOST_FUSED_NESTS: usize = 4;
 
 pub struct Attempt {
@@ -65,7 +65,7 @@ impl Walk<'_> {
                 None => attempts.push(next),
             }
         }
-        attempts.into_iter().for_each(|attempt| self.conclude(attempt));
+        self.with_stretches(attempts).into_iter().for_each(|attempt| self.conclude(attempt));
     }
 
     pub fn attempt(&mut self, nests: Vec<Loop>) -> Attempt {
@@ -79,6 +79,14 @@ impl Walk<'_> {
             Err(refusal) => (None, Err(refusal)),
         };
         self.remaining_budget -= budget - solver.remaining();
+        if std::env::var("DBG").is_ok() {
+            eprintln!(
+                "DBG line {:?}: {} statements, {} ops",
+                nests[0].location().map(|it| it.line()),
+                scop.as_ref().map_or(0, |it| it.statements.len()),
+                budget - solver.remaining()
+            );
+        }
         Attempt { nests, scop, outcome, is_spent: solver.remaining() == 0 }
     }
 
@@ -151,10 +159,7 @@ impl Walk<'_> {
         }
         let both = self.attempt([&first.nests[..], &second.nests].concat());
         let (old_cycles, new_cycles) = both.outcome.as_ref().ok()?.cycles?;
-        let saving = |attempt: &Attempt| {
-            attempt.outcome.as_ref().ok().and_then(|own| own.cycles).map_or(0.0, |(old, new)| old - new)
-        };
-        let apart = old_cycles - saving(first) - saving(second);
+        let apart = old_cycles - first.saving() - second.saving();
         (new_cycles * WORTHWHILE_FUSION_GAIN < apart).then_some(both)
     }
 

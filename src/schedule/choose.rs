@@ -7,7 +7,7 @@ use super::guess::Guesses;
 use super::parallel::Threading;
 use super::realize::{Schedule, realize};
 use super::scope::Scope;
-use super::script::steps::{Block, Contract, Partials, Privatize, Prune};
+use super::script::steps::{Block, Contract, Expand, Partials, Privatize, Prune};
 use super::script::{Declared, Draft, Line, Names, Subject, tidied};
 use super::search::Search;
 use super::{Setback, loosen};
@@ -22,6 +22,10 @@ const WORTHWHILE_LOOSENING: f64 = 1.15;
 
 /// Pivots that the far rows go through at once. Their copies grow with it, and the passes over memory shrink.
 const PIVOTS_IN_A_BLOCK: i64 = 16;
+/// Peeling an iteration doubles the statements, which a nest of more nodes than this cannot afford.
+const MOST_PEELED_NODES: usize = 250;
+/// A second register of lines hides the latency of a recurrence, unless it has this many nodes to hide it with.
+const MOST_DOUBLED_NODES: usize = 120;
 
 pub struct Offer {
     pub schedule: Schedule,
@@ -98,6 +102,13 @@ impl Start {
         Ok(Self::new(source, scop, vec![Line::new(Contract { arrays })], solver).ok())
     }
 
+    fn expanded(source: &Scop, solver: &Solver) -> Option<Self> {
+        let (scop, arrays) = loosen::expanded(source, &|_| true, solver).ok()??;
+        let names = Names::new(source, source, &Declared::default()).arrays;
+        let arrays = arrays.into_iter().filter_map(|array| names.name(array).cloned()).collect();
+        Self::new(source, scop, vec![Line::new(Expand { arrays })], solver).ok()
+    }
+
     fn with_partials(&self, source: &Scop, solver: &Solver) -> Option<Self> {
         let lines = self.lines.iter().cloned().chain([Line::new(Partials)]).collect();
         Self::new(source, loosen::with_partial_results(&self.scop)?, lines, solver).ok()
@@ -112,7 +123,9 @@ impl Start {
 impl<'a> Proposer<'a> {
     pub fn new(source: &Scop, options: &'a Options, solver: &Solver) -> Result<Self, Setback> {
         let plain = Self::without_copies(source, options, solver)?;
-        let loose = Start::privatized(source, solver)?;
+        let loose = if nodes(source) <= MOST_PEELED_NODES { Start::privatized(source, solver)? } else { None };
+        // Otherwise `abreast` has the one order for which such copies are worth a try.
+        let loose = loose.or_else(|| (options.force || options.parallel).then(|| Start::expanded(source, solver))?);
         let partial =
             options.parallel.then(|| loose.as_ref().unwrap_or(&plain.source).with_partials(source, solver)).flatten();
         Ok(Self { loose, partial, lean: Start::lean(source, solver)?, ..plain })
@@ -192,6 +205,17 @@ impl<'a> Proposer<'a> {
         self.searching(&blocked, goal, |chooser| chooser.best(goal.most_cycles))
     }
 
+    /// Whole lines side by side, where they share scratch arrays or the search has run out of budget.
+    pub fn abreast(&self, goal: Goal, is_search_cut_short: bool) -> Vec<Offer> {
+        let expanded = Start::expanded(&self.source.scop, goal.solver);
+        let Some(start) = expanded.as_ref().or(is_search_cut_short.then_some(&self.source)) else { return Vec::new() };
+        let most_registers = if nodes(&self.source.scop) <= MOST_DOUBLED_NODES { 2 } else { 1 };
+        self.searching(start, goal, |chooser| {
+            let drafts = (1..=most_registers).map_while(|registers| chooser.search.abreast(registers));
+            drafts.filter_map(|it| chooser.finish(chooser.search.idle_sizes(it.tree()).ok()?, it).ok()).collect()
+        })
+    }
+
     /// The best schedule at the guessed sizes, or the source's with a note on what has stopped the search.
     pub fn first(&self, target: &Target, has_threads: bool, solver: &Solver) -> Result<Offer, Setback> {
         let sizes = &Guesses::new(&self.source.scop, has_threads);
@@ -213,6 +237,10 @@ impl<'a> Proposer<'a> {
         (search.fuses, search.blocks) = (goal.fuses && start.blocks.is_none(), start.blocks);
         work(&Chooser { start, model, search: &search, options: self.options, solver })
     }
+}
+
+fn nodes(scop: &Scop) -> usize {
+    scop.statements.iter().map(|statement| statement.body.nodes.len()).sum()
 }
 
 struct Chooser<'a> {

@@ -244,6 +244,11 @@ impl Guesses {
             let all = || scop.statements.iter().flat_map(|statement| statement.domain.vars()).collect::<Vec<_>>();
             in_domains.get_or_init(all).contains(&Var::Param(ParamId(at)))
         };
+        let records = OnceCell::new();
+        let of_record = |at| {
+            let mut all = records.get_or_init(|| scop.likely_record_strides()).iter();
+            all.find(|(var, _)| *var == Var::Param(ParamId(at))).map(|&(_, likely)| likely)
+        };
         for (at, param) in scop.params.iter().enumerate().skip(first).filter(|&(at, _)| !chosen.contains(&ParamId(at)))
         {
             let value = |var| self.value(var);
@@ -262,7 +267,7 @@ impl Guesses {
                 {
                     (a.evaluate(&value) / b.evaluate(&value).max(1)).max(1)
                 }
-                _ => self.within_context(scop, Var::Param(ParamId(at)), chosen),
+                _ => of_record(at).unwrap_or_else(|| self.within_context(scop, Var::Param(ParamId(at)), chosen)),
             };
         }
     }

@@ -5,7 +5,9 @@ use super::flow::Layout;
 use super::groups::assume_whole_blocks;
 use super::memory::{Memory, assume_independence};
 use super::points::assume_points_in_grid;
+use super::merging::merged;
 use super::premises::Premises;
+use super::records::assume_tight_records;
 use super::scalars::build_statements;
 use super::symbolic::Reader;
 use super::{Hints, Reason, Rejection, Scop, SourceLoop, Statement, Trace};
@@ -53,6 +55,7 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
     assume_whole_blocks(&mut reader.premises, &mut memory.arrays, &mut statements);
     assume_usual_lower_bounds(&mut reader.premises, &memory.arrays, &statements)?;
     assume_points_in_grid(&mut reader.premises, &statements)?;
+    assume_tight_records(&mut reader.premises, &mut memory.arrays, &statements)?;
     let used: Vec<_> = statements.iter().flat_map(|it| it.body.accesses()).map(|(_, access)| access.array).collect();
     assume_independence(reader, &memory, &statements, |array| {
         used.contains(&array) || memory.restored.contains(&array)
@@ -68,6 +71,7 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
         branches: std::mem::take(&mut reader.flow.branches),
     };
     let loops = source_loops(reader, &memory);
+    let statements = merged(statements, &loops, &memory.arrays, &live_outs);
     let bounding = bounding_vars(&statements);
     reader.learn_limits(&bounding)?;
     let premises = &mut reader.premises;

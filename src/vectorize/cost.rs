@@ -217,7 +217,7 @@ fn changing(block: &Block, counter: Var) -> Vec<bool> {
 }
 
 /// The most vector registers in use at once. Invariants are not counted, since reloading one costs little.
-fn pressure(block: &Block, changes: &[bool], target: &Target) -> u32 {
+pub(super) fn pressure(block: &Block, changes: &[bool], target: &Target) -> u32 {
     let mut change = vec![0i64; block.recipes.len() + 1];
     for (id, users) in block.ids().zip(block.users()) {
         let recipe = &block[id];

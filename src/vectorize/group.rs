@@ -3,15 +3,22 @@
 
 use super::access::distance;
 use super::draft::Draft;
+use super::records::Records;
 use super::role::Role;
 use super::warrant::Certain;
 use super::{Block, Kind, Memory, Pattern, Recipe, ValueId, cost};
+use crate::machine::CACHE_LINE;
 use crate::plain::{Lanes, Scalar};
 use crate::scop::{Binary, Cast, Op, Scop};
 use crate::target::Target;
 
 /// The most elements from one lane to the next in an interleave group.
 const LARGEST_FACTOR: i64 = 8;
+/// The same for a group that has most fields of its records. Under a mask, it has no rival that goes row by row.
+const LONGEST_RECORD: i64 = 16;
+const LONGEST_MASKED_RECORD: i64 = 32;
+/// LLVM has instructions or good shuffles for groups up to this factor, and for others it has a quadratic number.
+const LARGEST_NATIVE_FACTOR: usize = 4;
 /// The factors for which LLVM can always generate code with scalable vectors.
 const SCALABLE_FACTORS: [i64; 2] = [2, 4];
 
@@ -116,7 +123,18 @@ impl Grouper<'_> {
         } else {
             (2..=LARGEST_FACTOR).contains(&factor)
         };
-        let group = is_short.then(|| self.window(kin, factor, true))?;
+        let is_masked = first.mask.is_some_and(|mask| self.block[mask].kind != Kind::LanesBelow);
+        let longest = match is_masked {
+            true => LONGEST_MASKED_RECORD,
+            false if self.target.vector_bytes == CACHE_LINE => {
+                std::env::var("LR").map_or(LONGEST_RECORD, |it| it.parse().unwrap())
+            }
+            false => 0,
+        };
+        let is_record = !first.lanes.scalable && (LARGEST_FACTOR + 1..=longest).contains(&factor);
+        let group = (is_short || is_record).then(|| self.window(kin, factor, true))?;
+        let gaps = group.members.iter().filter(|member| member.is_none()).count() as i64;
+        (is_short || 2 * gaps <= factor && (is_masked || gaps * first.element_bytes() <= CACHE_LINE)).then_some(())?;
         let has_gaps = group.members.contains(&None);
         let needs_mask = first.mask.is_some() || has_gaps && (first.is_store() || first.lanes.scalable);
         (!needs_mask || self.can_mask(first)).then_some(group)
@@ -163,6 +181,16 @@ impl Grouper<'_> {
     fn group(&self, draft: &mut Draft, group: &Group, like: &Recipe, stored: &[Option<ValueId>]) -> Vec<ValueId> {
         let first = group.members[0].and_then(|id| self.block[id].memory()).expect("a group starts with an access");
         match (group.is_interleaved, like.is_store()) {
+            (true, is_store) if group.members.len() > LARGEST_NATIVE_FACTOR => {
+                let records = Records { like, first, is_member: group.members.iter().map(Option::is_some).collect() };
+                draft.as_part_of(Role::InterleaveGroup, |draft| match is_store {
+                    true => {
+                        records.store(draft, stored);
+                        Vec::new()
+                    }
+                    false => records.load(draft),
+                })
+            }
             (true, false) => {
                 draft.as_part_of(Role::InterleaveGroup, |draft| load_interleaved(draft, group, like, first))
             }

@@ -17,10 +17,13 @@ mod neighbours;
 mod note;
 mod place;
 mod plan;
+mod prefetch;
 mod protect;
 mod real;
 mod recipe;
+mod records;
 mod role;
+mod routing;
 mod scope;
 mod shuffle;
 mod split;
@@ -60,6 +63,7 @@ pub fn plan(program: &Program, target: &Target, asked: Vectors, solver: &Solver)
     let mut steps = planner.steps(&program.items, &scope::Scope::new(scop.context.clone()))?;
     transform::refine_steps(&mut steps, scop, target);
     protect::protect_steps(&mut steps, None);
+    prefetch::add_prefetches(&mut steps, scop, target);
     let array_names = scop.arrays.iter().map(|array| array.name.clone()).collect();
     Ok(Plan { steps, array_names, notes: planner.notes, kernels: planner.kernels })
 }

@@ -23,9 +23,18 @@ pub fn gather_branches(block: &Block) -> Block {
 
 /// The same block, of which some recipes have been given inputs that come later, with each after its inputs again.
 pub fn inputs_first(block: &Block) -> Block {
+    after_prerequisites(block, block.ids())
+}
+
+/// The effects in their order, and all else just before it is first needed, which frees registers soonest.
+pub fn on_demand(block: &Block) -> Block {
+    after_prerequisites(block, block.ids().filter(|&id| block[id].has_effect()))
+}
+
+fn after_prerequisites(block: &Block, roots: impl DoubleEndedIterator<Item = ValueId>) -> Block {
     let prerequisites = prerequisites(block);
     let (mut order, mut is_seen) = (Vec::new(), vec![false; block.recipes.len()]);
-    let mut pending: Vec<_> = block.ids().rev().map(|id| (id, false)).collect();
+    let mut pending: Vec<_> = roots.rev().map(|id| (id, false)).collect();
     while let Some((id, is_ready)) = pending.pop() {
         if is_ready {
             order.push(id);

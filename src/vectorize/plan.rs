@@ -69,6 +69,8 @@ pub struct Phase {
     pub aligns: Option<Access>,
     /// LLVM may still vectorize and unroll it.
     pub is_left_to_llvm: bool,
+    /// Each iteration starts to fetch the lines at these places, which may lie outside their arrays.
+    pub prefetches: Vec<Access>,
     /// These two run only if the loop does. The counter has its first value in `before`, and none in `after`.
     pub before: Block,
     pub after: Block,
@@ -105,6 +107,7 @@ impl Phase {
             is_masked: false,
             aligns: None,
             is_left_to_llvm: false,
+            prefetches: Vec::new(),
             before: Block::default(),
             after: Block::default(),
             body,

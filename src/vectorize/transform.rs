@@ -12,6 +12,9 @@ use crate::math::{Affine, Var};
 use crate::scop::Scop;
 use crate::target::Target;
 
+/// The recipes of a block in which LLVM no longer finds a good order by itself.
+const LARGE_BLOCK: usize = 200;
+
 /// A block as the target will run it, unless that takes a fixed width.
 pub fn refine(block: &Block, scop: &Scop, target: &Target) -> Option<Block> {
     let as_it_is = refine_in_order(block, scop, target)?;
@@ -25,7 +28,16 @@ fn refine_in_order(block: &Block, scop: &Scop, target: &Target) -> Option<Block>
     let block = branch::skip_idle_work(&block.without_dead_recipes(), target);
     let block = group::legalize(&block, scop, target)?;
     let block = exceptions::silence_idle_lanes(&block.without_dead_recipes(), target);
-    Some(place::gather_branches(&block.without_dead_recipes()))
+    Some(place::gather_branches(&with_fewer_spills(block.without_dead_recipes(), target)))
+}
+
+/// A large statement computes all its values before it stores the first.
+fn with_fewer_spills(block: Block, target: &Target) -> Block {
+    let pressure = |block: &Block| i64::from(cost::pressure(block, &vec![true; block.recipes.len()], target));
+    if block.recipes.len() < LARGE_BLOCK || pressure(&block) <= target.vector_registers {
+        return block;
+    }
+    [block.clone(), place::on_demand(&block)].into_iter().min_by_key(pressure).unwrap_or(block)
 }
 
 /// Refines the blocks, all of fixed width, that lie in no further loop.
@@ -42,17 +54,21 @@ pub fn refine_steps(steps: &mut [Step], scop: &Scop, target: &Target) {
 /// Makes a vector that lies between two others of the same row by a shuffle, and not by another load.
 ///
 /// A register as wide as a cache line straddles two unless it is aligned, and such loads are what a stencil waits for.
+/// A strided load takes several shuffles anyway.
 pub fn share_loads(block: &Block, target: &Target) -> Block {
     let stored: Vec<_> = block.recipes.iter().filter(|recipe| recipe.is_store()).filter_map(Recipe::memory).collect();
     let is_shareable = |recipe: &Recipe| {
         let Kind::Load(memory) = &recipe.kind else { return false };
         let is_line =
             recipe.element_bytes() >= 4 && recipe.element_bytes() * i64::from(recipe.lanes.count) == CACHE_LINE;
-        let is_plain =
-            memory.pattern == Pattern::Consecutive && Certain::of(recipe).is_some() && !recipe.lanes.scalable;
-        is_line
-            && is_plain
-            && target.vector_bytes == CACHE_LINE
+        let is_dear = match memory.pattern {
+            Pattern::Consecutive => is_line && target.vector_bytes == CACHE_LINE,
+            Pattern::Strided(_) => true,
+            Pattern::Reversed | Pattern::Rows => false,
+        };
+        is_dear
+            && Certain::of(recipe).is_some()
+            && !recipe.lanes.scalable
             && stored.iter().all(|store| store.access.array != memory.access.array)
     };
     let loads: Vec<_> = block.recipes.iter().filter(|recipe| is_shareable(recipe)).collect();

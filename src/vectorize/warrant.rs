@@ -79,9 +79,22 @@ impl Draft {
             like.mask.is_none() && start + like.lanes.count <= extent,
             "the part lies between elements that are read"
         );
+        self.piece_of_group(like, first, start, None, None)
+    }
+
+    /// Loads or stores one vector from element `start` on. Its mask leaves only what the group's members touch.
+    pub fn piece_of_group(
+        &mut self,
+        like: &Recipe,
+        first: &Memory,
+        start: u32,
+        value: Option<ValueId>,
+        mask: Option<ValueId>,
+    ) -> ValueId {
+        assert!(like.mask.is_none() || mask.is_some(), "a group keeps the mask of its members");
         let field = first.access.field + i64::from(start) * like.element_bytes();
         let align = first.access.align.min(like.element_bytes() as u32);
-        self.consecutive(like, Access { field, align, ..first.access.clone() }, like.lanes, None, None)
+        self.consecutive(like, Access { field, align, ..first.access.clone() }, like.lanes, value, mask)
     }
 
     /// Loads or stores consecutive elements from one lane's address on, each of which some access like `like` touches.

@@ -1,6 +1,7 @@
 // Puts Rust's callbacks into LLVM's pass pipelines, and its options among LLVM's own.
 
 #include "forecast.h"
+#include "helpers.h"
 
 #include "llvm-c/Core.h"
 #include "llvm/Analysis/ScalarEvolution.h"
@@ -28,6 +29,8 @@ struct Hooks {
   bool (*Run)(const void *State, Function *, FunctionAnalysisManager *, const polynest::HostPipeline *);
   const char *CleanUp;
   bool (*Finish)(const void *State);
+  bool (*IsFree)(const void *State, Function *);
+  bool (*Gains)(const void *State, Function *, FunctionAnalysisManager *, const polynest::HostPipeline *);
 };
 
 // All pipelines of one process have the same.
@@ -64,6 +67,37 @@ struct Polynest : PassInfoMixin<Polynest> {
     PreservedAnalyses Kept = PreservedAnalyses::all();
     Kept.abandon<ScalarEvolutionAnalysis>();
     return Kept;
+  }
+};
+
+// It runs before the first function is vectorized, so the helpers still have their plain loops.
+struct PolynestInline : PassInfoMixin<PolynestInline> {
+  Hooks Rust;
+  polynest::HostPipeline Host;
+  FunctionPassManager Simplify;
+
+  PolynestInline(Hooks Rust, PassBuilder &Builder, OptimizationLevel Level)
+      : Rust(Rust), Host(Builder, Level.getSpeedupLevel()) {
+    cantFail(Builder.parsePassPipeline(
+        Simplify, "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"
+                  "loop-mssa(licm,loop-rotate,licm,simple-loop-unswitch<nontrivial>),simplifycfg,"
+                  "instcombine<no-verify-fixpoint>,loop(indvars,loop-deletion),gvn,instcombine<no-verify-fixpoint>,"
+                  "dse,loop-mssa(licm),simplifycfg,loop-simplify,lcssa"));
+  }
+  static StringRef name() { return "PolynestInline"; }
+
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &Modules) {
+    auto &AM = Modules.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
+    auto IsFree = [&](Function &F) { return Rust.IsFree(Rust.State, &F); };
+    auto Gains = [&](Function &F) { return Rust.Gains(Rust.State, &F, &AM, &Host); };
+    bool Changed = false;
+    for (Function &F : M)
+      Changed |= polynest::inlineHelpers(F, AM, Simplify, {IsFree, Gains});
+    // The analyses of each function are up to date, and the other functions' later passes must find what they would have.
+    PreservedAnalyses Kept;
+    Kept.preserveSet<AllAnalysesOn<Function>>();
+    Kept.preserve<FunctionAnalysisManagerModuleProxy>();
+    return Changed ? Kept : PreservedAnalyses::all();
   }
 };
 
@@ -108,6 +142,10 @@ void polynest_register_pass(PassBuilder *Builder, Hooks Rust) {
   Builder->registerPipelineStartEPCallback([=](ModulePassManager &Passes, OptimizationLevel Level) {
     if (Level.getSpeedupLevel() >= 2)
       Passes.addPass(createModuleToFunctionPassAdaptor(PolynestPrepare(Rust)));
+  });
+  Builder->registerOptimizerEarlyEPCallback([=](ModulePassManager &Passes, OptimizationLevel Level, ThinOrFullLTOPhase Phase) {
+    if (Level.getSpeedupLevel() >= 2 && Phase != ThinOrFullLTOPhase::ThinLTOPreLink)
+      Passes.addPass(PolynestInline(Rust, *Builder, Level));
   });
   Builder->registerVectorizerStartEPCallback([=](FunctionPassManager &Passes, OptimizationLevel Level) {
     LevelName = Level.isOptimizingForSize() ? "Os" : Level.getSpeedupLevel() > 2 ? "O3" : "O2";

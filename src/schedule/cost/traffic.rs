@@ -74,9 +74,9 @@ fn visit(
             let site = &members[at];
             let total = bytes * if sweep.is_written { memory.written_factor } else { 1.0 } * site.shape.count
                 / site.instances(depth);
-            let is_streamed = is_streamed(model, site, node);
+            let (is_streamed, together) = (is_streamed(model, site, node), lines_at_once(model, site));
             for &cache in &fitting {
-                let factor = if is_streamed { 1.0 } else { memory.unprefetched_factor[cache] };
+                let factor = if is_streamed { 1.0 } else { 1.0 + (memory.unprefetched_factor[cache] - 1.0) / together };
                 cycles[at][cache] += total / memory.bytes_per_cycle[cache] * factor;
             }
         }
@@ -246,6 +246,14 @@ fn packing(model: &Model, site: &Site) -> f64 {
         if bytes > model.target.caches[0] as f64 { lines * model.prices().family.memory.packed_line } else { 0.0 }
     };
     site.packs.iter().map(of_pack).sum()
+}
+
+/// The neighbouring lines that one vector of records covers. Their misses overlap, and hide those of the other accesses.
+fn lines_at_once(model: &Model, site: &Site) -> f64 {
+    let Some((depth, lanes)) = site.vector() else { return 1.0 };
+    let strides = site.body.accesses().map(|(node, _)| rounded(site.stride(model, node, depth)).abs());
+    let widest = strides.filter(|&stride| stride <= CACHE_LINE).fold(0.0, f64::max);
+    (widest * lanes as f64 / CACHE_LINE).max(1.0)
 }
 
 /// Whether the access walks along a few rows at a time.

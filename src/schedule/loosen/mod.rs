@@ -1,5 +1,6 @@
 //! Rewrites a model so that storage which it merely reuses no longer orders its iterations.
 
+mod expansion;
 mod partial;
 mod pivots;
 mod residuals;
@@ -10,6 +11,7 @@ use crate::isl::{Failure, Solver};
 use crate::math::{Affine, Constraint, LoopId, Var};
 use crate::plain::Scalar;
 use crate::scop::{Array, ArrayId, Node, Scop, Storage};
+pub use expansion::expanded;
 pub use partial::with_partial_results;
 pub use pivots::{blocked, pivot_loop};
 pub use residuals::pruned;

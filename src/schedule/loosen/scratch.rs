@@ -5,7 +5,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::isl::{Failure, Solver};
-use crate::math::{Affine, Constraint, LoopId, Var};
+use crate::math::{Affine, Constraint, LoopId, Polyhedron, Var};
 use crate::schedule::dependence::{as_sink, collision, earlier};
 use crate::schedule::operands::moves_row;
 use crate::scop::{ArrayId, Node, Scop, Statement, StmtId, Storage};
@@ -67,23 +67,11 @@ fn reused(scop: &Scop, array: ArrayId, solver: &Solver) -> Result<Option<Reused>
     if !is_flat || !all.clone().all(|(_, node)| is_plain(node)) || all.clone().all(|(_, node)| node.is_store()) {
         return Ok(None);
     }
-    let moves = |node: &Node, counter| node.affines().iter().any(|affine| affine.mentions(Var::Iter(counter)));
-    let is_around = |&counter: &LoopId| {
-        all.clone().all(|(user, node)| scop[user].loops.contains(&counter) && !moves(node, counter))
-    };
-    let mut private: Vec<_> = scop[writer].loops.iter().copied().take_while(is_around).collect();
+    let mut private = reusing_loops(scop, array);
     while !private.is_empty() && !is_filled_first(scop, array, &private, solver)? {
         private.pop();
     }
-
-    // A loop that only repeats a sweep is ordered by its other arrays anyway.
-    let is_sweep = |&counter: &LoopId| {
-        let mut nodes = scop.statements.iter().flat_map(|statement| &statement.body.nodes);
-        nodes.any(|node| {
-            node.is_store() && node.access().is_some_and(|to| scop[to.array].rank() > 0 && moves_row(to, counter))
-        })
-    };
-    let Some(peeled) = private.iter().copied().find(is_sweep) else { return Ok(None) };
+    let Some(peeled) = private.iter().copied().find(|&counter| is_sweep(scop, counter)) else { return Ok(None) };
     let var = Var::Iter(peeled);
     let (lowers, uppers) = scop[writer].domain.range(&var.into(), &Var::is_param);
     let is_short = |last: &Affine| {
@@ -99,31 +87,65 @@ fn reused(scop: &Scop, array: ArrayId, solver: &Solver) -> Result<Option<Reused>
     Ok(Some(Reused { array, private, peeled, last }))
 }
 
+/// The outermost loops around all uses of a written array, as far as they move none of them.
+pub(super) fn reusing_loops(scop: &Scop, array: ArrayId) -> Vec<LoopId> {
+    let Some((writer, _)) = uses(scop, array).find(|(_, node)| node.is_store()) else { return Vec::new() };
+    let moves = |node: &Node, counter| node.affines().iter().any(|affine| affine.mentions(Var::Iter(counter)));
+    let is_around = |&counter: &LoopId| {
+        uses(scop, array).all(|(user, node)| scop[user].loops.contains(&counter) && !moves(node, counter))
+    };
+    scop[writer].loops.iter().copied().take_while(is_around).collect()
+}
+
+/// Whether a loop moves a store. One that only repeats a sweep is ordered by its other arrays anyway.
+pub(super) fn is_sweep(scop: &Scop, counter: LoopId) -> bool {
+    let mut nodes = scop.statements.iter().flat_map(|statement| &statement.body.nodes);
+    nodes.any(|node| {
+        node.is_store() && node.access().is_some_and(|to| scop[to.array].rank() > 0 && moves_row(to, counter))
+    })
+}
+
 /// Whether every load comes after a store to its element in the same iteration of the `private` loops.
-pub(super) fn is_filled_first(
-    scop: &Scop,
-    array: ArrayId,
-    private: &[LoopId],
-    solver: &Solver,
-) -> Result<bool, Failure> {
-    for (reader, load) in uses(scop, array).filter(|(_, node)| !node.is_store()) {
-        let mut unfilled = vec![scop[reader].domain.map(&as_sink).intersect(&scop.context)];
-        for (writer, store) in uses(scop, array).filter(|(_, node)| node.is_store()) {
-            let Some(same_element) = collision(store, load, &as_sink) else { continue };
-            let pairs = same_element.intersect(&scop[writer].domain);
-            for order in earlier(scop, writer, reader, private.len()) {
-                let Some(filled) = pairs.intersect(&order).project_exactly(&|var| !matches!(var, Var::Iter(_))) else {
-                    continue;
-                };
-                let pieces = unfilled.iter().map(|piece| solver.subtract(piece, &filled));
-                unfilled = pieces.collect::<Result<Vec<_>, _>>()?.concat();
-            }
-        }
-        if !unfilled.is_empty() {
+pub(super) fn is_filled_first(scop: &Scop, array: ArrayId, private: &[LoopId], solver: &Solver) -> Result<bool, Failure> {
+    for read in uses(scop, array).filter(|(_, node)| !node.is_store()) {
+        if !unfilled(scop, read, private, &scop.context, solver)?.is_empty() {
             return Ok(false);
         }
     }
     Ok(true)
+}
+
+/// The instances of an access, over `Var::Sink`, before which that iteration of the `private` loops is not sure to have
+/// stored to its element.
+pub(super) fn unfilled(
+    scop: &Scop,
+    (reader, access): (StmtId, &Node),
+    private: &[LoopId],
+    context: &Polyhedron,
+    solver: &Solver,
+) -> Result<Vec<Polyhedron>, Failure> {
+    let mut unfilled = vec![scop[reader].domain.map(&as_sink).intersect(context)];
+    let all =
+        scop.statement_ids().flat_map(|own| scop[own].body.stores().map(move |(id, _)| (own, &scop[own].body[id])));
+    for (writer, store) in all.filter(|(_, store)| store.when.is_none()) {
+        let Some(same_element) = collision(store, access, &as_sink).filter(|_| !unfilled.is_empty()) else { continue };
+        let pairs = same_element.intersect(&scop[writer].domain);
+        for order in earlier(scop, writer, reader, private.len()) {
+            let Some(filled) = pairs.intersect(&order).project_exactly(&|var| !matches!(var, Var::Iter(_))) else {
+                continue;
+            };
+            let mut left = Vec::new();
+            for piece in unfilled {
+                // Cutting a piece along what it does not meet would only multiply it.
+                match solver.is_empty(&piece.intersect(&filled))? {
+                    true => left.push(piece),
+                    false => left.extend(solver.subtract(&piece, &filled)?),
+                }
+            }
+            unfilled = left;
+        }
+    }
+    Ok(unfilled)
 }
 
 /// Puts a copy of a loop after it for its iterations from `last` on, and returns the statements of the original.

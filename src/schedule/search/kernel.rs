@@ -75,6 +75,10 @@ impl Search<'_> {
                         !is_walked(vector) && !is_walked(jam)
                             || self.is_contiguous(scope, vector) && !self.rows_share_loads(scope, jam)
                     }
+                    // Scalars that cross memory gain from using several elements of each line that they fetch.
+                    (None, Some(jam)) if !has_inner_loops && is_walked(jam) && !self.is_contiguous(scope, jam) => {
+                        scope.links.is_empty() && !axes.iter().any(|axis| axis != jam && is_walked(axis))
+                    }
                     (None, _) => scope.links.is_empty(),
                     _ => false,
                 };
@@ -230,6 +234,7 @@ impl Search<'_> {
                 .map(|count| (1, count))
                 .collect(),
             (Some(_), None) => Vec::new(),
+            (None, _) if scope.links.is_empty() => vec![(8, 1)],
             // Integers share their few registers with the rows' addresses.
             (None, _) if deepest().any(|body| body.stores().any(|(id, _)| body[id].ty.float_bits().is_none())) => {
                 vec![(3, 1), (4, 1)]

@@ -11,6 +11,7 @@ mod given;
 mod isl_bands;
 mod kernel;
 mod outright;
+mod lines;
 mod plain;
 mod sharing;
 mod stencil;
@@ -206,7 +207,7 @@ impl<'a> Search<'a> {
         {
             return Some(self.costed(scope, self.then_best(scope, self.enter_each(scope, &[&axis]))?));
         }
-        let components = scope.components();
+        let components = lines::with_loops_adjacent(scope, scope.components());
         if components.len() == 1 {
             return self.group(scope).map(|best| self.confined(scope, best));
         }

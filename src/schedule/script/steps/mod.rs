@@ -126,6 +126,7 @@ mod block;
 mod budget;
 mod contract;
 mod distribute;
+mod expand;
 mod fuse;
 mod jam;
 mod keep;
@@ -166,6 +167,7 @@ steps! {
     block::Block,
     contract::Contract,
     prune::Prune,
+    expand::Expand,
     partials::Partials,
     regular::Regular,
     vectors::Vectors,
