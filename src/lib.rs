@@ -42,6 +42,7 @@ mod schedule;
 mod scop;
 mod selection;
 mod session;
+mod specialize;
 mod target;
 mod vectorize;
 mod verify;

@@ -2,6 +2,7 @@
 
 use crate::llvm::{Analyses, SplitPairs};
 use crate::pipeline::{self, Findings, Regions, Request};
+use crate::specialize::specialize;
 use crate::{codegen, panics, selection};
 
 #[derive(Default)]
@@ -18,6 +19,8 @@ pub fn optimize(analyses: &Analyses, request: &Request) -> Outcome {
     if !selection::is_selected(function, request.options) {
         return Outcome::default();
     }
+    let specialized = panics::guarded(|| specialize(analyses)).ok().flatten();
+    let analyses = specialized.as_ref().unwrap_or(analyses);
     let attempt = panics::guarded(|| {
         let pairs = SplitPairs::new(function);
         let Regions { generated, audits, findings, remarks } = pipeline::regions(analyses, request);
@@ -39,5 +42,5 @@ pub fn optimize(analyses: &Analyses, request: &Request) -> Outcome {
         (Outcome { changed: false, findings }, remarks)
     });
     remarks.iter().for_each(|remark| remark.tell(analyses));
-    outcome
+    Outcome { changed: outcome.changed || specialized.is_some(), ..outcome }
 }

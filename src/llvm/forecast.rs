@@ -15,7 +15,7 @@ unsafe extern "C" {
 
 /// The settings of the host's pipeline, and the answers so far.
 pub(super) struct Forecasts {
-    host: *const c_void,
+    pub(super) host: *const c_void,
     known: RefCell<FxHashMap<Loop, Option<Compiled>>>,
 }
 

@@ -3,6 +3,7 @@
 //! Handles are plain copies of LLVM's pointers. They are valid during one run of the pass over one function, and
 //! the crate never lets one outlive that run; the `unsafe` blocks in this folder rest on that.
 
+mod allocation;
 mod analyses;
 mod builder;
 mod costs;
@@ -23,6 +24,7 @@ mod pass;
 mod runtime;
 mod scalars;
 mod source;
+mod specialize;
 mod text;
 mod triple;
 mod types;
@@ -30,6 +32,7 @@ mod value;
 
 use std::ffi::{CStr, c_char, c_void};
 
+pub use allocation::Heap;
 pub use analyses::{Analyses, RemarkKind};
 pub use builder::Builder;
 pub use costs::{Core, CostModel, LegalAccesses};
@@ -46,6 +49,7 @@ pub use machine::Machine;
 pub use module::{Module, bitcode_producer, exit_on_fatal_error, show_remarks, version};
 pub use pairs::SplitPairs;
 pub use pass::{Pass, PassBuilder, declare_option, foreign_library, given_options, optimization_level, usage_error};
+pub use specialize::Twin;
 pub use triple::{Architecture, System};
 pub use types::{Context, Type};
 pub use value::Value;

@@ -41,8 +41,7 @@ impl Stages<'_> {
         listings.extend(result.ok().map(|proposal| self.baseline(&proposal.main().schedule.model)));
         own.graph = graph;
         let copies = self.copies(nests[0]);
-        let partial_copy =
-            copies.iter().any(|&copy| loop_count(self.analyses, copy) > loop_count(self.analyses, nests[0]));
+        let partial_copy = !self.fuller_copies(nests[0]).is_empty();
         let versions = copies
             .iter()
             .filter(|&&copy| loop_count(self.analyses, copy) == loop_count(self.analyses, nests[0]))
@@ -102,6 +101,13 @@ impl Stages<'_> {
         neighbours
             .retain(|other| location.is_some() && other.hint(GENERATED_LOOP).is_none() && other.location() == location);
         neighbours
+    }
+
+    /// Those among a nest's copies that have more inner loops.
+    pub(super) fn fuller_copies(&self, nest: Loop) -> Vec<Loop> {
+        let mut copies = self.copies(nest);
+        copies.retain(|&copy| loop_count(self.analyses, copy) > loop_count(self.analyses, nest));
+        copies
     }
 
     /// The graph of a model in a tree's order, or else in the source's.

@@ -50,7 +50,7 @@ impl Walk<'_> {
     pub fn siblings(&mut self, mut nests: Vec<Loop>) {
         nests.retain(|nest| nest.hint(GENERATED_LOOP).is_none());
         let mut attempts: Vec<Attempt> = Vec::new();
-        let mut rest = &nests[..];
+        let (mut rest, mut early) = (&nests[..], Vec::<Attempt>::new());
         while let Some(&nest) = rest.first() {
             if self.has_file(nest) {
                 attempts.drain(..).for_each(|attempt| self.conclude(attempt));
@@ -58,14 +58,26 @@ impl Walk<'_> {
                 continue;
             }
             rest = &rest[1..];
-            let next = self.attempt(vec![nest]);
-            self.stages.reserves.propose(next.outcome.as_ref().map_or(0, |proposal| self.stages.size(proposal)));
+            // LLVM's copies for empty inner loops often come first, and must not use up the budget of the full ones.
+            for full in self.stages.fuller_copies(nest).into_iter().filter(|full| rest.contains(full)) {
+                if !self.has_file(full) && early.iter().all(|known| known.nests != [full]) {
+                    early.push(self.attempt_alone(full));
+                }
+            }
+            let known = early.iter().position(|known| known.nests == [nest]);
+            let next = known.map_or_else(|| self.attempt_alone(nest), |at| early.remove(at));
             match attempts.last().and_then(|last| self.fused(last, &next)) {
                 Some(both) => *attempts.last_mut().expect("there was a last attempt") = both,
                 None => attempts.push(next),
             }
         }
         self.with_stretches(attempts).into_iter().for_each(|attempt| self.conclude(attempt));
+    }
+
+    fn attempt_alone(&mut self, nest: Loop) -> Attempt {
+        let attempt = self.attempt(vec![nest]);
+        self.stages.reserves.propose(attempt.outcome.as_ref().map_or(0, |proposal| self.stages.size(proposal)));
+        attempt
     }
 
     pub fn attempt(&mut self, nests: Vec<Loop>) -> Attempt {

@@ -38,6 +38,7 @@ intrinsics! {
     MemSet "memset", MemCpy "memcpy", MemMove "memmove", Prefetch "prefetch", ThreadLocalAddress "threadlocal.address",
     Assume "assume", NoAliasScope "experimental.noalias.scope.decl", DoNothing "donothing", PseudoProbe "pseudoprobe",
     VarAnnotation "var.annotation", LifetimeStart "lifetime.start", LifetimeEnd "lifetime.end",
+    StackSave "stacksave", StackRestore "stackrestore",
     FrameAddress "frameaddress", ReturnAddress "returnaddress", AddressOfReturnAddress "addressofreturnaddress",
     LocalAddress "localaddress", StackOnEntry "sponentry", CallFrameAddress "eh.dwarf.cfa",
 }

@@ -4,8 +4,8 @@ use super::alignment::{assume_usual_lower_bounds, rebase_counters};
 use super::flow::Layout;
 use super::groups::assume_whole_blocks;
 use super::memory::{Memory, assume_independence};
-use super::points::assume_points_in_grid;
 use super::merging::merged;
+use super::points::assume_points_in_grid;
 use super::premises::Premises;
 use super::records::assume_tight_records;
 use super::scalars::build_statements;
@@ -56,6 +56,7 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
     assume_usual_lower_bounds(&mut reader.premises, &memory.arrays, &statements)?;
     assume_points_in_grid(&mut reader.premises, &statements)?;
     assume_tight_records(&mut reader.premises, &mut memory.arrays, &statements)?;
+    memory.make_locals_variables(reader, &mut statements)?;
     let used: Vec<_> = statements.iter().flat_map(|it| it.body.accesses()).map(|(_, access)| access.array).collect();
     assume_independence(reader, &memory, &statements, |array| {
         used.contains(&array) || memory.restored.contains(&array)

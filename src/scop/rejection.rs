@@ -47,6 +47,8 @@ pub enum Reason {
     UnboundedIndex(String),
     /// A write might change a table of rows that lies behind another, which the guard cannot check in time.
     NestedTables,
+    /// An array that the nest allocates cannot be a variable.
+    LocalArray,
     /// A bound or a condition multiplies a counter by a run-time value.
     NotAffine,
     /// What the model would have to rule out happens whenever the nest runs.
@@ -151,6 +153,9 @@ impl fmt::Display for Rejection {
                 write!(f, "the index into {name}{at} depends on data, and {name} may overlap another array")
             }
             Reason::NestedTables => write!(f, "the store{at} may change the tables that lead to rows of rows"),
+            Reason::LocalArray => {
+                write!(f, "the array that is allocated{at} is not simply filled and then read within one iteration")
+            }
             Reason::NotAffine => write!(f, "the bound or condition{at} is not linear in the loop counters"),
             Reason::Inevitable(Hazard::Wrap) => write!(f, "an integer{at} wraps around"),
             Reason::Inevitable(Hazard::EarlyExit) => write!(f, "the exit{at} always ends the nest early"),

@@ -109,8 +109,8 @@ pub enum Slot {
     Register(ArrayId, Vec<i64>),
     /// One of the vectors that stand for a carried value, given by its number, during one phase.
     Partial(usize, usize),
-    /// The iteration in which each lane last selected such a value.
-    Selected(usize),
+    /// The vector iteration in which each lane of such a vector last selected its value.
+    Selected(usize, usize),
     /// A stored value that the next iteration would load again.
     Carried(usize),
 }

@@ -142,7 +142,7 @@ impl Plan {
             Slot::Register(array, lanes) if lanes.is_empty() => self.array_names[array.0].clone(),
             Slot::Register(array, lanes) => format!("{}{lanes:?}", self.array_names[array.0]),
             Slot::Partial(number, part) => format!("partial{number}.{part}"),
-            Slot::Selected(number) => format!("selected{number}"),
+            Slot::Selected(number, part) => format!("selected{number}.{part}"),
             Slot::Carried(number) => format!("carried{number}"),
         }
     }

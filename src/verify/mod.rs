@@ -135,7 +135,7 @@ pub fn check(model: &Scop, program: &Program, plan: &Plan, target: &Target, effo
     let greatest_scale = target.scalable.map_or(1, |scalable| scalable.greatest_scale);
     let mut sizes = Sizes::new(model, &program.scop, &plan.steps, greatest_scale);
     let mut samples = Samples::new(&mut sizes, &source, &plan.steps, allowance, &fuel);
-    let decoder = Decoder::new(source.is_ordered);
+    let decoder = Decoder::new(source.reals);
     let mut checker = Checker { model, source, scop: &program.scop, plan, decoder, fuel: &fuel };
     while let Some((sample, seed)) = samples.next(&fuel) {
         match checker.compare(&sample.point, seed) {

@@ -8,7 +8,7 @@ use super::control::Visitor;
 use super::effects::Effects;
 use super::memory::{Memory, Place};
 use super::point::Point;
-use super::value::{Function, Operation, Value, Void, bits_of, mix, signed};
+use super::value::{Function, Operation, Reals, Value, Void, bits_of, mix, signed};
 use super::{ACCESS_WORK, Fault, Fuel, Stop};
 use crate::plain::{Lanes, Scalar};
 use crate::scop::ArrayId;
@@ -21,7 +21,7 @@ pub struct Decoder {
     slots: FxHashMap<(Slot, Scalar, Lanes), usize>,
     /// For each slot, its array if it is one lane of a register array. Threads get copies of only those.
     scalars: Vec<Option<ArrayId>>,
-    pub is_ordered: bool,
+    pub reals: Reals,
 }
 
 struct Decoded {
@@ -56,8 +56,8 @@ pub struct State {
 }
 
 impl Decoder {
-    pub fn new(is_ordered: bool) -> Self {
-        Self { is_ordered, ..Self::default() }
+    pub fn new(reals: Reals) -> Self {
+        Self { reals, ..Self::default() }
     }
 
     fn slot(&mut self, slot: &Slot, ty: Scalar, lanes: Lanes) -> usize {
@@ -72,9 +72,9 @@ impl Decoder {
         let first = recipe.operands.first().map(|&first| &block[first]);
         let from_bits = first.map_or(64, |first| bits_of(first.ty));
         let function = match &recipe.kind {
-            Kind::Compute(op) | Kind::RareCall(op) => Function::of(op, from_bits, self.is_ordered),
+            Kind::Compute(op) | Kind::RareCall(op) => Function::of(op, from_bits, self.reals),
             Kind::Variant(_) => Function::Opaque { part: 0, sets_errno: false },
-            Kind::Reduce(intrinsic) => Function::intrinsic(*intrinsic, self.is_ordered),
+            Kind::Reduce(intrinsic) => Function::intrinsic(*intrinsic, self.reals),
             _ => Function::Resize,
         };
         let slot = match (&recipe.kind, first) {

@@ -3,15 +3,14 @@
 use super::effects::Effects;
 use super::memory::{Memory, Place};
 use super::point::{Point, Slice};
-use super::value::{Function, Operation, REASSOCIATE, Value, Void, bits_of, signed};
+use super::value::{Function, NO_NANS, Operation, REASSOCIATE, Reals, Value, Void, bits_of, signed};
 use super::{ACCESS_WORK, Fuel, Stop};
 use crate::math::Var;
 use crate::scop::{Body, Op, Scop, Statement};
 
 pub struct Source<'a> {
     statements: Vec<Prepared<'a>>,
-    /// Whether no real operation may be reordered.
-    pub is_ordered: bool,
+    pub reals: Reals,
 }
 
 struct Prepared<'a> {
@@ -34,12 +33,12 @@ pub struct Run<'r, 'm> {
     pub values: Vec<Value>,
 }
 
-fn operations(body: &Body, is_ordered: bool) -> Vec<(Operation, i64)> {
+fn operations(body: &Body, reals: Reals) -> Vec<(Operation, i64)> {
     let each = body.nodes.iter().map(|node| {
         let from_bits = node.operands.first().map_or(64, |&first| bits_of(body[first].ty));
         let function = match node.op {
             Op::Index(_) | Op::Load(_) | Op::Store(_) => Function::Resize,
-            _ => Function::of(&node.op, from_bits, is_ordered),
+            _ => Function::of(&node.op, from_bits, reals),
         };
         (Operation { function, bits: bits_of(node.ty), from_bits }, node.bytes())
     });
@@ -50,7 +49,8 @@ impl<'a> Source<'a> {
     /// Nothing if some counter has no bounds that a scan could use.
     pub fn new(scop: &'a Scop) -> Option<Self> {
         let nodes = || scop.statements.iter().flat_map(|statement| &statement.body.nodes);
-        let is_ordered = nodes().all(|node| node.fast_math & REASSOCIATE == 0);
+        let lacks = |flag: u32| nodes().all(|node| node.fast_math & flag == 0);
+        let reals = Reals { is_ordered: lacks(REASSOCIATE), has_nans: lacks(NO_NANS) };
         let prepare = |statement: &'a Statement| {
             let (mut shadow, mut slices) = (statement.domain.clone(), Vec::new());
             for (depth, &counter) in statement.loops.iter().enumerate().rev() {
@@ -60,9 +60,9 @@ impl<'a> Source<'a> {
             }
             let body = &statement.body;
             let work = body.nodes.len() as u64 + ACCESS_WORK * body.accesses().count() as u64;
-            Some(Prepared { statement, slices, operations: operations(body, is_ordered), work })
+            Some(Prepared { statement, slices, operations: operations(body, reals), work })
         };
-        Some(Self { statements: scop.statements.iter().map(prepare).collect::<Option<_>>()?, is_ordered })
+        Some(Self { statements: scop.statements.iter().map(prepare).collect::<Option<_>>()?, reals })
     }
 
     /// About the work of a run, going by the middle iteration of each loop.

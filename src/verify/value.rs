@@ -2,13 +2,30 @@
 //!
 //! Integers mean what they do in LLVM, since plans narrow them and compute masks with them. Reals are integers too, with
 //! a total order and without rounding, so that a reordered sum is equal and not merely close. Unless the nest allows
-//! reordering, their sum and product are made not to associate.
+//! reordering, their sum and product are made not to associate. Some pass for NaNs in comparisons, unless the nest
+//! promises to have none.
 
 use crate::plain::{Constant, Intrinsic, Literal, Scalar};
 use crate::scop::{Binary, Cast, Comparison, Op, Routine};
 
 /// `reassoc` among LLVM's fast-math flags.
 pub const REASSOCIATE: u32 = 1;
+/// `nnan` among them.
+pub const NO_NANS: u32 = 2;
+/// The low bits of the reals that pass for NaNs. It is among the small data too.
+const NAN: i64 = 3;
+
+/// What a nest's fast-math flags leave of the rules for reals.
+#[derive(Clone, Copy, Default)]
+pub struct Reals {
+    /// Whether no operation may be reordered.
+    pub is_ordered: bool,
+    pub has_nans: bool,
+}
+
+fn is_nan(real: i64) -> bool {
+    real & 7 == NAN
+}
 
 /// Up to 64 bits, sign-extended, or why there are none.
 pub type Value = Result<i64, Void>;
@@ -53,11 +70,12 @@ pub enum Function {
         relations: u8,
         is_signed: bool,
     },
-    /// Whether it is a NaN that is asked for. No plan adds such a test, so any values can pass for NaNs.
-    Unordered(bool),
+    /// The same where NaNs count, with 8 for unordered.
+    CompareWithNans(u8),
     Extremum {
         is_greatest: bool,
         is_signed: bool,
+        skips_nans: bool,
     },
     Select,
     Freeze,
@@ -118,6 +136,7 @@ fn constant(value: Constant) -> Value {
     match (value.literal, value.as_real()) {
         (Literal::Poison | Literal::Undefined, _) => Err(Void::Unwritten),
         (Literal::Bits([low, _]), _) => Ok(low as i64),
+        (_, Some(real)) if real.is_nan() => Ok(NAN),
         (_, Some(real)) if real.fract() == 0.0 && real.abs() <= LARGEST_WHOLE => Ok(real as i64),
         (Literal::Real(bits), _) => Ok(mix(1, bits as i64) >> 52 | 1),
     }
@@ -131,12 +150,12 @@ fn ordered_add(a: i64, b: i64) -> i64 {
 
 impl Function {
     /// Of an operation that is no index and no access.
-    pub fn of(op: &Op, from_bits: u32, is_ordered: bool) -> Self {
+    pub fn of(op: &Op, from_bits: u32, reals: Reals) -> Self {
         use Comparison::*;
         match *op {
             Op::Constant(value) => Self::Constant(constant(value)),
             Op::Param(param) => Self::Param(param.0),
-            Op::Binary(binary) => Self::binary(binary, is_ordered),
+            Op::Binary(binary) => Self::binary(binary, reals.is_ordered),
             Op::Offset => Self::Integer(Binary::Add),
             Op::Negate => Self::Negate,
             Op::Cast(Cast::ZExt | Cast::UIToFP) => Self::ZeroExtend,
@@ -154,11 +173,11 @@ impl Function {
                 };
                 Self::Compare { relations, is_signed: matches!(comparison, Sgt | Sge | Slt | Sle) }
             }
-            Op::CompareReal(predicate @ (7 | 8)) => Self::Unordered(predicate == 8),
+            Op::CompareReal(predicate) if reals.has_nans => Self::CompareWithNans(predicate),
             Op::CompareReal(predicate) => Self::Compare { relations: predicate & 7, is_signed: true },
             Op::Select => Self::Select,
             Op::Freeze => Self::Freeze,
-            Op::Intrinsic(intrinsic) => Self::intrinsic(intrinsic, is_ordered),
+            Op::Intrinsic(intrinsic) => Self::intrinsic(intrinsic, reals),
             // One call sets `errno` for a whole vector of roots.
             Op::Call { ref call, sets_errno, part } => {
                 Self::Opaque { part: part.unwrap_or(0), sets_errno: sets_errno && call.routine != Routine::SquareRoot }
@@ -182,9 +201,10 @@ impl Function {
     }
 
     /// For a reduction over lanes, its step.
-    pub fn intrinsic(intrinsic: Intrinsic, is_ordered: bool) -> Self {
+    pub fn intrinsic(intrinsic: Intrinsic, Reals { is_ordered, has_nans }: Reals) -> Self {
         use Intrinsic::*;
-        let extremum = |is_greatest, is_signed| Self::Extremum { is_greatest, is_signed };
+        let skips_nans = has_nans && matches!(intrinsic, MaxNum | MinNum | ReduceFMax | ReduceFMin);
+        let extremum = |is_greatest, is_signed| Self::Extremum { is_greatest, is_signed, skips_nans };
         let binary = match intrinsic {
             ReduceAdd | PartialReduceAdd => Binary::Add,
             ReduceMul => Binary::Mul,
@@ -229,8 +249,15 @@ impl Operation {
             Function::Compare { relations, is_signed } => {
                 (relations & [4, 1, 2][(order(operands[0]?, operands[1]?, is_signed) as i8 + 1) as usize] != 0).into()
             }
-            Function::Unordered(is_asked) => ((hash()? & 1 == 0) == is_asked).into(),
-            Function::Extremum { is_greatest, is_signed } => {
+            Function::CompareWithNans(relations) => {
+                let (left, right) = (operands[0]?, operands[1]?);
+                let ordered = [4, 1, 2][(left.cmp(&right) as i8 + 1) as usize];
+                (relations & if is_nan(left) || is_nan(right) { 8 } else { ordered } != 0).into()
+            }
+            Function::Extremum { skips_nans: true, .. } if is_nan(operands[0]?) != is_nan(operands[1]?) => {
+                operands[usize::from(is_nan(operands[0]?))]?
+            }
+            Function::Extremum { is_greatest, is_signed, .. } => {
                 operands[usize::from(order(operands[0]?, operands[1]?, is_signed).is_gt() != is_greatest)]?
             }
             Function::Select => operands[if operands[0]? != 0 { 1 } else { 2 }]?,

@@ -106,7 +106,12 @@ pub(super) fn is_sweep(scop: &Scop, counter: LoopId) -> bool {
 }
 
 /// Whether every load comes after a store to its element in the same iteration of the `private` loops.
-pub(super) fn is_filled_first(scop: &Scop, array: ArrayId, private: &[LoopId], solver: &Solver) -> Result<bool, Failure> {
+pub(super) fn is_filled_first(
+    scop: &Scop,
+    array: ArrayId,
+    private: &[LoopId],
+    solver: &Solver,
+) -> Result<bool, Failure> {
     for read in uses(scop, array).filter(|(_, node)| !node.is_store()) {
         if !unfilled(scop, read, private, &scop.context, solver)?.is_empty() {
             return Ok(false);

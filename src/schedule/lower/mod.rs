@@ -3,6 +3,7 @@
 mod carried;
 mod pack;
 mod promote;
+mod searches;
 mod storage;
 mod variables;
 

@@ -1,5 +1,6 @@
 //! Keeps in registers the cells that a loop updates without moving.
 
+use super::searches::{is_of_search, is_only_noted};
 use super::{Lowering, Obstacle};
 use crate::math::{Affine, Bound, Constraint, Coord, Polyhedron, Var};
 use crate::plain::Scalar;
@@ -83,8 +84,9 @@ impl Lowering<'_> {
         // Scalar code does better with a branch. A cell that is also stored without a condition waits for that store.
         let may_hold_conditionally = |body: &Body, store| {
             let mut all = runs.iter().flat_map(|(run, _)| &run.body.nodes).filter(|node| node.is_store());
-            strips.iter().any(|strip| strip.is_vector)
-                && is_read_anyway(body, store)
+            let is_search = strips.is_empty() && is_of_search(item, body, &body[store]);
+            (is_search || strips.iter().any(|strip| strip.is_vector))
+                && (is_read_anyway(body, store) || is_search && is_only_noted(item, &body[store]))
                 && all.all(|other| other.when.is_some() || !is_same_cell(&body[store], other))
         };
         for (run, domain) in &runs {
@@ -168,6 +170,12 @@ impl Lowering<'_> {
         let register = self.register(name, store.ty, own.iter().map(|&(lane, _)| lane.into()).collect());
         self.private.extend(is_threaded.then_some(register.array));
 
+        let bodies = match is_only_noted(item, store) {
+            true => self.flag_stores(item, store, &register),
+            false => {
+                [Body::copy(cell.clone(), register.clone(), store.ty, store.location), written_back(&register, store)]
+            }
+        };
         let mut runs = item.runs_mut();
         let origin = runs[0].origin;
         for node in runs.iter_mut().flat_map(|run| &mut run.body.nodes).filter(|node| is_same_cell(store, node)) {
@@ -175,15 +183,10 @@ impl Lowering<'_> {
         }
         let mut nesting = strips.to_vec();
         nesting.sort_by_key(|strip| strip.is_vector);
-        [Body::copy(cell.clone(), register.clone(), store.ty, store.location), written_back(&register, store)].map(
-            |body| {
-                let run = Run { guard: guard.clone(), body, origin };
-                nesting
-                    .iter()
-                    .rev()
-                    .fold(Item::Run(run), |item, strip| Item::Lanes { of: strip.coord, body: vec![item] })
-            },
-        )
+        bodies.map(|body| {
+            let run = Run { guard: guard.clone(), body, origin };
+            nesting.iter().rev().fold(Item::Run(run), |item, strip| Item::Lanes { of: strip.coord, body: vec![item] })
+        })
     }
 }
 
@@ -207,7 +210,7 @@ fn written_back(register: &Access, store: &Node) -> Body {
     body
 }
 
-fn is_same_cell(store: &Node, other: &Node) -> bool {
+pub fn is_same_cell(store: &Node, other: &Node) -> bool {
     store.access().zip(other.access()).is_some_and(|(a, b)| {
         (a.array, &a.subscripts, a.field, a.data_offset, store.ty)
             == (b.array, &b.subscripts, b.field, b.data_offset, other.ty)

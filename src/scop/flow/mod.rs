@@ -1,5 +1,6 @@
 //! Control flow: which blocks form the region, in what order they run, and for which values of the counters.
 
+mod allocations;
 mod collapsed;
 mod entry;
 mod layout;

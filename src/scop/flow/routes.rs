@@ -111,6 +111,11 @@ impl Reader<'_> {
             self.flow.assumes_capacity = true;
             return has_room;
         }
+        let tends = sides.map(|side| self.tends_local(side));
+        if tends[0] != tends[1] && self.condition(flag).is_some_and(|condition| condition.is_invariant()) {
+            self.flow.assumed_sides.insert(block, Some(tends[0]));
+            return Some(tends[0]);
+        }
         let [then, otherwise] = [sides, [sides[1], sides[0]]].map(|[side, other]| self.weight(side, other));
         let side = if (then, otherwise) == (Some(0), Some(0)) {
             None

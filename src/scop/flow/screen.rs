@@ -1,5 +1,6 @@
 //! Sorts instructions into those that a statement can hold, and those that rule a nest out.
 
+use super::allocations::manages_local;
 use crate::llvm::{Analyses, IntPredicate, Opcode, Value};
 use crate::plain::Intrinsic;
 use crate::scop::rejection::Callee;
@@ -7,7 +8,7 @@ use crate::scop::{Binary, Cast, Comparison, Op, Reason, Rejection, Routine};
 
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub enum Kind {
-    /// A terminator, or a note to the optimizer.
+    /// A terminator, a note to the optimizer, or what provides for a local array.
     Ignored,
     Phi,
     Load,
@@ -86,6 +87,9 @@ pub fn classify(analyses: &Analyses, instruction: Value) -> Result<Kind, Rejecti
 fn kind_of(analyses: &Analyses, instruction: Value) -> Result<Kind, Reason> {
     use Opcode::*;
     let Some(opcode) = instruction.opcode() else { return Ok(Kind::Ignored) };
+    if manages_local(analyses, instruction) {
+        return Ok(Kind::Ignored);
+    }
     if instruction.is_non_temporal() || instruction.calls(Intrinsic::Prefetch) {
         return Err(Reason::CacheHint);
     }

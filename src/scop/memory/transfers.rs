@@ -1,18 +1,20 @@
-//! `memset`, `memcpy` and `memmove` as loops over the elements of the arrays that they touch.
+//! `memset`, `memcpy`, `memmove` and allocations of zeros as loops over the elements of the arrays that they touch.
 
 use super::folding::{ExtraLoop, distance, is_same_array, row_steps, spanning};
 use super::sites::{Found, bytes_of, locate};
 use crate::llvm::{Type, Value};
 use crate::math::{LoopId, Polyhedron, Var};
 use crate::plain::Intrinsic;
-use crate::scop::algebra::{Base, Point, Polynomial};
+use crate::scop::algebra::{Base, Point, Polynomial, Symbolic};
 use crate::scop::symbolic::{Address, Reader, View};
 use crate::scop::{Hazard, Reason, Rejection};
 
 /// Adds the sites and the loops of every block operation.
 pub fn add(reader: &mut Reader, found: &mut Vec<Found>, loops: &mut Vec<ExtraLoop>) -> Result<(), Rejection> {
     let plain = found.len();
-    for &(call, _) in &reader.layout.writes {
+    let zeroed =
+        reader.locals.iter().map(|&(_, call)| call).filter(|&call| reader.analyses.zeroed_size(call).is_some());
+    for call in reader.layout.writes.iter().map(|&(write, _)| write).chain(zeroed).collect::<Vec<_>>() {
         if call.callee().is_some() && call.block().is_some_and(|block| reader.flow.reach(block).is_some()) {
             let sites = expand(reader, call, &found[..plain], loops);
             found.extend(sites.map_err(|rejection| rejection.or_at(call.location()))?);
@@ -32,14 +34,21 @@ fn expand(
         return Err(Reason::DataDependentLoop.into());
     }
     // The destination, and for a copy the source.
-    let pointers = &call.operands()[..if call.calls(Intrinsic::MemSet) { 1 } else { 2 }];
+    let (pointers, factors) = match reader.analyses.zeroed_size(call) {
+        Some(factors) => (vec![call], factors),
+        None => (call.operands()[..if call.calls(Intrinsic::MemSet) { 1 } else { 2 }].to_vec(), vec![call.operand(2)]),
+    };
     let addresses = pointers.iter().map(|&pointer| reader.address(pointer).filter(|address| address.data.is_empty()));
     let addresses = addresses.collect::<Option<Vec<Address>>>().ok_or(Reason::UnknownBase)?;
     let starts: Vec<&Point> = addresses.iter().flat_map(|address| address.pointer.pieces()).collect();
     let related: Vec<&Found> =
         others.iter().filter(|other| starts.iter().any(|start| other.shares_array(start))).collect();
 
-    let length = reader.symbolic(call.operand(2), View::Unsigned).ok_or(Reason::UnknownTripCount)?;
+    let length = factors.iter().try_fold(Symbolic::constant(1), |product, &factor| {
+        let factor = reader.symbolic(factor, View::Unsigned)?;
+        product.combine(&factor, |left, right| Some(Symbolic::integer(&left.offset * &right.offset)))
+    });
+    let length = length.ok_or(Reason::UnknownTripCount)?;
     let mut parts = Vec::new();
     for piece in &reach.domain {
         parts.extend(reader.premises.resolve(&length, piece)?.into_iter().map(|(part, bytes)| (part, bytes.offset)));
@@ -55,7 +64,8 @@ fn expand(
 
     let first_new = reader.layout.loops.len() + loops.len();
     let ids: Vec<_> = (first_new..first_new + steps.len()).map(LoopId).collect();
-    let transfer = [Intrinsic::MemSet, Intrinsic::MemCpy, Intrinsic::MemMove].into_iter().find(|&it| call.calls(it));
+    let transfer =
+        [Intrinsic::MemCpy, Intrinsic::MemMove].into_iter().find(|&it| call.calls(it)).or(Some(Intrinsic::MemSet));
     loops.extend(ids.iter().map(|_| ExtraLoop { location: call.location(), counts_down, original: None, transfer }));
     let positions = ids.iter().map(|&id| Polynomial::of(Var::Iter(id)).scaled(if counts_down { -1 } else { 1 }));
     let nest: Vec<_> = positions.zip(steps).collect();
@@ -78,7 +88,7 @@ fn element_type<'p>(call: Value, related: &[&Found], amounts: impl Iterator<Item
     let divides_all = |bytes: i64| coefficients.iter().all(|factor| factor % i128::from(bytes) == 0);
     let used =
         related.iter().map(|other| other.site.ty).filter(|ty| ty.scalar().fits_vectors() && ty.bits() != Some(1));
-    let context = call.operand(2).ty().context();
+    let context = call.ty().context();
     let widest = [64, 32, 16].map(|bits| context.int(bits)).into_iter().find(|&ty| divides_all(bytes_of(ty)));
     used.max_by_key(|&ty| bytes_of(ty)).or(widest).unwrap_or(context.int(8))
 }

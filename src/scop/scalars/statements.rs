@@ -280,7 +280,7 @@ impl Expression<'_, '_, '_> {
             let cell = self.cell_of(&source, &now)?.ok_or(Reason::UnknownBase.at(call))?;
             return Ok(self.operation(Op::Load(cell.access), &[], ty));
         }
-        if call.operand(1).as_int() == Some(0) {
+        if !call.calls(Intrinsic::MemSet) || call.operand(1).as_int() == Some(0) {
             return Ok(self.operation(Op::Constant(ty.zero()), &[], ty));
         }
         let mut pattern = self.value(call.operand(1), &now)?;

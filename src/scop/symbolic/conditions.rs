@@ -126,7 +126,12 @@ impl Reader<'_> {
         let predicate = compare.int_predicate()?;
         let (bits, is_pointer) = (compare.operand(0).ty().bits()?, compare.operand(0).ty().is_pointer());
         if is_pointer && compare.operands().into_iter().any(|operand| operand == operand.ty().zero()) {
-            return None;
+            let fails = self.allocation_fails(compare.operand(0))?;
+            return match predicate {
+                LLVMIntEQ => Some(fails),
+                LLVMIntNE => Some(fails.negated()),
+                _ => None,
+            };
         }
         if matches!(predicate, LLVMIntEQ | LLVMIntNE) {
             let equal = match compare.operand(1).as_int() {

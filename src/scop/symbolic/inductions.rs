@@ -124,7 +124,7 @@ impl Reader<'_> {
         self.merged(phi, &Self::condition)
     }
 
-    fn merged<T: Clone + PartialEq>(
+    pub fn merged<T: Clone + PartialEq>(
         &mut self,
         phi: Value,
         read: &dyn Fn(&mut Self, Value) -> Option<Piecewise<T>>,
@@ -206,6 +206,10 @@ impl Reader<'_> {
             return Some(initial);
         }
         let following = self.probed(phi, of, &stand_in, next)?;
+        // Each iteration's array is another one, though all have one base.
+        if self.allocations_in(&following).into_iter().any(|allocation| of.defines(allocation)) {
+            return None;
+        }
         let is_outer =
             |probe: usize| self.probes.get(probe).is_some_and(|&outer| outer != of && outer.contains(of.header()));
         let is_settled = |value: &Symbolic| {

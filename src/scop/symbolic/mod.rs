@@ -48,6 +48,8 @@ pub struct Reader<'a> {
     /// Filled block by block; values may be read ahead of it.
     pub flow: Flow,
     pub hoisted: Vec<Hoisted>,
+    /// The arrays that the region allocates, each as a base and as an instruction.
+    pub locals: Vec<(ParamId, Value)>,
     /// The loads of row pointers.
     pub rows: Vec<Value>,
     /// The rows that have cancelled out of a difference of pointers.
@@ -95,6 +97,7 @@ impl<'a> Reader<'a> {
             flow,
             hoisted,
             rows,
+            locals: Vec::new(),
             compared_rows: Vec::new(),
             carries_rows: false,
             read_ahead: None,

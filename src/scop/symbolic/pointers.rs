@@ -52,7 +52,8 @@ impl Reader<'_> {
         }
         match value.opcode().filter(|_| self.layout.defines(value))? {
             Opcode::LLVMPHI => self.phi(value),
-            Opcode::LLVMIntToPtr => self.swapped(value),
+            Opcode::LLVMIntToPtr => self.swapped(value).or_else(|| self.pointer_behind(value.operand(0))),
+            Opcode::LLVMAlloca | Opcode::LLVMCall | Opcode::LLVMInvoke => self.local_array(value),
             Opcode::LLVMSelect => self.selected(value, View::Wrapping),
             Opcode::LLVMLoad => match self.row_start_before(value) {
                 Some(start) => {

@@ -1,16 +1,11 @@
 //! Tells what each register that carries a value between iterations does, and so how its lanes can run side by side.
 
 use super::flat::{Cell, Flat};
+use super::selection::{Key, selection};
 use crate::plain::{Intrinsic, Scalar};
-use crate::scop::{Binary, Comparison, Node, NodeId, Op};
+use crate::scop::{Binary, Node, NodeId, Op};
 use crate::vectorize::combiner::Combiner;
-use crate::vectorize::real::{NO_NANS, NO_SIGNED_ZEROS, REASSOCIATE};
-
-/// The bits of an `fcmp` predicate.
-const EQUAL: u8 = 1;
-const GREATER: u8 = 2;
-const LESS: u8 = 4;
-const UNORDERED: u8 = 8;
+use crate::vectorize::real::{NO_SIGNED_ZEROS, REASSOCIATE};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Carry {
@@ -25,16 +20,6 @@ pub enum Carry {
     Selection { leader: usize, condition: NodeId, replaces_if: bool, key: Option<Key> },
     /// Each lane needs what the lane before computed.
     Recurrence,
-}
-
-/// The cell with which a selection compares the new value.
-#[derive(Clone, Copy, PartialEq, Debug)]
-pub struct Key {
-    pub cell: usize,
-    /// The reduction that finds the best key.
-    pub best: Combiner,
-    /// A value that equals the best replaces it.
-    pub last_wins: bool,
 }
 
 pub fn classify(flat: &Flat, varying: &[bool]) -> Vec<Carry> {
@@ -114,89 +99,4 @@ fn induction(flat: &Flat, old: NodeId, new: NodeId, varying: &[bool]) -> Option<
         _ => return None,
     };
     (!varying[step.0] && node.ty != Scalar::BOOL).then_some(Carry::Induction { step })
-}
-
-/// For a cell that keeps its value or takes another: the condition, when it takes the other, and that other.
-fn choice(flat: &Flat, cell: &Cell) -> Option<(NodeId, bool, NodeId)> {
-    let node = &flat.body[cell.outgoing?];
-    match (&node.op, &node.operands[..]) {
-        (Op::Select, &[condition, new, old]) if Some(old) == cell.incoming => Some((condition, true, new)),
-        (Op::Select, &[condition, old, new]) if Some(old) == cell.incoming => Some((condition, false, new)),
-        _ => None,
-    }
-}
-
-fn selection(flat: &Flat, at: usize) -> Option<Carry> {
-    let (condition, replaces_if, _) = choice(flat, &flat.cells[at])?;
-    let follows = |&at: &usize| {
-        choice(flat, &flat.cells[at]).is_some_and(|(other, when, _)| (other, when) == (condition, replaces_if))
-    };
-    let members: Vec<_> = (0..flat.cells.len()).filter(follows).collect();
-    let selects: Vec<_> = members.iter().filter_map(|&member| flat.cells[member].outgoing).collect();
-    let key = members.iter().find_map(|&member| key(flat, member, condition, replaces_if));
-    // A lane's own choices mean nothing until the lanes are combined, so nothing else may see them.
-    let is_private = |(&member, &select): (&usize, &NodeId)| {
-        let is_key = key.is_some_and(|key| key.cell == member);
-        let is_hidden = |old| {
-            let is_replacement =
-                choice(flat, &flat.cells[member]).is_some_and(|(_, _, new)| new == old) || old == condition;
-            !is_replacement
-                && flat.keepers(old) == 0
-                && flat.users(old).all(|user| user == select || is_key && user == condition)
-        };
-        flat.cells[member].incoming.is_some_and(is_hidden)
-            && flat.users(select).next().is_none()
-            && flat.keepers(select) == 1
-    };
-    let is_contained = key.is_none()
-        || flat.keepers(condition) == 0
-            && flat
-                .users(condition)
-                .all(|user| selects.contains(&user) && !flat.body[user].operands[1..].contains(&condition));
-    (is_contained && members.iter().zip(&selects).all(is_private)).then_some(Carry::Selection {
-        leader: members[0],
-        condition,
-        replaces_if,
-        key,
-    })
-}
-
-/// The order in which a condition compares a cell's new value with its old one, if it is that.
-fn key(flat: &Flat, cell: usize, condition: NodeId, replaces_if: bool) -> Option<Key> {
-    use Comparison::*;
-    let (old, (_, _, new), test) =
-        (flat.cells[cell].incoming?, choice(flat, &flat.cells[cell])?, &flat.body[condition]);
-    let is_swapped = test.operands == [old, new];
-    let (relation, combiners) = match test.op {
-        _ if !is_swapped && test.operands != [new, old] => return None,
-        Op::CompareReal(predicate) => (predicate, [Combiner::MaxNum, Combiner::MinNum]),
-        Op::Compare(comparison) if flat.body[old].ty.int_bits().is_some() => {
-            let relation = match comparison {
-                Sgt | Ugt => GREATER,
-                Sge | Uge => GREATER | EQUAL,
-                Slt | Ult => LESS,
-                Sle | Ule => LESS | EQUAL,
-                Eq | Ne => return None,
-            };
-            (
-                relation,
-                if matches!(comparison, Sgt | Sge | Slt | Sle) {
-                    [Combiner::SMax, Combiner::SMin]
-                } else {
-                    [Combiner::UMax, Combiner::UMin]
-                },
-            )
-        }
-        _ => return None,
-    };
-    let replaces = if replaces_if { relation } else { !relation };
-    // A NaN that replaced the key would make the result depend on where the loop began anew.
-    let admits_nan =
-        matches!(test.op, Op::CompareReal(_)) && replaces & UNORDERED != 0 && test.fast_math & NO_NANS == 0;
-    let is_greatest = match replaces & (GREATER | LESS) {
-        GREATER => !is_swapped,
-        LESS => is_swapped,
-        _ => return None,
-    };
-    (!admits_nan).then_some(Key { cell, best: combiners[usize::from(!is_greatest)], last_wins: replaces & EQUAL != 0 })
 }

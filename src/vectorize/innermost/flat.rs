@@ -64,6 +64,7 @@ impl Flat {
     pub fn new(runs: &[Run], carried: &[Carried], lasting: &[ArrayId], scop: &Scop) -> Self {
         let mut flat = Self::default();
         let mut placed: Vec<Vec<NodeId>> = Vec::new();
+        let is_written = |array| runs.iter().flat_map(|run| run.body.stores()).any(|(_, to)| to.array == array);
         for run in runs {
             let mut renamed = Vec::new();
             let guard = flat.condition(&run.guard);
@@ -73,7 +74,8 @@ impl Flat {
                 node.when = flat.both(guard, node.when).filter(|_| node.when.is_some() || may_trap(&node));
                 renamed.push(match node.access().map(|access| access.array) {
                     Some(array) if is_register(scop, array) => flat.register(node, array, lasting.contains(&array)),
-                    _ => flat.body.push(node),
+                    Some(array) if is_written(array) => flat.body.push(node),
+                    _ => flat.share(node),
                 });
             }
             placed.push(renamed);
@@ -124,6 +126,16 @@ impl Flat {
 
     fn push(&mut self, op: Op, operands: &[NodeId], ty: Scalar) -> NodeId {
         self.body.push(Node::new(op, operands.to_vec(), ty, None))
+    }
+
+    /// Statements repeat each other's work, and the registers of a search must be seen to follow one comparison.
+    fn share(&mut self, node: Node) -> NodeId {
+        let is_same = |other: &Node| {
+            (&other.op, &other.operands, other.ty, other.when, other.fast_math)
+                == (&node.op, &node.operands, node.ty, node.when, node.fast_math)
+        };
+        let known = self.body.nodes.iter().position(is_same).filter(|_| !node.has_effect());
+        known.map_or_else(|| self.body.push(node), NodeId)
     }
 
     fn both(&mut self, first: Option<NodeId>, second: Option<NodeId>) -> Option<NodeId> {

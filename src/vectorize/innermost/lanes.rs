@@ -1,11 +1,12 @@
 //! Builds the vector phase of an innermost loop, with the values that its registers carry.
 
-use super::carried::{Carry, Key};
+use super::carried::Carry;
 use super::flat::{Cell, Flat};
 use super::order::Order;
+use super::winner::NEVER;
 use crate::math::{Affine, Bound, Var};
 use crate::plain::{Lanes, Scalar};
-use crate::scop::{Binary, Cast, Comparison, NodeId, Op, Scop};
+use crate::scop::{Binary, Cast, NodeId, Op, Scop};
 use crate::target::Target;
 use crate::vectorize::combiner::Combiner;
 use crate::vectorize::draft::Draft;
@@ -46,14 +47,23 @@ impl Kernel<'_> {
     /// Nothing if the loop cannot run at this width.
     pub fn phase_to(&self, end: &Bound, width: Width, order: &Order) -> Option<Phase> {
         let mut widener = Widener::new(self.scop, self.target);
-        let count = lane_count(width.lanes);
+        let (count, mut parts) = (lane_count(width.lanes), Vec::new());
         for number in 0..width.parts as usize {
             let mut span = Span::new(self.counter, Affine::from(self.counter) + &count * number as i64, width.lanes);
             if width.is_masked {
                 widener.end_at(&mut span, end);
             }
             let values = vec![None; self.flat.body.nodes.len()];
-            Part { kernel: self, widener: &mut widener, span, number, values }.build(order)?;
+            parts
+                .push((span.clone(), Part { kernel: self, widener: &mut widener, span, number, values }.build(order)?));
+        }
+        for carry in &self.carries {
+            if let Carry::Selection { key: Some(key), .. } = *carry
+                && key.restarts_at_nan
+            {
+                let new = parts.iter().map(|(span, values)| Some((span, values[key.new.0]?)));
+                self.restart_at_nan(&mut widener, key, &new.collect::<Option<Vec<_>>>()?, width);
+            }
         }
         let (mut before, mut after) = (self.first_loads(), Draft::default());
         for at in 0..self.flat.cells.len() {
@@ -139,12 +149,12 @@ impl Kernel<'_> {
             Carry::Selection { leader, key, .. } => {
                 (before.role, after.role) = (Some(Role::Selection), Some(Role::Selection));
                 let first = before.read(self.flat.slot(at), self.cell_type(cell), Lanes::ONE);
-                start(before, 0, first, lanes);
+                (0..width.parts as usize).for_each(|part| start(before, part, first, lanes));
                 if leader == at {
-                    let never = before.number(i64::MIN);
+                    let never = before.number(NEVER);
                     let never = before.spread(never, lanes);
-                    before.write(Slot::Selected(at), never);
-                    self.finish_selection(after, leader, key, lanes);
+                    (0..width.parts as usize).for_each(|part| _ = before.write(Slot::Selected(at, part), never));
+                    self.finish_selection(after, leader, key, width);
                 }
             }
             Carry::Recurrence
@@ -155,37 +165,6 @@ impl Kernel<'_> {
                 start(before, 0, last, lanes);
             }
             _ => {}
-        }
-    }
-
-    /// Takes every member's value from the lane with the best key, and among those from the one that the scalar loop
-    /// would have kept. Lanes that never chose agree in everything.
-    fn finish_selection(&self, after: &mut Draft, leader: usize, key: Option<Key>, lanes: Lanes) {
-        /// `fcmp ueq`; a key is NaN only if it began so, and then in all lanes.
-        const EQUAL_OR_UNORDERED: u8 = 9;
-        let partial = |after: &mut Draft, at: usize| {
-            after.read(Slot::Partial(at, 0), self.cell_type(&self.flat.cells[at]), lanes)
-        };
-        let times = after.read(Slot::Selected(leader), Scalar::INDEX, lanes);
-        let last_wins = key.is_none_or(|key| key.last_wins);
-        let mut candidates = times;
-        if let Some(key) = key {
-            let keys = partial(after, key.cell);
-            let best = after.reduce(key.best, keys);
-            let is_real = after[keys].ty.float_bits().is_some();
-            let equal = if is_real { Op::CompareReal(EQUAL_OR_UNORDERED) } else { Op::Compare(Comparison::Eq) };
-            let is_best = after.compute(equal, &[keys, best], Scalar::BOOL);
-            let worst = after.number(if last_wins { i64::MIN } else { i64::MAX });
-            candidates = after.select(is_best, times, worst);
-        }
-        let time = after.reduce(if last_wins { Combiner::SMax } else { Combiner::SMin }, candidates);
-        let is_winner = after.compare(Comparison::Eq, times, time);
-        for (at, carry) in self.carries.iter().enumerate() {
-            if matches!(*carry, Carry::Selection { leader: other, .. } if other == leader) {
-                let values = partial(after, at);
-                let value = after.last_lane(values, Some(is_winner));
-                after.write(self.flat.slot(at), value);
-            }
         }
     }
 }

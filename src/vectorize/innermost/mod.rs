@@ -5,7 +5,9 @@ mod flat;
 mod lanes;
 mod order;
 mod part;
+mod selection;
 mod width;
+mod winner;
 
 pub use flat::lasting_registers;
 

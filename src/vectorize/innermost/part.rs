@@ -11,8 +11,8 @@ use crate::vectorize::widen::Span;
 use crate::vectorize::{Kind, Recipe, Slot, ValueId, lane_count};
 
 impl Part<'_, '_> {
-    /// Nothing if a chain would have to run lane by lane under a mask.
-    pub fn build(mut self, order: &Order) -> Option<()> {
+    /// The value of each node; nothing if a chain would have to run lane by lane under a mask.
+    pub fn build(mut self, order: &Order) -> Option<Vec<Option<ValueId>>> {
         let flat = &self.kernel.flat;
         // The cells whose next value is in place already.
         let mut is_done = vec![false; flat.cells.len()];
@@ -27,7 +27,7 @@ impl Part<'_, '_> {
             }
         }
         (0..flat.cells.len()).filter(|&at| !is_done[at]).for_each(|at| self.outgoing(at));
-        Some(())
+        Some(self.values)
     }
 
     fn value(&self, id: NodeId) -> ValueId {
@@ -76,7 +76,7 @@ impl Part<'_, '_> {
                 let lanes = Lanes { count: lanes.count / self.dot_factor(at), ..lanes };
                 self.widener.read(Slot::Partial(at, self.number), ty, lanes)
             }
-            Carry::Selection { .. } => self.widener.read(Slot::Partial(at, 0), ty, lanes),
+            Carry::Selection { .. } => self.widener.read(Slot::Partial(at, self.number), ty, lanes),
             Carry::Induction { step } => {
                 let step_type = self.kernel.flat.body[step].ty;
                 let int = if step_type.int_bits().is_some() { step_type } else { Scalar::Int(32) };
@@ -125,10 +125,10 @@ impl Part<'_, '_> {
         match self.kernel.carries[at] {
             Carry::Reduction { .. } => keep(self, Slot::Partial(at, self.number), new),
             Carry::Selection { leader, condition, replaces_if, .. } => {
-                keep(self, Slot::Partial(at, 0), new);
+                keep(self, Slot::Partial(at, self.number), new);
                 if leader == at {
-                    let (slot, index) = (Slot::Selected(at), Scalar::INDEX);
-                    let now = self.widener.index(&self.span.variable.into(), index, &self.span);
+                    let (slot, index) = (Slot::Selected(at, self.number), Scalar::INDEX);
+                    let now = self.widener.draft.affine(self.kernel.counter.into());
                     let (then, condition) = (self.widener.read(slot.clone(), index, lanes), self.value(condition));
                     let [chosen, other] = if replaces_if { [now, then] } else { [then, now] };
                     let time = self.widener.draft.select(condition, chosen, other);

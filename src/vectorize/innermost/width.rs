@@ -131,7 +131,10 @@ impl Kernel<'_> {
 
     /// The cost of one source iteration once interleaving has hidden what it can.
     fn steady_cost(&self, candidate: &Candidate, cost: Cost) -> f64 {
-        let is_split = self.carries.iter().all(|carry| matches!(carry, Carry::Nothing | Carry::Reduction { .. }));
+        let is_split = self
+            .carries
+            .iter()
+            .all(|carry| matches!(carry, Carry::Nothing | Carry::Reduction { .. } | Carry::Selection { .. }));
         let chain = cost.chain / if is_split { MOST_PARTS.into() } else { 1.0 };
         self.per_lane(candidate, Cost { chain, ..cost }.cycles(MOST_PARTS, self.target))
     }

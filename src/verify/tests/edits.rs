@@ -173,7 +173,7 @@ impl Editor {
 
     fn block(&mut self, block: &mut Block) {
         let is_carried =
-            |kind: &Kind| matches!(kind, Kind::Write(Slot::Partial(..) | Slot::Selected(_) | Slot::Carried(_)));
+            |kind: &Kind| matches!(kind, Kind::Write(Slot::Partial(..) | Slot::Selected(..) | Slot::Carried(_)));
         for recipe in &mut block.recipes {
             let (is_vector, is_carried) = (recipe.is_vector(), is_carried(&recipe.kind));
             match (self.lowering, &mut recipe.kind) {

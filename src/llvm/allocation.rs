@@ -1,0 +1,40 @@
+//! The calls that get memory from the heap and give it back.
+
+use std::ffi::c_void;
+
+use inkwell::llvm_sys::prelude::LLVMValueRef;
+
+use super::{Analyses, Value};
+
+unsafe extern "C" {
+    fn polynest_heap_call(manager: *mut c_void, function: LLVMValueRef, call: Value) -> Heap;
+    fn polynest_allocation_size(call: Value, factors: &mut [LLVMValueRef; 2]);
+}
+
+/// What a call does with the heap. Only those count that the language lets a compiler leave out.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[repr(u32)]
+pub enum Heap {
+    Other,
+    Allocates,
+    AllocatesZeros,
+    /// Its first argument.
+    Frees,
+}
+
+// SAFETY, for each block: `from_raw`'s caller keeps the function and the manager live, and the value is a call.
+impl Analyses {
+    pub fn heap_call(&self, call: Value) -> Heap {
+        let is_candidate = call.callee().is_some() && call.intrinsic().is_none();
+        if is_candidate { unsafe { polynest_heap_call(self.manager, self.function.0, call) } } else { Heap::Other }
+    }
+
+    /// The arguments whose product is the number of bytes that a call allocates and fills with zeros.
+    pub fn zeroed_size(&self, call: Value) -> Option<Vec<Value>> {
+        (self.heap_call(call) == Heap::AllocatesZeros).then(|| {
+            let mut factors = [std::ptr::null_mut(); 2];
+            unsafe { polynest_allocation_size(call, &mut factors) };
+            factors.into_iter().filter_map(Value::new).collect()
+        })
+    }
+}
