@@ -74,7 +74,8 @@ impl Prefetcher<'_> {
                 }
                 Step::Sweep(sweep) => {
                     let earlier = served.clone();
-                    for phase in sweep.phases.iter_mut().filter(|phase| !phase.is_left_to_llvm || arounds.is_empty()) {
+                    let is_outermost = arounds.is_empty();
+                    for phase in sweep.phases.iter_mut().filter(|phase| !phase.is_left_to_llvm || is_outermost) {
                         let Some(step) = phase.step.as_constant().filter(|_| phase.aligns.is_none()) else { continue };
                         arounds.push((sweep.counter, step));
                         match phase.body.iter().all(is_straight) {

@@ -82,7 +82,7 @@ impl Memory {
                 let is_table = array.tables() > 0 || reader.length_loads.iter().any(|&(_, table)| table.0 == at);
                 Vec::from_iter(is_table.then_some(*base))
             }
-            Storage::Pair(bases) => bases.to_vec(),
+            Storage::Rotation(bases) => bases.clone(),
             _ => Vec::new(),
         });
         in_params.chain(in_stages).chain(in_bodies).chain(in_arrays).find_map(|param| reader.allocation_of(param))

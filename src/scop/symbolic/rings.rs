@@ -115,7 +115,7 @@ impl Reader<'_> {
 
     pub fn ring_address(&self, access: Value) -> Option<Address> {
         let (_, pointer) = self.ring.as_ref()?.addresses.iter().find(|it| it.0 == access)?;
-        Some(Address { pointer: pointer.clone(), data: Vec::new(), scales: Vec::new() })
+        Some(Address { pointer: pointer.clone(), data: Vec::new(), scales: Vec::new(), picks_row: false })
     }
 
     /// What a phi is the remainder of, and by what.

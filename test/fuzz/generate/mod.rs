@@ -42,7 +42,7 @@ pub enum Feature {
 }
 
 impl Feature {
-    pub const ALL: [Self; 18] = [
+    pub const ALL: [Self; 20] = [
         Self::Helpers,
         Self::MixedTypes,
         Self::Exits,
