@@ -98,6 +98,8 @@ fn an_illegal_step_names_its_line_and_the_dependence_that_it_breaks() {
         ("smooth", "pack now", "copies the element"),
         ("product", "split k >= 2", "is not in loop k"),
         ("product", "privatize c", "no long loop fills c"),
+        ("product", "contract c", "c is no matrix of the function's own"),
+        ("smooth", "prune", "no sum over a sweep"),
         ("product", "partials", "no reduction"),
         ("product", "regular", "no table of neighbours"),
         ("product", "block k 16", "no loop inside k updates an array from a pivot"),

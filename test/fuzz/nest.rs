@@ -106,7 +106,8 @@ pub enum Statement {
     If(Condition, Vec<Statement>, Vec<Statement>),
     /// The value is computed in the given type, and the operation combines it with the old one.
     Assign(Place, Option<Operation>, Scalar, Expression),
-    /// Names the sum, the product, the quotient, the remainder, the least or the greatest of two indices.
+    /// Names the sum, the product, the quotient, the remainder, the least or the greatest of two indices, or in C
+    /// their common bits.
     Let(usize, Operation, Index, Index),
     Leave(Condition, Exit),
     Call(usize, Vec<Section>),

@@ -179,6 +179,9 @@ fn derived_range(operation: Operation, left: Range, right: Range) -> Range {
             (left.0.clamp(-most, 0), left.1.clamp(0, most))
         };
     }
+    if operation == Operation::And {
+        return (if right.0 < 0 { left.0.min(0) + right.0 } else { 0 }, left.1.max(right.1).max(0));
+    }
     let corners = [(left.0, right.0), (left.0, right.1), (left.1, right.0), (left.1, right.1)];
     let values = corners.map(|(left, right)| derived(operation, left, right).unwrap_or(0));
     values.into_iter().fold((i64::MAX, i64::MIN), |all, value| (all.0.min(value), all.1.max(value)))
@@ -190,6 +193,7 @@ pub fn derived(operation: Operation, left: i64, right: i64) -> Option<i64> {
         Operation::Multiply => left.checked_mul(right)?,
         Operation::Divide => left.checked_div(right)?,
         Operation::Remainder => left.checked_rem(right)?,
+        Operation::And => left & right,
         Operation::Least => left.min(right),
         Operation::Greatest => left.max(right),
         _ => left + right,

@@ -26,7 +26,10 @@ pub fn pruned(source: &Scop, solver: &Solver) -> Result<Option<Scop>, Failure> {
                 .clone()
                 .all(|(user, _)| source[user].loops.len() == 1 || feeds_only_itself(&source[user].body, array))
         };
-        if !is_summed || store.when.is_some() || store.affines().len() > 1 || !is_unused() {
+        // Of a local array, the store would start one element only.
+        let is_scalar =
+            uses(source, array).all(|(_, node)| node.affines().iter().all(|it| it.as_var() == Some(Var::Iter(time))));
+        if !is_summed || !is_scalar || store.when.is_some() || !is_unused() {
             continue;
         }
         let (domain, var) = (&source[start].domain, Var::Iter(time));

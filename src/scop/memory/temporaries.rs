@@ -3,17 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::Memory;
-use crate::llvm::{Block, Opcode, Value};
+use crate::llvm::{Block, Heap, Opcode, Value};
 use crate::plain::Intrinsic;
 use crate::scop::symbolic::Reader;
 use crate::scop::{ArrayId, Storage};
-
-/// The library's functions that return fresh memory, and that take it back without reading it.
-const ALLOCATORS: [&str; 5] = ["malloc", "calloc", "aligned_alloc", "_Znwm", "_Znam"];
-const RELEASERS: [&str; 5] = ["free", "_ZdlPv", "_ZdlPvm", "_ZdaPv", "_ZdaPvm"];
-/// How the names of Rust's end.
-const RUST_ALLOCATORS: [&str; 2] = ["__rust_alloc", "__rust_alloc_zeroed"];
-const RUST_RELEASERS: [&str; 1] = ["__rust_dealloc"];
 
 impl Memory {
     /// Only matrices count, as only they have rows to save.
@@ -29,7 +22,8 @@ impl Memory {
 
     fn dies(&self, reader: &Reader, array: ArrayId, object: Value) -> bool {
         let object = allocation(object);
-        let is_own = object.is(Opcode::LLVMAlloca) || calls_one_of(reader, object, &ALLOCATORS, &RUST_ALLOCATORS);
+        let is_own =
+            object.is(Opcode::LLVMAlloca) || !matches!(reader.analyses.heap_call(object), Heap::Other | Heap::Frees);
         let Some(Uses { reads, may_outlive }) = is_own.then(|| uses_of(reader, object)).flatten() else { return false };
         // Past its allocation, an instruction reads another object.
         let later = blocks_after(reader.layout.region.exit, object.block().filter(|_| !may_outlive));
@@ -59,17 +53,17 @@ fn allocation(pointer: Value) -> Value {
     if let [only] = sources[..] { only } else { pointer }
 }
 
-fn calls_one_of(reader: &Reader, call: Value, names: &[&str], in_rust: &[&str]) -> bool {
-    let name =
-        call.is(Opcode::LLVMCall).then(|| call.callee()).flatten().map(|callee| callee.name()).unwrap_or_default();
-    names.contains(&&*name) && reader.analyses.is_library_call(call) || in_rust.iter().any(|end| name.ends_with(end))
-}
-
-/// Whether an address, as an integer, serves only to measure a length.
-fn is_measured(address: Value, depth: usize) -> bool {
+/// Whether an address, as an integer, serves only to measure a length within its object. With its distance from another
+/// object, the program could find it again.
+fn is_measured(address: Value, pointers: &FxHashSet<Value>, depth: usize) -> bool {
+    let is_own = |end: Value| end.is(Opcode::LLVMPtrToInt) && pointers.contains(&end.operand(0));
+    let is_end = |end: Value| {
+        is_own(end)
+            || end.is(Opcode::LLVMPHI) && end.operands().into_iter().all(|it| is_own(it) || it.as_int() == Some(0))
+    };
     address.users().into_iter().all(|user| match user.opcode() {
-        Some(Opcode::LLVMSub) => user.operands().iter().all(|it| it.is(Opcode::LLVMPtrToInt) || it.is(Opcode::LLVMPHI)),
-        Some(Opcode::LLVMPHI) => depth > 0 && is_measured(user, depth - 1),
+        Some(Opcode::LLVMSub) => user.operands().into_iter().all(is_end),
+        Some(Opcode::LLVMPHI) => depth > 0 && is_measured(user, pointers, depth - 1),
         _ => false,
     })
 }
@@ -77,7 +71,8 @@ fn is_measured(address: Value, depth: usize) -> bool {
 /// Nothing, if its address gets out.
 fn uses_of(reader: &Reader, object: Value) -> Option<Uses> {
     use Intrinsic::{LifetimeEnd, LifetimeStart, MemCpy, MemMove, MemSet};
-    let (mut pending, mut seen, mut uses) = (vec![object], FxHashSet::default(), Uses::default());
+    let (mut pending, mut seen, mut uses) = (vec![object], FxHashSet::from_iter([object]), Uses::default());
+    let mut addresses = Vec::new();
     while let Some(pointer) = pending.pop() {
         for user in pointer.users() {
             reader.premises.solver.charge(1).ok()?;
@@ -89,17 +84,17 @@ fn uses_of(reader: &Reader, object: Value) -> Option<Uses> {
                 Opcode::LLVMLoad => uses.reads.push(user),
                 Opcode::LLVMStore if user.operand(0) != pointer => {}
                 Opcode::LLVMICmp => {}
-                Opcode::LLVMPtrToInt if is_measured(user, 1) => {}
+                Opcode::LLVMPtrToInt => addresses.push(user),
                 _ if user.calls(MemCpy) || user.calls(MemMove) => {
                     uses.reads.extend((user.operand(1) == pointer).then_some(user))
                 }
                 _ if [MemSet, LifetimeStart, LifetimeEnd].into_iter().any(|marker| user.calls(marker)) => {}
-                _ if calls_one_of(reader, user, &RELEASERS, &RUST_RELEASERS) => {}
+                _ if reader.analyses.heap_call(user) == Heap::Frees => {}
                 _ => return None,
             }
         }
     }
-    Some(uses)
+    addresses.into_iter().all(|address| is_measured(address, &seen, 1)).then_some(uses)
 }
 
 fn blocks_after(start: Block, end: Option<Block>) -> FxHashSet<Block> {

@@ -18,7 +18,7 @@ impl Premises<'_> {
             let (lows, highs) = domain.range(index, &|_| false);
             let low = lows.iter().filter_map(Affine::as_constant).max()?;
             let high = highs.iter().filter_map(Affine::as_constant).min()?;
-            let is_once = !index.is_invariant() && high.checked_sub(low)? < period + WIDEST_BORDER;
+            let is_once = !index.is_invariant() && high.checked_sub(low)? < period.checked_add(WIDEST_BORDER)?;
             is_once.then(|| (term.clone(), index.clone(), *period, low.div_euclid(*period)..=high.div_euclid(*period)))
         };
         let found = point.offset.terms().flat_map(|(monomial, _)| monomial.factors()).find_map(turns);

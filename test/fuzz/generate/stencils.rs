@@ -1,13 +1,16 @@
-//! Whole stencil codes: time steps of sweeps with borders and sources, pipelines through a temporary, and blocks of a grid.
+//! Whole stencil codes: time steps of sweeps with borders and sources, pipelines through a temporary, blocks of a grid
+//! and periodic grids.
 
 use super::Generator;
 use crate::nest::*;
-use crate::operation::Operation::{Add, Least, Subtract};
+use crate::operation::Operation::{Add, And, Least, Remainder, Subtract};
 use crate::scalar::Scalar;
 
 /// A local temporary has at most so many rows and columns, for the sake of the stack.
 const LONGEST_TEMPORARY: i64 = 40;
 const TEMPORARY: usize = 2;
+/// The shortest constant period at which the model cuts off a border.
+const PERIOD: i64 = 32;
 
 fn size(at: usize, shift: i64) -> Index {
     Index::of(Atom::Size(at), shift)
@@ -20,10 +23,11 @@ impl Generator<'_> {
         let grid = Array::new(element, 2, self.random.pick(&[Shape::Flat, Shape::Flat, Shape::Rows]), Role::Data);
         self.kernel.size_type = self.random.pick(&[Scalar::I32, Scalar::I64]);
         self.kernel.arrays = vec![grid; 3];
-        match self.random.below(5) {
+        match self.random.below(6) {
             0 | 1 => self.time_steps(),
             2 | 3 => self.pipeline(),
-            _ => self.grid_block(),
+            4 => self.grid_block(),
+            _ => self.torus(),
         }
     }
 
@@ -151,6 +155,32 @@ impl Generator<'_> {
                 });
                 let below = Statement::If(Condition::Indices(row.clone(), "==", size(0, -1)), bottom, bulk);
                 vec![Statement::If(Condition::Indices(row, "==", Index::constant(0)), top, vec![below])]
+            })]
+        })]
+    }
+
+    /// Neighbours in a row that wrap around by a mask, a constant or two remainders.
+    fn torus(&mut self) -> Vec<Statement> {
+        let kind = self.random.below(3);
+        let period = if kind == 0 { Index::constant(PERIOD + self.random.between(0, 1)) } else { size(1, 0) };
+        vec![self.over(Index::constant(0), vec![size(0, 0)], |this, row| {
+            vec![this.over(Index::constant(0), vec![period.clone()], |this, column| {
+                let (mut body, mut from) = (Vec::new(), Vec::new());
+                for shift in [this.random.between(-3, 0), this.random.between(1, 3)] {
+                    let steps = match kind {
+                        0 => vec![(Add, period.clone()), (Remainder, period.clone())],
+                        1 => vec![(And, period.plus(-1))],
+                        _ => [Remainder, Add, Remainder].map(|step| (step, period.clone())).into(),
+                    };
+                    let wrapped = steps.into_iter().fold(column.plus(shift), |index, (operation, by)| {
+                        let name = this.new_name();
+                        body.push(Statement::Let(name, operation, index, by));
+                        Index::of(Atom::Name(name), 0)
+                    });
+                    from.push(this.cell(1, [row.clone(), wrapped]));
+                }
+                body.push(this.set(this.cell(0, [row, column]), from));
+                body
             })]
         })]
     }

@@ -177,6 +177,7 @@ impl Printer<'_> {
             Operation::Add => format!("{left} + {right}"),
             Operation::Multiply => format!("({left}) * ({right})"),
             Operation::Divide => format!("({left}) / ({right})"),
+            Operation::And => format!("({left}) & ({right})"),
             Operation::Remainder => self.syntax.remainder(&format!("({left})"), &format!("({right})")),
             _ => self.syntax.extremum(operation, &left, &right),
         }

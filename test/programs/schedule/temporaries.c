@@ -35,6 +35,20 @@ KERNEL void partly_written(long h, long w, long pitch, const unsigned *in, unsig
   free(mid);
 }
 
+// The distance from another array leads to it as well.
+static volatile uintptr_t distance;
+HELPER unsigned peek(const unsigned *in, long at) { return ((unsigned *)((uintptr_t)in + distance))[at]; }
+
+KERNEL unsigned found_again(long h, long w, long pitch, const unsigned *in, unsigned *out) {
+  unsigned *mid = malloc(sizeof *mid * h * w);
+  distance = (uintptr_t)mid - (uintptr_t)in;
+  ACROSS(0);
+  DOWN;
+  unsigned last = peek(in, pitch + 2);
+  free(mid);
+  return last;
+}
+
 enum { H = 1201, W = 1003 };
 static unsigned in[H * W], out[H * W];
 
@@ -46,6 +60,7 @@ MAIN {
   show("overlapping rows", out, sizeof out);
   RUNS(0, dead(H, W, W, in, in));
   printf("%u\n", read_later(H, W, W, in, out));
+  printf("%u\n", found_again(H, W - 1, W - 1, in, out));
   partly_written(H, W, W, in, out);
   show("partly written", out, sizeof out);
 }
