@@ -3,6 +3,7 @@
 
 #include "forecast.h"
 
+#include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
@@ -125,10 +126,17 @@ class Copier {
     auto *Phi = dyn_cast<PHINode>(Old);
     if (Phi && Outer && Phi->getParent() == Outer->getHeader())
       return Counters.emplace_back(Phi, PHINode::Create(Phi->getType(), 2, "", Place->begin())).second;
-    if (Phi || Old->isTerminator() || Old->isEHPad() || Depth > LongestChain) {
-      Value *Unknown = opaque(Old->getType(), {}, Place);
-      if (auto *Call = dyn_cast<CallBase>(Old); Call && Call->returnDoesNotAlias())
-        cast<CallInst>(Unknown)->addRetAttr(Attribute::NoAlias);
+    // LLVM would drop the accesses to a new object that the excerpt only reads, or only writes.
+    bool IsObject = isa<AllocaInst>(Old) || isNoAliasCall(Old);
+    if (IsObject || Phi || Old->isTerminator() || Old->isEHPad() || Depth > LongestChain) {
+      auto *Unknown = cast<CallInst>(opaque(Old->getType(), {}, Place));
+      if (IsObject) {
+        bool CanBeNull, CanBeFreed;
+        uint64_t Bytes = Old->getPointerDereferenceableBytes(Into.getDataLayout(), CanBeNull, CanBeFreed);
+        AttrBuilder Known(Into.getContext());
+        Known.addAttribute(Attribute::NoAlias).addAlignmentAttr(Old->getPointerAlignment(Into.getDataLayout()));
+        Unknown->addRetAttrs(Known.addDereferenceableAttr(CanBeNull ? 0 : Bytes));
+      }
       return Unknown;
     }
     Instruction *New = bare(*Old);
