@@ -25,9 +25,12 @@ pub fn simplify(
         }
     }
     for variable in (0..arrays.len()).map(ArrayId).filter(|&id| is_local(id)) {
-        if let Some(cell) = destination(premises, arrays, statements, variable)? {
-            let accesses = statements.iter_mut().flat_map(|it| &mut it.body.nodes).filter_map(|node| node.access_mut());
-            accesses.filter(|access| access.array == variable).for_each(|access| *access = cell.clone());
+        for users in users_by_piece(premises, statements, variable)? {
+            let Some(cell) = destination(premises, arrays, statements, variable, &users)? else { continue };
+            for user in users {
+                let accesses = statements[user].body.nodes.iter_mut().filter_map(|node| node.access_mut());
+                accesses.filter(|access| access.array == variable).for_each(|access| *access = cell.clone());
+            }
         }
     }
     let idle =
@@ -68,19 +71,49 @@ fn cell(body: &Body, node: NodeId, access: &Access) -> Cell {
     Cell { access: access.clone(), bytes: body[node].bytes(), point: None }
 }
 
+/// How many loops a variable has copies for, if a statement uses it.
+fn depth_in(statement: &Statement, variable: ArrayId) -> Option<usize> {
+    statement.body.accesses().find(|(_, access)| access.array == variable).map(|(_, access)| access.subscripts.len())
+}
+
+/// The statements that use a variable, in groups that share no copy of it, as the partial rows of a collapsed loop do.
+fn users_by_piece(
+    premises: &Premises,
+    statements: &[Statement],
+    variable: ArrayId,
+) -> Result<Vec<Vec<usize>>, Rejection> {
+    let users: Vec<_> = (0..statements.len()).filter(|&at| depth_in(&statements[at], variable).is_some()).collect();
+    let is_end = |it: &&Statement| {
+        depth_in(it, variable) == Some(it.loops.len()) && it.body.stores().all(|(_, to)| to.array != variable)
+    };
+    let ends: Vec<_> = statements.iter().filter(is_end).collect();
+    let mut groups = Vec::new();
+    for (at, end) in ends.iter().enumerate().filter(|_| ends.len() > 1) {
+        for other in &ends[..at] {
+            if !premises.is_empty(&end.domain.intersect(&other.domain))? {
+                return Ok(vec![users]);
+            }
+        }
+        let mut group = Vec::new();
+        for &user in &users {
+            group.extend(premises.first_unmet(&statements[user].domain, &end.domain)?.is_none().then_some(user));
+        }
+        groups.push(group);
+    }
+    let has_all = users.iter().all(|user| groups.iter().filter(|group| group.contains(user)).count() == 1);
+    Ok(if has_all { groups } else { vec![users] })
+}
+
 /// The cell that an accumulator's last statement stores to, if nothing else needs that cell in the meantime.
 fn destination(
     premises: &Premises,
     arrays: &[Array],
     statements: &[Statement],
     variable: ArrayId,
+    users: &[usize],
 ) -> Result<Option<Access>, Rejection> {
-    let use_in = |it: &Statement| {
-        it.body.accesses().find(|(_, access)| access.array == variable).map(|(_, access)| access.subscripts.len())
-    };
-    let users: Vec<_> = (0..statements.len()).filter(|&at| use_in(&statements[at]).is_some()).collect();
     let [first, .., last] = users[..] else { return Ok(None) };
-    let (end, depth) = (&statements[last], use_in(&statements[last]).unwrap_or(0));
+    let (end, depth) = (&statements[last], depth_in(&statements[last], variable).unwrap_or(0));
     let is_carried = users.iter().any(|&at| {
         statements[at].loops.len() > depth && statements[at].body.stores().any(|(_, it)| it.array == variable)
     });
@@ -92,7 +125,7 @@ fn destination(
     {
         return Ok(None);
     }
-    for &user in &users {
+    for &user in users {
         if premises.first_unmet(&statements[user].domain, &end.domain)?.is_some() {
             return Ok(None);
         }
@@ -115,8 +148,8 @@ fn destination(
                 } else {
                     target.overlap(&cell(body, node, other))
                 };
-                if meet
-                    .map_or(Ok(false), |meet| premises.is_empty(&meet.intersect(domain)).map(|is_empty| !is_empty))?
+                if let Some(meet) = meet
+                    && !premises.is_empty(&meet.intersect(domain).intersect(&end.domain))?
                 {
                     continue 'candidates;
                 }
