@@ -7,7 +7,7 @@ use super::guess::Guesses;
 use super::parallel::Threading;
 use super::realize::{Schedule, realize};
 use super::scope::Scope;
-use super::script::steps::{Block, Contract, Expand, Partials, Privatize, Prune};
+use super::script::steps::{Block, Contract, Expand, Partials, Privatize, Prune, Roll};
 use super::script::{Declared, Draft, Line, Names, Subject, tidied};
 use super::search::Search;
 use super::{Setback, loosen};
@@ -53,6 +53,8 @@ pub struct Proposer<'a> {
     partial: Option<Start>,
     /// Without what nothing reads: its temporaries in scratch, or a residual in the last step alone.
     lean: Option<Start>,
+    /// With a loop in place of its unrolled copies.
+    rolled: Option<Start>,
     /// Whether the nest runs just once.
     pub is_cold: bool,
 }
@@ -123,6 +125,9 @@ impl Start {
 impl<'a> Proposer<'a> {
     pub fn new(source: &Scop, options: &'a Options, solver: &Solver) -> Result<Self, Setback> {
         let plain = Self::without_copies(source, options, solver)?;
+        if let Some(scop) = loosen::rolled(source, solver)? {
+            return Ok(Self { rolled: Some(Start::new(source, scop, vec![Line::new(Roll)], solver)?), ..plain });
+        }
         let loose = if nodes(source) <= MOST_PEELED_NODES { Start::privatized(source, solver)? } else { None };
         // Otherwise `abreast` has the one order for which such copies are worth a try.
         let loose = loose.or_else(|| (options.force || options.parallel).then(|| Start::expanded(source, solver))?);
@@ -139,6 +144,7 @@ impl<'a> Proposer<'a> {
             loose: None,
             partial: None,
             lean: None,
+            rolled: None,
             is_cold: false,
         })
     }
@@ -163,14 +169,18 @@ impl<'a> Proposer<'a> {
 
     /// The schedules that are offered by rule, without a search.
     pub fn outright(&self, goal: Goal) -> Vec<Offer> {
-        self.searching(&self.source, goal, |chooser| {
+        self.searching(self.rolled.as_ref().unwrap_or(&self.source), goal, |chooser| {
             let offer = |draft: Draft| chooser.finish(chooser.search.idle_sizes(draft.tree()).ok()?, draft).ok();
-            chooser.search.outright().into_iter().filter_map(offer).collect()
+            let as_rolled = self.rolled.as_ref().and_then(|_| chooser.search.source());
+            chooser.search.outright().into_iter().chain(as_rolled).filter_map(offer).collect()
         })
     }
 
     /// The best schedule, whose program may have other statements than the source; none if that is the source's own.
     pub fn search(&self, goal: Goal) -> Result<Option<Offer>, Setback> {
+        if let Some(start) = &self.rolled {
+            return self.searching(start, goal, |chooser| chooser.best(goal.most_cycles)).map_err(Setback::of_search);
+        }
         // Rows roll along a serial loop. Where they cannot, the whole temporary is too much scratch.
         if let Some(start) = self.lean.as_ref().filter(|_| !goal.has_threads) {
             match self.searching(start, goal, |chooser| chooser.best(goal.most_cycles)).map_err(Setback::of_search) {

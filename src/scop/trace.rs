@@ -6,7 +6,7 @@ use crate::math::{Affine, LoopId, ParamId, Polyhedron, Var};
 use crate::plain::{BlockRef, LoopRef, ValueRef};
 
 /// Its counters are those of the source's loops, whatever the statements have made of them.
-#[derive(Default, PartialEq, Debug)]
+#[derive(Clone, Default, PartialEq, Debug)]
 pub struct Trace {
     /// The loads and stores that statements were built from.
     pub accesses: Vec<SourceAccess>,

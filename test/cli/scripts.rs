@@ -100,6 +100,7 @@ fn an_illegal_step_names_its_line_and_the_dependence_that_it_breaks() {
         ("product", "privatize c", "no long loop fills c"),
         ("product", "contract c", "c is no matrix of the function's own"),
         ("smooth", "prune", "no sum over a sweep"),
+        ("product", "roll", "not independent copies"),
         ("product", "partials", "no reduction"),
         ("product", "regular", "no table of neighbours"),
         ("product", "block k 16", "no loop inside k updates an array from a pivot"),

@@ -42,7 +42,7 @@ fn edited(text: &str, salt: u64) -> String {
     let mut lines: Vec<_> = body.lines().map(|line| line.trim().to_owned()).collect();
     lines.retain(|line| !line.starts_with("when") && !line.starts_with("keep"));
     let settings = lines.iter().take_while(|line| {
-        ["budget", "vectors", "privatize", "contract", "prune", "partials", "regular", "expand", "block"]
+        ["budget", "vectors", "privatize", "contract", "prune", "roll", "partials", "regular", "expand", "block"]
             .iter()
             .any(|it| line.starts_with(it))
     });

@@ -4,6 +4,7 @@ mod expansion;
 mod partial;
 mod pivots;
 mod residuals;
+mod rolling;
 mod scratch;
 mod temporaries;
 
@@ -15,6 +16,7 @@ pub use expansion::expanded;
 pub use partial::with_partial_results;
 pub use pivots::{blocked, pivot_loop};
 pub use residuals::pruned;
+pub use rolling::rolled;
 pub use scratch::privatized;
 pub use temporaries::contracted;
 

@@ -98,6 +98,17 @@ impl Premises<'_> {
             return self.never(&domain.with([Constraint::less(value, 0)]), what);
         }
         let products = self.products(value).ok_or(Reason::TooLarge)?;
+        // The copies of an unrolled loop ask for the same but for a constant, and only the least of those counts.
+        for stage in &mut self.stages {
+            if let Stage::Assume(Assumption::NonNegative { domain: other, products: known, what: its }) = stage
+                && (&*other, *its) == (domain, what)
+                && let ([varying @ .., (fixed, _)], [known @ .., (least, _)]) = (&products[..], &mut known[..])
+                && (varying, fixed.terms()) == (&*known, least.terms())
+            {
+                least.constant = least.constant.min(fixed.constant);
+                return Ok(());
+            }
+        }
         self.stage(Stage::Assume(Assumption::NonNegative { domain: domain.clone(), products, what }));
         Ok(())
     }

@@ -139,6 +139,7 @@ mod prune;
 mod regular;
 mod restore;
 mod reverse;
+mod roll;
 mod skew;
 mod split;
 mod sweep;
@@ -167,6 +168,7 @@ steps! {
     block::Block,
     contract::Contract,
     prune::Prune,
+    roll::Roll,
     expand::Expand,
     partials::Partials,
     regular::Regular,
