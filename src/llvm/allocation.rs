@@ -22,16 +22,29 @@ pub enum Heap {
     Frees,
 }
 
+/// The functions of Rust's default allocator, which lack LLVM's attributes. The linker inlines the ones that have them.
+const RUST_DEFAULT: [(&str, Heap); 3] =
+    [("__rdl_alloc", Heap::Allocates), ("__rdl_alloc_zeroed", Heap::AllocatesZeros), ("__rdl_dealloc", Heap::Frees)];
+
+fn in_rust(call: Value) -> Option<Heap> {
+    let name = call.callee()?.name();
+    RUST_DEFAULT.into_iter().find(|(end, _)| name.starts_with("_R") && name.ends_with(end)).map(|known| known.1)
+}
+
 // SAFETY, for each block: `from_raw`'s caller keeps the function and the manager live, and the value is a call.
 impl Analyses {
     pub fn heap_call(&self, call: Value) -> Heap {
         let is_candidate = call.callee().is_some() && call.intrinsic().is_none();
-        if is_candidate { unsafe { polynest_heap_call(self.manager, self.function.0, call) } } else { Heap::Other }
+        let ask = || unsafe { polynest_heap_call(self.manager, self.function.0, call) };
+        if is_candidate { in_rust(call).unwrap_or_else(ask) } else { Heap::Other }
     }
 
-    /// The arguments whose product is the number of bytes that a call allocates and fills with zeros.
-    pub fn zeroed_size(&self, call: Value) -> Option<Vec<Value>> {
-        (self.heap_call(call) == Heap::AllocatesZeros).then(|| {
+    /// The arguments whose product is the number of bytes that a call allocates.
+    pub fn allocated_size(&self, call: Value) -> Option<Vec<Value>> {
+        matches!(self.heap_call(call), Heap::Allocates | Heap::AllocatesZeros).then(|| {
+            if in_rust(call).is_some() {
+                return vec![call.operand(0)];
+            }
             let mut factors = [std::ptr::null_mut(); 2];
             unsafe { polynest_allocation_size(call, &mut factors) };
             factors.into_iter().filter_map(Value::new).collect()

@@ -162,7 +162,11 @@ impl Shift<'_> {
                         prefix.iter_mut().zip(&self.0[*array]).for_each(|(index, shift)| index.constant += shift);
                     }
                 }
-                Statement::Let(..) | Statement::Swap(_) | Statement::MoveRow { .. } | Statement::Release { .. } => {}
+                Statement::Let(..)
+                | Statement::Allocate(..)
+                | Statement::Swap(_)
+                | Statement::MoveRow { .. }
+                | Statement::Release { .. } => {}
             }
         }
     }

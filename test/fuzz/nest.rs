@@ -111,6 +111,8 @@ pub enum Statement {
     Let(usize, Operation, Index, Index),
     Leave(Condition, Exit),
     Call(usize, Vec<Section>),
+    /// Hides a local list until the end of the block behind a new one, which has at least this length.
+    Allocate(usize, Allocation, Index),
     /// Swaps an array with its twin.
     Swap(usize),
     /// Overwrites one row pointer with another, perhaps in a function that the compiler cannot see.
@@ -125,6 +127,13 @@ pub enum Statement {
         array: usize,
         is_indirect: bool,
     },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Allocation {
+    Stack,
+    Heap,
+    Zeros,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -102,7 +102,7 @@ impl Estimate<'_> {
                         self.note(*array, vec![row]);
                     }
                 }
-                Statement::Swap(_) | Statement::Release { .. } => {}
+                Statement::Allocate(..) | Statement::Swap(_) | Statement::Release { .. } => {}
             }
         }
     }

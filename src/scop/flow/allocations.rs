@@ -11,10 +11,12 @@ use crate::plain::Intrinsic;
 use crate::scop::algebra::{Base, Condition, Piecewise, Point, Polynomial, Symbolic};
 use crate::scop::rejection::Callee;
 use crate::scop::symbolic::{Reader, View, underlying_pointer};
-use crate::scop::{Reason, Rejection, Source};
+use crate::scop::{Hazard, Reason, Rejection, Source};
 
 /// Rust calls this empty function before each allocation, so that the linker looks for an allocator.
 const RUST_ALLOCATOR_MARK: &str = "__rust_no_alloc_shim_is_unstable";
+/// The program may count on a request for more bytes than this to fail.
+const LARGEST_ALLOCATION: i128 = 1 << 30;
 /// How many casts and phis a pointer is followed through.
 const MOST_COPIES: usize = 24;
 
@@ -123,6 +125,29 @@ impl Reader<'_> {
                 || at.calls(Intrinsic::MemSet) && takes_local(self.analyses, at)
         };
         side.sources().len() == 1 && self.layout.instructions(side).into_iter().any(tends)
+    }
+
+    /// The product of some unsigned factors.
+    pub fn size_from(&mut self, factors: &[Value]) -> Option<Symbolic> {
+        factors.iter().try_fold(Symbolic::constant(1), |product, &factor| {
+            let factor = self.symbolic(factor, View::Unsigned)?;
+            product.combine(&factor, |left, right| Some(Symbolic::integer(&left.offset * &right.offset)))
+        })
+    }
+
+    /// Leaves the allocations of a block that might well fail to the original loops.
+    pub(super) fn assume_modest_sizes(&mut self, block: Block) -> Result<(), Rejection> {
+        for call in self.layout.instructions(block) {
+            let Some(factors) = self.analyses.allocated_size(call) else { continue };
+            let size = self.size_from(&factors).ok_or(Reason::LocalArray.at(call))?;
+            for piece in self.flow[block].domain.clone() {
+                for (part, Point { offset: bytes, .. }) in self.premises.resolve(&size, &piece)? {
+                    self.premises.require(&part, &bytes, Hazard::OtherPath)?;
+                    self.premises.require(&part, &(-&bytes).plus(LARGEST_ALLOCATION), Hazard::OtherPath)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// New code releases nothing, so whatever a block releases must be the region's own.

@@ -23,6 +23,7 @@ impl Reader<'_> {
             self.forget_failures();
             layout.instructions(block).into_iter().try_for_each(|at| classify(self.analyses, at).map(drop))?;
             self.check_releases(block)?;
+            self.assume_modest_sizes(block)?;
             self.hoist_sizes(block);
             let edges = self.depart(block).map_err(|rejection| rejection.or_at(block.terminator().location()))?;
             self.flow.edges.insert(block, edges);

@@ -29,10 +29,13 @@ impl Memory {
         if let Some(allocation) = self.address_taken(reader, statements) {
             return Err(Reason::LocalArray.at(allocation));
         }
+        let mut done = Vec::new();
         for id in (0..self.arrays.len()).map(ArrayId) {
             let Storage::Memory(base) = self.arrays[id.0].storage else { continue };
             let Some(allocation) = reader.allocation_of(base) else { continue };
-            let reach = allocation.block().and_then(|block| reader.flow.reach(block));
+            // Two arrays in one allocation might share elements.
+            let reach = allocation.block().and_then(|at| reader.flow.reach(at)).filter(|_| !done.contains(&allocation));
+            done.push(allocation);
             let private = reach.ok_or(Reason::LocalArray.at(allocation))?.loops.clone();
             let fields = fields(&mut reader.premises, (id, &self.arrays[id.0]), &private, statements);
             let fields = fields.map_err(|rejection| match rejection.reason {

@@ -2,18 +2,21 @@
 
 use super::folding::{ExtraLoop, distance, is_same_array, row_steps, spanning};
 use super::sites::{Found, bytes_of, locate};
-use crate::llvm::{Type, Value};
+use crate::llvm::{Heap, Type, Value};
 use crate::math::{LoopId, Polyhedron, Var};
 use crate::plain::Intrinsic;
-use crate::scop::algebra::{Base, Point, Polynomial, Symbolic};
-use crate::scop::symbolic::{Address, Reader, View};
+use crate::scop::algebra::{Base, Point, Polynomial};
+use crate::scop::symbolic::{Address, Reader};
 use crate::scop::{Hazard, Reason, Rejection};
 
 /// Adds the sites and the loops of every block operation.
 pub fn add(reader: &mut Reader, found: &mut Vec<Found>, loops: &mut Vec<ExtraLoop>) -> Result<(), Rejection> {
     let plain = found.len();
-    let zeroed =
-        reader.locals.iter().map(|&(_, call)| call).filter(|&call| reader.analyses.zeroed_size(call).is_some());
+    let zeroed = reader
+        .locals
+        .iter()
+        .map(|&(_, call)| call)
+        .filter(|&call| reader.analyses.heap_call(call) == Heap::AllocatesZeros);
     for call in reader.layout.writes.iter().map(|&(write, _)| write).chain(zeroed).collect::<Vec<_>>() {
         if call.callee().is_some() && call.block().is_some_and(|block| reader.flow.reach(block).is_some()) {
             let sites = expand(reader, call, &found[..plain], loops);
@@ -34,7 +37,7 @@ fn expand(
         return Err(Reason::DataDependentLoop.into());
     }
     // The destination, and for a copy the source.
-    let (pointers, factors) = match reader.analyses.zeroed_size(call) {
+    let (pointers, factors) = match reader.analyses.allocated_size(call) {
         Some(factors) => (vec![call], factors),
         None => (call.operands()[..if call.calls(Intrinsic::MemSet) { 1 } else { 2 }].to_vec(), vec![call.operand(2)]),
     };
@@ -44,11 +47,7 @@ fn expand(
     let related: Vec<&Found> =
         others.iter().filter(|other| starts.iter().any(|start| other.shares_array(start))).collect();
 
-    let length = factors.iter().try_fold(Symbolic::constant(1), |product, &factor| {
-        let factor = reader.symbolic(factor, View::Unsigned)?;
-        product.combine(&factor, |left, right| Some(Symbolic::integer(&left.offset * &right.offset)))
-    });
-    let length = length.ok_or(Reason::UnknownTripCount)?;
+    let length = reader.size_from(&factors).ok_or(Reason::UnknownTripCount)?;
     let mut parts = Vec::new();
     for piece in &reach.domain {
         parts.extend(reader.premises.resolve(&length, piece)?.into_iter().map(|(part, bytes)| (part, bytes.offset)));

@@ -73,6 +73,7 @@ impl Expression<'_, '_, '_> {
             Kind::Phi if !self.scalars.phi_variables.contains_key(&value) => return self.phi(value, block, at),
             Kind::Phi => return Err(Obstacle::Entangled(value)),
             Kind::Load => return self.chosen(value, at),
+            Kind::Ignored if value.ty().is_pointer() => return Err(Reason::LocalArray.at(value).into()),
             Kind::Compute(op) => Some(op),
             Kind::Call { part, .. } => {
                 let call = calls::describe(source, &self.scalars.reader.analyses.handles).into();

@@ -24,6 +24,8 @@ pub struct Key {
     pub last_wins: bool,
     /// A NaN replaces the key, and the next value replaces that, as with `best > x ? best : x`.
     pub restarts_at_nan: bool,
+    /// Some lanes may end with a NaN while others have a number.
+    pub mixes_nans: bool,
 }
 
 /// For a cell that keeps its value or takes another: the condition, when it takes the other, and that other.
@@ -93,6 +95,7 @@ fn asks_for_nan(flat: &Flat, test: NodeId, value: NodeId, predicate: u8) -> bool
 fn key(flat: &Flat, cell: usize) -> Option<(Key, Vec<NodeId>)> {
     let (old, (mut test, replaces_if, new)) = (flat.cells[cell].incoming?, choice(flat, &flat.cells[cell])?);
     let (reads_old, mut tests) = (|id: NodeId| flat.body.needed_by([id])[old.0], Vec::new());
+    let mut yields = false;
     if replaces_if {
         // A further condition only takes some iterations out of the search.
         while let Some([inner, _]) = sides(flat, test, Binary::And).find(|&[_, other]| !reads_old(other)) {
@@ -107,7 +110,7 @@ fn key(flat: &Flat, cell: usize) -> Option<(Key, Vec<NodeId>)> {
         });
         if let Some((inner, around)) = yielding {
             tests.extend(around);
-            test = inner;
+            (test, yields) = (inner, true);
         }
     }
     let is_swapped = flat.body[test].operands == [old, new];
@@ -123,8 +126,8 @@ fn key(flat: &Flat, cell: usize) -> Option<(Key, Vec<NodeId>)> {
         && replaces & UNORDERED != 0
         && flat.body[test].fast_math & NO_NANS == 0;
     let (best, last_wins) = (combiners[usize::from(!is_greatest)], replaces & EQUAL != 0);
-    (!restarts_at_nan || tests.is_empty())
-        .then(|| (Key { cell, new, best, last_wins, restarts_at_nan }, [tests, vec![test]].concat()))
+    let key = Key { cell, new, best, last_wins, restarts_at_nan, mixes_nans: restarts_at_nan || yields };
+    (!restarts_at_nan || tests.is_empty()).then(|| (key, [tests, vec![test]].concat()))
 }
 
 /// The bits of a comparison as `fcmp` has them, and what finds the greatest and the least in its order.

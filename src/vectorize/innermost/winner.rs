@@ -36,6 +36,13 @@ fn over_all(draft: &mut Draft, combiner: Combiner, parts: &[ValueId]) -> ValueId
     draft.reduce(combiner, vector)
 }
 
+/// `maxnum` may make a NaN of a number and a signalling NaN.
+fn quieted(draft: &mut Draft, value: ValueId) -> ValueId {
+    let is_nan = draft.compute(Op::CompareReal(UNORDERED), &[value, value], Scalar::BOOL);
+    let quiet = draft.constant(draft[value].ty.real(f64::NAN));
+    draft.select(is_nan, quiet, value)
+}
+
 impl Kernel<'_> {
     /// Takes every member's value from the lane with the best key, and among those from the one that the scalar loop
     /// would have kept. Lanes that never chose agree in everything.
@@ -53,7 +60,8 @@ impl Kernel<'_> {
         let times: Vec<_> = parts.clone().map(time_of).collect();
         let (last_wins, mut candidates) = (key.is_none_or(|key| key.last_wins), times.clone());
         if let Some(key) = key {
-            let keys = partials(after, key.cell);
+            let mut keys = partials(after, key.cell);
+            keys.iter_mut().filter(|_| key.mixes_nans).for_each(|own| *own = quieted(after, *own));
             let best = over_all(after, key.best, &keys);
             let worst = after.number(if last_wins { i64::MIN } else { i64::MAX });
             for (candidate, own) in candidates.iter_mut().zip(keys) {

@@ -13,7 +13,7 @@ fn copy(to: Place, ty: Scalar, from: Place) -> Statement {
 }
 
 impl Generator<'_> {
-    fn new_variable(&mut self, ty: Scalar) -> Place {
+    pub(super) fn new_variable(&mut self, ty: Scalar) -> Place {
         self.kernel.variables.push(ty);
         Place::Variable(self.kernel.variables.len() - 1)
     }

@@ -21,6 +21,9 @@ impl Generator<'_> {
         if self.counters.is_empty() && self.uses(Feature::Divisors, 80) {
             return vec![self.divided_nest()];
         }
+        if is_innermost && !self.is_in_helper && self.uses(Feature::Searches, 85) {
+            return self.search();
+        }
         if is_innermost && self.uses(Feature::Carries, 85) {
             return self.carry();
         }

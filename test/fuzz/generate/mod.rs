@@ -2,6 +2,7 @@
 //!
 //! Nothing here has to avoid undefined behaviour that depends on sizes or data: `walk` drops the trials that have any.
 
+mod accumulators;
 mod arrays;
 mod divisors;
 mod idioms;
@@ -26,6 +27,9 @@ pub enum Feature {
     MovedRows,
     Swaps,
     Stencils,
+    Locals,
+    Unrolled,
+    Searches,
     Restores,
     Carries,
     Pivots,
@@ -42,7 +46,7 @@ pub enum Feature {
 }
 
 impl Feature {
-    pub const ALL: [Self; 20] = [
+    pub const ALL: [Self; 23] = [
         Self::Helpers,
         Self::MixedTypes,
         Self::Exits,
@@ -51,6 +55,9 @@ impl Feature {
         Self::MovedRows,
         Self::Swaps,
         Self::Stencils,
+        Self::Locals,
+        Self::Unrolled,
+        Self::Searches,
         Self::Restores,
         Self::Carries,
         Self::Pivots,
@@ -70,7 +77,7 @@ impl Feature {
             Self::MixedTypes | Self::Sheltered | Self::MovedRows | Self::Swaps | Self::Errno | Self::Threads => {
                 language.is_c_family()
             }
-            Self::Stencils => language.is_c_family(),
+            Self::Stencils | Self::Locals | Self::Unrolled => language.is_c_family(),
             Self::Pragmas => language != Language::Rust,
             _ => true,
         }
@@ -161,6 +168,8 @@ fn attempt(random: &mut Random, dialect: &Dialect, features: &[Feature]) -> (Ker
     };
     let body = if features.first() == Some(&Feature::Stencils) {
         generator.stencil()
+    } else if matches!(features.first(), Some(Feature::Locals | Feature::Unrolled)) {
+        generator.row_of_sums()
     } else {
         generator.declare();
         generator.function_body()

@@ -31,7 +31,7 @@ impl Generator<'_> {
         }
     }
 
-    fn over(
+    pub(super) fn over(
         &mut self,
         lower: Index,
         upper: Vec<Index>,
@@ -52,11 +52,11 @@ impl Generator<'_> {
         })
     }
 
-    fn cell(&self, array: usize, at: [Index; 2]) -> Element {
+    pub(super) fn cell(&self, array: usize, at: [Index; 2]) -> Element {
         Element { array, subscripts: at.map(Subscript::Index).into(), field: 0, ty: self.kernel.arrays[array].element }
     }
 
-    fn set(&mut self, to: Element, from: Vec<Element>) -> Statement {
+    pub(super) fn set(&mut self, to: Element, from: Vec<Element>) -> Statement {
         let ty = to.ty.arithmetic();
         let terms = from.into_iter().map(Expression::read);
         let value = terms.reduce(|sum, term| Expression::Apply(self.random.pick(&[Add, Subtract]), vec![sum, term]));

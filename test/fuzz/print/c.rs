@@ -20,11 +20,12 @@ struct Scope { ~Scope() { fuzz_note(); } };
 EXTERN int protect(void (*call)(void)) { try { call(); return 0; } catch (...) { return 1; } }
 "#;
 /// Each is declared only in a file that uses its name.
-const DECLARATIONS: [(&str, &str); 5] = [
+const DECLARATIONS: [(&str, &str); 6] = [
     ("errno", "#include <errno.h>\n"),
     ("fuzz_thread", "EXTERN unsigned long fuzz_thread(void) __attribute__((const, nothrow));\n"),
     ("fuzz_release", "EXTERN void fuzz_release(void *), (*fuzz_release_hook)(void *);\n"),
     ("fuzz_move_row", "EXTERN void fuzz_move_row(void *, long, long);\n"),
+    ("free_list", "static inline void free_list(void *list) { __builtin_free(*(void **)list); }\n"),
     ("ANY", "#define ANY(T, p) ((struct __attribute__((packed, may_alias)) { T value; } *)(p))->value\n"),
 ];
 const CXX_ANY: &str = "\
@@ -189,6 +190,16 @@ impl Syntax for C {
                 format!("if ({}) {};", printer.condition(condition), format!("{exit:?}").to_lowercase())
             }
             Statement::Call(helper, sections) => format!("{};", printer.call(*helper, sections)),
+            Statement::Allocate(at, how, length) => {
+                let (name, ty) = (array(*at), self.type_name(printer.kernel.arrays[*at].element));
+                let length = self.extremum(Operation::Greatest, &printer.index(length), "1");
+                let start = format!("__attribute__((cleanup(free_list))) {ty} *{name} = ({ty} *)");
+                match how {
+                    Allocation::Stack => format!("{ty} {name}[{length}];"),
+                    Allocation::Heap => format!("{start}__builtin_malloc({length} * sizeof({ty}));"),
+                    Allocation::Zeros => format!("{start}__builtin_calloc({length}, sizeof({ty}));"),
+                }
+            }
             Statement::Swap(at) => {
                 let (this, twin) = (array(*at), array(printer.kernel.arrays[*at].twin.unwrap_or(*at)));
                 format!("{{ void *held = {this}; {this} = {twin}; {twin} = (__typeof__({twin}))held; }}")

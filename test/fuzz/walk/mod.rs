@@ -169,6 +169,8 @@ impl Walk<'_> {
                 self.block(&helper.body)?;
                 self.variables = outer;
             }
+            // No branch and no subscript depends on what such a list holds.
+            Statement::Allocate(..) => {}
             Statement::Swap(array) => {
                 (!self.is_doubtful).then_some(())?;
                 self.bindings.swap(*array, self.kernel.arrays[*array].twin?);
