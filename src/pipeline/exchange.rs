@@ -127,8 +127,10 @@ impl Stages<'_> {
             Some(Script { at: version.at, heading, versions: vec![version] }.to_string())
         });
         let (chosen, script) = (chosen.map(|chosen| &chosen.main().schedule), script.as_deref());
-        // A file has the source's statements and arrays, so it cannot hold an order that needs private copies.
-        if chosen.is_some_and(|chosen| chosen.model.arrays.len() != scop.arrays.len()) {
+        // A file has the source's statements and arrays, so it cannot hold an order that needs private copies, or a
+        // peeled step.
+        let counts = |model: &Scop| (model.arrays.len(), model.loops.len());
+        if chosen.is_some_and(|chosen| counts(&chosen.model) != counts(scop)) {
             let (options, solver) = (self.options, &Solver::new(self.options.budget));
             let plain = guarded(|| {
                 Proposer::without_copies(scop, options, solver)?.first(self.target, options.parallel, solver)
