@@ -2,6 +2,7 @@
 
 mod aliasing;
 mod arrays;
+mod descriptors;
 mod folding;
 mod lengths;
 mod line;

@@ -3,6 +3,7 @@
 //!
 //! The model for any value is kept. Those for the usual ones have rows that vectors can go along.
 
+use super::descriptors::adjacent_elements;
 use super::folding::is_same_array;
 use super::sites::Found;
 use crate::math::{Affine, Var};
@@ -13,6 +14,12 @@ use crate::scop::symbolic::Reader;
 
 /// In a model for a usual stride, assumes these factors to have their usual values. Any other learns which there are.
 pub fn pin_usual_values(reader: &mut Reader, found: &[Found]) -> Result<(), Rejection> {
+    for (stride, bytes) in adjacent_elements(reader, found) {
+        reader.premises.other_strides.insert(1);
+        if reader.premises.usual_step.is_some() {
+            reader.premises.pin(stride, bytes)?;
+        }
+    }
     // For a single loop, LLVM makes a version with a pitch of 1 itself.
     if found.iter().all(|found| found.site.loops.len() < 2) {
         return Ok(());

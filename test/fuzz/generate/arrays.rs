@@ -29,7 +29,7 @@ impl Generator<'_> {
                 Shape::Flat
             }
             Language::Cxx if self.uses(Feature::Exits, 50) => Shape::Vectors,
-            Language::Fortran if self.uses(Feature::Helpers, 60) => Shape::Pointer,
+            Language::Fortran if self.uses(Feature::Helpers, 60) || self.rarely(25) => Shape::Pointer,
             _ => self.random.pick(shapes),
         };
         let is_restrict = language.is_c_family() && self.random.chance(15);

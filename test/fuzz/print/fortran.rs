@@ -147,7 +147,12 @@ fn subroutine(
             Shape::VariableLength => format!("s{at}_{dim}"),
             _ => ":".into(),
         };
-        let attributes = if array.shape == Shape::Pointer { ", pointer, contiguous" } else { "" };
+        // Without `contiguous` its strides are in bytes, but passing it on would take flang's run-time library.
+        let attributes = match array.shape {
+            Shape::Pointer if kernel.helpers.is_empty() && at != 1 => ", pointer",
+            Shape::Pointer => ", pointer, contiguous",
+            _ => "",
+        };
         let extents = (0..array.rank).rev().map(extent).collect::<Vec<_>>().join(", ");
         text += &format!("  {}{attributes} :: a{at}({extents})\n", Fortran.type_name(array.element));
     }
