@@ -44,11 +44,11 @@ impl Pass for Plugin {
         changed
     }
 
-    fn is_free(&self, function: Function) -> bool {
-        self.session.is_free(function)
+    fn may_inline(&self, caller: Function, helper: Function) -> bool {
+        self.session.may_inline(caller, helper)
     }
 
-    fn gains_from_helpers(&self, analyses: &Analyses) -> bool {
+    fn gains_from_helpers(&self, analyses: &Analyses) -> u64 {
         self.session.gains_from_helpers(analyses)
     }
 

@@ -41,12 +41,15 @@ pub fn is_selected(function: Function, options: &Options) -> bool {
     !is_excluded(function, &name, options) && (everything || is_included(function, &name, options))
 }
 
+pub fn is_singled_out(function: Function, options: &Options) -> bool {
+    let name = Name::of(function);
+    is_excluded(function, &name, options) || is_included(function, &name, options)
+}
+
 /// Keeps a function that was singled out from being inlined, which would put its loops under its caller's name.
 /// Returns whether the function changed.
 pub fn keep_apart(function: Function, options: &Options, has_script: bool) -> bool {
-    let name = Name::of(function);
-    let singled_out = has_script || is_excluded(function, &name, options) || is_included(function, &name, options);
-    if !singled_out || function.has_attribute("alwaysinline") {
+    if !has_script && !is_singled_out(function, options) || function.has_attribute("alwaysinline") {
         return false;
     }
     function.forbid_inlining();

@@ -33,9 +33,7 @@ impl Pass for Session {
         warn_of_faults(function, || {
             panics::if_asked("prepare");
             self.awaited.lock().expect("nothing panics under the lock").extend(self.files_for(function));
-            // An export names the function that holds a nest after inlining, but a person names the source's.
-            let is_named = scripts_for(function, &self.scripts).any(|file| file.script.heading.fingerprint.is_none());
-            selection::keep_apart(function, &self.options, is_named)
+            selection::keep_apart(function, &self.options, self.has_written_script(function))
         })
     }
 
@@ -45,12 +43,20 @@ impl Pass for Session {
         function.is_generated() || !function.is_original() && warn_of_faults(function, || self.optimize(analyses))
     }
 
-    fn is_free(&self, function: Function) -> bool {
-        warn_of_faults(function, || selection::is_selected(function, &self.options))
+    fn may_inline(&self, caller: Function, helper: Function) -> bool {
+        warn_of_faults(caller, || {
+            // A JSCoP file names its region by blocks, which inlining would change.
+            let is_exchanged = self.options.export_jscop.is_some()
+                || self.imports.iter().any(|file| file.is_for(caller) || file.is_for(helper));
+            selection::is_selected(caller, &self.options)
+                && !selection::is_singled_out(helper, &self.options)
+                && !self.has_written_script(helper)
+                && !is_exchanged
+        })
     }
 
-    fn gains_from_helpers(&self, analyses: &Analyses) -> bool {
-        warn_of_faults(analyses.function(), || pipeline::gains_from_helpers(analyses, &self.options))
+    fn gains_from_helpers(&self, analyses: &Analyses) -> u64 {
+        warn_of_faults(analyses.function(), || pipeline::gains_from_helpers(analyses))
     }
 
     fn finish(&self) -> bool {
@@ -63,16 +69,21 @@ impl Pass for Session {
     }
 }
 
-/// Runs one of the pass's hooks, and has the compiler warn of each fault in it. Returns whether the function changed.
-fn warn_of_faults(function: Function, hook: impl FnOnce() -> bool) -> bool {
-    let changed = panics::guarded(hook).unwrap_or(false);
+/// Runs one of the pass's hooks, and has the compiler warn of each fault in it.
+fn warn_of_faults<T: Default>(function: Function, hook: impl FnOnce() -> T) -> T {
+    let answer = panics::guarded(hook).unwrap_or_default();
     for fault in panics::take_faults() {
         function.warn(&format!("polynest, in {}: {fault}", function.demangled_name().unwrap_or(function.name())));
     }
-    changed
+    answer
 }
 
 impl Session {
+    /// An export names the function that holds a nest after inlining, but a person names the source's.
+    fn has_written_script(&self, function: Function) -> bool {
+        scripts_for(function, &self.scripts).any(|file| file.script.heading.fingerprint.is_none())
+    }
+
     fn files_for(&self, function: Function) -> Vec<String> {
         let imports =
             self.imports.iter().filter(|file| file.is_for(function)).map(|file| file.path.display().to_string());

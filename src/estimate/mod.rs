@@ -1,5 +1,6 @@
 //! The cycles of a plan, and of the loops that LLVM would leave in its place, as functions of the run-time sizes.
 
+mod columns;
 mod original;
 mod recurrence;
 mod run;
@@ -8,11 +9,13 @@ mod sketch;
 mod tests;
 mod time;
 
+use std::collections::BTreeSet;
+
 use crate::math::Var;
 use crate::plain::Compiled;
 use crate::program::Item;
 use crate::schedule::{Guesses, Schedule};
-use crate::scop::Storage;
+use crate::scop::{ArrayId, Storage};
 use crate::target::{MOST_SCRATCH_BYTES, STACK_SCRATCH_BYTES, Target};
 use crate::vectorize::Plan;
 use crate::vectorize::cost::DENSITIES;
@@ -29,6 +32,7 @@ pub struct Estimate {
     pieces: Vec<Piece>,
     has_data_branches: bool,
     is_original: bool,
+    prefetched: BTreeSet<ArrayId>,
 }
 
 /// Where a nest runs.
@@ -74,7 +78,7 @@ impl Estimate {
         let prices = &sketcher.target.prices;
         let prologue = prices.integer() * (sketcher.rows as f64 * prices.family.overheads.prologue_instructions);
         pieces.push(Piece::Straight(sketcher.numbered([prologue.into(); DENSITIES.len()])));
-        Self { pieces, has_data_branches: sketcher.has_data_branches, is_original }
+        Self { pieces, has_data_branches: sketcher.has_data_branches, is_original, prefetched: plan.prefetched() }
     }
 
     /// At each of some sizes, without the guard. Nothing where the scratch would not fit, so that the original loops run.
@@ -94,6 +98,7 @@ impl Estimate {
                 _ => None,
             });
             let scratch: f64 = buffers.sum();
+            let moving = moving + columns::cycles(&schedule.model, &self.prefetched, sizes, target);
             let is_pooled = scratch > STACK_SCRATCH_BYTES as f64;
             let faults = if is_cold { (scratch / PAGE_BYTES + 1.0) * overheads.page_fault } else { 0.0 };
             let fetch = if is_cold { overheads.cold_instruction } else { overheads.warm_instruction };

@@ -168,9 +168,7 @@ impl<'p> Sketcher<'p> {
             loaded: loaded.into_iter().collect(),
         });
         let is_innermost = steps.iter().all(is_straight);
-        let prefetches = if self.originals.is_empty() { phase.prefetches.len() as f64 } else { 0.0 };
-        let fetching = prices.access(Direction::Load, Scalar::Int(64), Lanes::ONE) * prefetches;
-        let mut turn = Time::from(self.turn(&inside, is_innermost) + fetching);
+        let mut turn = Time::from(self.turn(&inside, is_innermost));
         if is_innermost && inside.len() > 1 {
             // Blocks under conditions of their own wait for each other too.
             let whole = Block::joined(&inside);

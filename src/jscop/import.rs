@@ -47,6 +47,14 @@ pub fn import(
     apply().map_err(|Fault(cause)| cause)
 }
 
+/// Whether the file has the model's parameters, statements and domains.
+pub fn corresponds((file, bounds): (&File, Bounds), scop: &Scop, analyses: &Analyses, solver: &Solver) -> bool {
+    let view = View::new(scop, bounds, &analyses.handles);
+    let mut reader =
+        Reader { view: &view, document: &file.document, solver, params: Vec::new(), known: scop.context.clone() };
+    reader.match_region(&mut scop.clone()).is_ok()
+}
+
 /// Every order of the items, the given one first.
 fn permutations<T: Clone>(items: &[T]) -> Vec<Vec<T>> {
     if items.len() <= 1 || items.len() > MOST_REORDERED_PARAMS {

@@ -12,5 +12,5 @@ mod violation;
 
 pub use export::export;
 pub use file::{EXTENSION, File, LARGEST_FILE};
-pub use import::import;
+pub use import::{corresponds, import};
 pub use names::Bounds;

@@ -18,14 +18,14 @@ pub trait Pass {
     /// Runs where the vectorizer starts, on loops in simple and LCSSA form. Returns whether there is new code.
     fn run(&self, analyses: &Analyses) -> bool;
 
-    /// Whether a function may be inlined, or have others inlined into it, for the pass's sake.
-    fn is_free(&self, _: Function) -> bool {
+    /// Whether the pass may inline a helper into a function.
+    fn may_inline(&self, _caller: Function, _helper: Function) -> bool {
         false
     }
 
-    /// Whether it pays to inline the helpers that this copy of a function has had inlined.
-    fn gains_from_helpers(&self, _: &Analyses) -> bool {
-        false
+    /// For a copy of a function that has had helpers inlined: a bit for each of the numbered loops in which that pays.
+    fn gains_from_helpers(&self, _: &Analyses) -> u64 {
+        0
     }
 
     /// Runs at the end of the pipeline. Returns whether the module had its debug information only for this pass, and so
@@ -43,8 +43,8 @@ pub(super) struct Hooks {
     run: unsafe extern "C" fn(*const c_void, LLVMValueRef, *mut c_void, *const c_void) -> bool,
     clean_up: *const c_char,
     finish: unsafe extern "C" fn(*const c_void) -> bool,
-    is_free: unsafe extern "C" fn(*const c_void, LLVMValueRef) -> bool,
-    gains: unsafe extern "C" fn(*const c_void, LLVMValueRef, *mut c_void, *const c_void) -> bool,
+    may_inline: unsafe extern "C" fn(*const c_void, LLVMValueRef, LLVMValueRef) -> bool,
+    gains: unsafe extern "C" fn(*const c_void, LLVMValueRef, *mut c_void, *const c_void) -> u64,
 }
 
 /// The pass builder of a host compiler.
@@ -87,22 +87,26 @@ impl Hooks {
             // SAFETY: as for `prepare`.
             unsafe { &*pass.cast::<P>() }.finish()
         }
-        unsafe extern "C" fn is_free<P: Pass>(pass: *const c_void, function: LLVMValueRef) -> bool {
+        unsafe extern "C" fn may_inline<P: Pass>(
+            pass: *const c_void,
+            caller: LLVMValueRef,
+            helper: LLVMValueRef,
+        ) -> bool {
             // SAFETY: as for `prepare`.
-            unsafe { &*pass.cast::<P>() }.is_free(Function(function))
+            unsafe { &*pass.cast::<P>() }.may_inline(Function(caller), Function(helper))
         }
         unsafe extern "C" fn gains<P: Pass>(
             pass: *const c_void,
             function: LLVMValueRef,
             manager: *mut c_void,
             host: *const c_void,
-        ) -> bool {
+        ) -> u64 {
             // SAFETY: as for `run`.
             unsafe { (*pass.cast::<P>()).gains_from_helpers(&Analyses::from_raw(function, manager, host)) }
         }
         let (state, clean_up) = (std::ptr::from_ref(pass).cast(), P::CLEAN_UP.as_ptr());
-        let (is_free, gains) = (is_free::<P>, gains::<P>);
-        Self { state, prepare: prepare::<P>, run: run::<P>, clean_up, finish: finish::<P>, is_free, gains }
+        let (may_inline, gains) = (may_inline::<P>, gains::<P>);
+        Self { state, prepare: prepare::<P>, run: run::<P>, clean_up, finish: finish::<P>, may_inline, gains }
     }
 }
 

@@ -78,7 +78,8 @@ impl Candidate {
 
     /// Whether it is what LLVM would get anyway.
     pub fn is_futile(&self) -> bool {
-        self.plan.deepest_kernels().is_empty() && self.schedule.tree.has_source_loops(&self.schedule.model)
+        let Schedule { tree, model, .. } = &self.schedule;
+        self.plan.deepest_kernels().is_empty() && tree.has_source_loops(model) && !self.plan.fetches_columns(model)
     }
 
     pub fn has_threads(&self) -> bool {

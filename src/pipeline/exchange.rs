@@ -13,7 +13,7 @@ use crate::panics::guarded;
 use crate::scaffold::control::GENERATED_LOOP;
 use crate::schedule::script::{Heading, Script, Step, Version, fingerprint};
 use crate::schedule::{Proposer, Tree};
-use crate::scop::{Access, Body, Scop, Storage};
+use crate::scop::{Access, Body, Scop, Storage, lift_literally};
 use crate::verify::Effort;
 
 const MOST_NESTS_IN_A_FILE: usize = 12;
@@ -77,12 +77,27 @@ impl Stages<'_> {
         Solver::new(self.options.budget.saturating_mul(BUDGETS_PER_FILE))
     }
 
-    /// The checked plan for a file's schedule.
-    pub fn import(&self, Import { file, bounds, nests }: &Import) -> Result<Proposal, String> {
+    fn literal_model(&self, nests: &[Loop]) -> Option<Scop> {
+        guarded(|| lift_literally(self.analyses, nests, &self.import_solver())).ok()?.ok()
+    }
+
+    /// A file has the source's own statements, unless it is from a chosen schedule over merged ones.
+    fn model_for(&self, Import { file, bounds, nests }: &Import) -> Result<Scop, String> {
         let solver = &self.import_solver();
-        let scop = self
+        let condensed = self
             .model(nests, solver)
             .map_err(|refusal| format!("its region has no model: {}", refusal.cause.reason))?;
+        let is_scripted = file.script().is_some_and(|script| check_fresh(&script.heading, &condensed).is_ok());
+        let Some(literal) = self.literal_model(nests).filter(|literal| !is_scripted && *literal != condensed) else {
+            return Ok(condensed);
+        };
+        let fits = |scop| guarded(|| jscop::corresponds((file, *bounds), scop, self.analyses, solver));
+        Ok(if !fits(&literal)? && fits(&condensed)? { condensed } else { literal })
+    }
+
+    /// The checked plan for a file's schedule.
+    pub fn import(&self, import @ Import { file, bounds, .. }: &Import) -> Result<Proposal, String> {
+        let (scop, solver) = (self.model_for(import)?, &self.import_solver());
         guarded(|| {
             let schedule = jscop::import((file, *bounds), &scop, self.analyses, self.target, self.options, solver)?;
             let plan = self.vector_plan(&schedule, self.vectors(None), solver);
@@ -158,8 +173,7 @@ impl Stages<'_> {
         let mut rest = &nests[..];
         while let Some(&first) = rest.first() {
             let lengths = 1..=rest.len().min(MOST_NESTS_IN_A_FILE);
-            let models: Vec<_> =
-                lengths.map_while(|length| self.model(&rest[..length], &self.import_solver()).ok()).collect();
+            let models: Vec<_> = lengths.map_while(|length| self.literal_model(&rest[..length])).collect();
             let mut longest_first = models.iter().enumerate().rev();
             let found = longest_first
                 .find_map(|(last, scop)| Some((last, self.export(&rest[..=last], scop, None, None).ok()?)));

@@ -1,8 +1,9 @@
 //! Takes neighbouring loops as one region where several of them are recurrences, as the steps of a line solve are.
 //!
-//! Each waits for its own chain, and fused they wait side by side. This is what is left to gain where the loop over
-//! the lines cannot be modelled.
+//! Each waits for its own chain, and fused they wait side by side. The first also fetches the next line for all. This is
+//! what is left to gain where the loop over the lines cannot be modelled.
 
+use super::nest::{Build, Proposal};
 use super::walk::{Attempt, WORTHWHILE_FUSION_GAIN, Walk};
 
 const MOST_LOOPS: usize = 12;
@@ -17,11 +18,13 @@ impl Attempt {
     fn is_recurrence(&self) -> bool {
         self.outcome.as_ref().is_err_and(|refusal| refusal.cause.location.is_some())
     }
+}
 
-    /// The cycles that its new code saves at the typical sizes.
-    pub(super) fn saving(&self) -> f64 {
-        self.outcome.as_ref().ok().and_then(|own| own.cycles).map_or(0.0, |(old, new)| old - new)
-    }
+/// Vectors alone would be had from the loops one by one, with smaller guards.
+fn gains_as_a_whole(proposal: &Proposal) -> bool {
+    let Build { schedule, plan, .. } = proposal.main();
+    (!schedule.tree.has_source_loops(&schedule.model) || plan.fetches_columns(&schedule.model))
+        && proposal.cycles.is_some_and(|(old, new)| new * WORTHWHILE_FUSION_GAIN < old)
 }
 
 impl Walk<'_> {
@@ -34,17 +37,7 @@ impl Walk<'_> {
             let is_inner = stretch.first().is_some_and(|first| first.nests[0].parent().is_some());
             if is_inner && stretch.iter().filter(|it| it.is_recurrence()).count() > 1 {
                 let whole = self.attempt(stretch.iter().map(|it| it.nests[0]).collect());
-                let saved: f64 = stretch.iter().map(Attempt::saving).sum();
-                let cycles = whole.outcome.as_ref().ok().and_then(|proposal| proposal.cycles);
-                if std::env::var("DBG").is_ok() {
-                    eprintln!(
-                        "DBG stretch {cycles:?} {saved} {:?}",
-                        whole.outcome.as_ref().err().map(|it| &it.cause.reason)
-                    );
-                }
-                if cycles.is_some_and(|(old, new)| new * WORTHWHILE_FUSION_GAIN < old - saved)
-                    || std::env::var("STRETCH").is_ok()
-                {
+                if whole.outcome.as_ref().is_ok_and(gains_as_a_whole) {
                     attempts.splice(start..start + length, [whole]);
                     start += 1;
                     continue;

@@ -8,14 +8,16 @@ use crate::llvm::{Analyses, Loop};
 use crate::options::Options;
 use crate::target::{self, Target};
 
-/// The bridge gives this hint to the loops that had the calls.
+/// The bridge gives this hint to the loops that had the calls, each with a number of its own from 1 to 64.
 const HELPED_LOOP: &CStr = c"polynest.helped";
 
-/// Whether iterations that each made calls would run side by side. Any other gain could be had inside the helpers.
-pub fn gains_from_helpers(analyses: &Analyses, options: &Options) -> bool {
+/// A bit for each nest in which iterations that made calls would run side by side. Any other gain could be had inside
+/// the helpers. The options play no part, so that a script finds the nest that it was exported from.
+pub fn gains_from_helpers(analyses: &Analyses) -> u64 {
     if target::obstacle(analyses.function()).is_some() {
-        return false;
+        return 0;
     }
+    let options = &Options::default();
     let (target, solver) = (Target::of(analyses, options), Solver::new(options.budget));
     let stages = Stages::new(analyses, options, &target);
     let is_helped = |of: Loop| of.hint(HELPED_LOOP).is_some();
@@ -24,14 +26,16 @@ pub fn gains_from_helpers(analyses: &Analyses, options: &Options) -> bool {
         let mut loops = strips.flat_map(|band| band.axis.counters()).filter_map(|own| schedule.model[own].original);
         loops.any(|own| is_helped(analyses.handles.source_loop(own)))
     };
-    let mut pending = analyses.inner_loops(None);
+    let (mut pending, mut gaining) = (analyses.inner_loops(None), 0);
     while let Some(nest) = pending.pop() {
-        let scop = is_helped(nest).then(|| stages.model(&[nest], &solver).ok()).flatten();
-        match scop.map(|scop| stages.choose(&scop, &solver)) {
-            Some(Ok(proposal)) if proposal.builds.iter().any(has_lines) => return true,
+        let bit = nest.hint(HELPED_LOOP).and_then(|number| 1u64.checked_shl(number.checked_sub(1)?));
+        match bit.and_then(|bit| Some((bit, stages.model(&[nest], &solver).ok()?))) {
+            Some((bit, scop)) if stages.choose(&scop, &solver).is_ok_and(|it| it.builds.iter().any(has_lines)) => {
+                gaining |= bit
+            }
             Some(_) => {}
             None => pending.extend(analyses.inner_loops(Some(nest))),
         }
     }
-    false
+    gaining
 }

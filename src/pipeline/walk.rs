@@ -91,14 +91,6 @@ impl Walk<'_> {
             Err(refusal) => (None, Err(refusal)),
         };
         self.remaining_budget -= budget - solver.remaining();
-        if std::env::var("DBG").is_ok() {
-            eprintln!(
-                "DBG line {:?}: {} statements, {} ops",
-                nests[0].location().map(|it| it.line()),
-                scop.as_ref().map_or(0, |it| it.statements.len()),
-                budget - solver.remaining()
-            );
-        }
         Attempt { nests, scop, outcome, is_spent: solver.remaining() == 0 }
     }
 
@@ -171,7 +163,10 @@ impl Walk<'_> {
         }
         let both = self.attempt([&first.nests[..], &second.nests].concat());
         let (old_cycles, new_cycles) = both.outcome.as_ref().ok()?.cycles?;
-        let apart = old_cycles - first.saving() - second.saving();
+        let saving = |attempt: &Attempt| {
+            attempt.outcome.as_ref().ok().and_then(|own| own.cycles).map_or(0.0, |(old, new)| old - new)
+        };
+        let apart = old_cycles - saving(first) - saving(second);
         (new_cycles * WORTHWHILE_FUSION_GAIN < apart).then_some(both)
     }
 

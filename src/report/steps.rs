@@ -86,6 +86,8 @@ impl Account {
             let subject = counter.map_or_else(|| "a loop".into(), |own| loop_text(&program.scop, own));
             steps.push(format!("vectorized {} iterations of {subject}", width(&side)));
         }
+        let fetched: Vec<_> = plan.prefetched().into_iter().map(|array| program.scop[array].name.clone()).collect();
+        steps.extend((!fetched.is_empty()).then(|| format!("prefetched {}", listed(&fetched))));
         let main = kernels.iter().rev().max_by_key(|sides| sides.iter().map(|side| side.width).product::<i64>());
         let main = main.copied().unwrap_or_default();
         let lanes = main.last().map(|side| side.lanes).filter(|&lanes| lanes != Lanes::ONE);
@@ -140,6 +142,7 @@ impl Account {
             }
         }
         phrases.extend(phrase(Verb::Threaded, "in parallel"));
+        phrases.extend((phrases.is_empty() && !plan.prefetched().is_empty()).then(|| "prefetched".to_owned()));
         let gain = self.estimated_gain.map(|gain| format!(" (estimated gain {gain:.1}x)")).unwrap_or_default();
         if phrases.is_empty() { format!("rebuilt in the same order{gain}") } else { phrases.join(", ") + &gain }
     }

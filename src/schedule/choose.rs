@@ -12,7 +12,7 @@ use super::script::{Declared, Draft, Line, Names, Subject, tidied};
 use super::search::Search;
 use super::{Setback, loosen};
 use crate::isl::{Failure, Solver};
-use crate::math::{LoopId, Polyhedron};
+use crate::math::{LoopId, Polyhedron, Var};
 use crate::options::Options;
 use crate::scop::Scop;
 use crate::target::Target;
@@ -116,6 +116,19 @@ impl Start {
         Self::new(source, loosen::with_partial_results(&self.scop)?, lines, solver).ok()
     }
 
+    /// Whether some loop holds a recurrence that goes up a line, and one that comes back down.
+    fn solves_lines(&self) -> bool {
+        let sweeps = self.dependences.iter().filter_map(|own| {
+            let (&counter, outer) = self.scop[own.source].loops.split_last()?;
+            let store = self.scop[own.source].body[own.accesses[0].0].access()?;
+            let is_recurrence =
+                own.source == own.sink && store.subscripts.iter().any(|it| it.mentions(Var::Iter(counter)));
+            is_recurrence.then_some((*outer.last()?, self.scop[counter].counts_down))
+        });
+        let sweeps: Vec<_> = sweeps.collect();
+        sweeps.iter().any(|&(lines, counts_down)| counts_down && sweeps.contains(&(lines, false)))
+    }
+
     fn subject<'s>(&'s self, target: &'s Target, sizes: &'s Guesses, solver: &'s Solver) -> Subject<'s> {
         let root = if *sizes == self.guesses { self.root.clone() } else { self.root.at(sizes) };
         Subject::at(root, (&self.scop, &self.dependences), &self.names, target, sizes, solver)
@@ -215,10 +228,11 @@ impl<'a> Proposer<'a> {
         self.searching(&blocked, goal, |chooser| chooser.best(goal.most_cycles))
     }
 
-    /// Whole lines side by side, where they share scratch arrays or the search has run out of budget.
+    /// Whole lines side by side, where they share scratch arrays or take several sweeps, or the search has run out of budget.
     pub fn abreast(&self, goal: Goal, is_search_cut_short: bool) -> Vec<Offer> {
         let expanded = Start::expanded(&self.source.scop, goal.solver);
-        let Some(start) = expanded.as_ref().or(is_search_cut_short.then_some(&self.source)) else { return Vec::new() };
+        let is_wanted = is_search_cut_short || self.source.solves_lines();
+        let Some(start) = expanded.as_ref().or(is_wanted.then_some(&self.source)) else { return Vec::new() };
         let most_registers = if nodes(&self.source.scop) <= MOST_DOUBLED_NODES { 2 } else { 1 };
         self.searching(start, goal, |chooser| {
             let drafts = (1..=most_registers).map_while(|registers| chooser.search.abreast(registers));

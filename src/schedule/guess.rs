@@ -65,7 +65,7 @@ impl Dimension {
 
 impl Space {
     pub fn new(scop: &Scop, has_threads: bool) -> Self {
-        let rank = scop.arrays.iter().map(Array::rank).max().unwrap_or(0);
+        let rank = scop.arrays.iter().map(Array::rank).fold(scop.trace.grid_rank, usize::max);
         let choices = scop.choosing_loops();
         let mut window_votes = vec![0; scop.params.len()];
         let mut wishes: Vec<(i64, i64, Affine, LoopId)> = Vec::new();

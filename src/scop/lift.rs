@@ -1,6 +1,7 @@
 //! The steps from loops in LLVM's IR to their model.
 
 use super::alignment::{assume_usual_lower_bounds, rebase_counters};
+use super::columns::columns;
 use super::flow::Layout;
 use super::groups::assume_whole_blocks;
 use super::memory::{Memory, assume_independence};
@@ -28,19 +29,41 @@ pub fn lift_for_step(
     solver: &Solver,
     step: Option<i64>,
 ) -> Result<Scop, Rejection> {
+    lift_in(Form::Condensed, analyses, nests, solver, step)
+}
+
+/// The model that JSCoP files speak of: with each of the source's statements, and its run-time lengths of records.
+pub fn lift_literally(analyses: &Analyses, nests: &[Loop], solver: &Solver) -> Result<Scop, Rejection> {
+    lift_in(Form::Literal, analyses, nests, solver, None)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Literal,
+    Condensed,
+}
+
+fn lift_in(
+    form: Form,
+    analyses: &Analyses,
+    nests: &[Loop],
+    solver: &Solver,
+    step: Option<i64>,
+) -> Result<Scop, Rejection> {
     if analyses.function().has_attribute("strictfp") {
         return Err(Reason::StrictFloatingPoint.into());
     }
     let layout = Layout::new(analyses, nests)?;
-    let read =
-        |layout: &Layout| model(&mut Reader::new(analyses, layout, Premises::new(solver, &analyses.handles, step)));
+    let read = |layout: &Layout| {
+        model(&mut Reader::new(analyses, layout, Premises::new(solver, &analyses.handles, step)), form)
+    };
     let scop = layout.uncollapsed().and_then(|layout| read(&layout).ok()).map_or_else(|| read(&layout), Ok);
     // Reading a value gives up quietly when the budget runs out, and whatever fails next is not the cause.
     solver.charge(1)?;
     scop
 }
 
-fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
+fn model(reader: &mut Reader, form: Form) -> Result<Scop, Rejection> {
     reader.walk()?;
     reader.find_ring()?;
 
@@ -55,7 +78,9 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
     assume_whole_blocks(&mut reader.premises, &mut memory.arrays, &mut statements);
     assume_usual_lower_bounds(&mut reader.premises, &memory.arrays, &statements)?;
     assume_points_in_grid(&mut reader.premises, &statements)?;
-    assume_tight_records(&mut reader.premises, &mut memory.arrays, &statements)?;
+    if form == Form::Condensed {
+        assume_tight_records(&mut reader.premises, &mut memory.arrays, &statements)?;
+    }
     memory.make_locals_variables(reader, &mut statements)?;
     let used: Vec<_> = statements.iter().flat_map(|it| it.body.accesses()).map(|(_, access)| access.array).collect();
     assume_independence(reader, &memory, &statements, |array| {
@@ -63,7 +88,10 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
     })?;
     let handles = &reader.analyses.handles;
     let preloaded = reader.hoisted.iter().filter(|it| it.own_store.is_none());
+    let (columns, grid_rank) = columns(reader, &memory.arrays, &statements);
     let trace = Trace {
+        columns,
+        grid_rank,
         accesses: memory.source_accesses(&reader.flow, handles),
         restored: memory.restored.clone(),
         temporaries: memory.temporaries(reader),
@@ -72,7 +100,9 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
         branches: std::mem::take(&mut reader.flow.branches),
     };
     let loops = source_loops(reader, &memory);
-    let statements = merged(statements, &loops, &memory.arrays, &live_outs);
+    if form == Form::Condensed {
+        statements = merged(statements, &loops, &memory.arrays, &live_outs);
+    }
     let bounding = bounding_vars(&statements);
     reader.learn_limits(&bounding)?;
     let premises = &mut reader.premises;

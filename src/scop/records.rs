@@ -7,6 +7,7 @@ use super::{Array, ArrayId, Hazard, Param, Rejection, Scop, Source, Statement, S
 use crate::math::{Affine, Constraint, Polyhedron, Var};
 
 const MOST_FIELDS: i64 = 32;
+const NARROWEST_PANEL: u32 = 4;
 
 /// What a nest shows of the rows of an array, which lie a run-time distance apart.
 struct Record {
@@ -48,7 +49,9 @@ fn record(array: ArrayId, params: &[Param], arrays: &[Array], statements: &[Stat
     let used = if used & 1 == 0 { used >> 1 } else { used };
     let fields = u64::BITS - used.leading_zeros();
     let (bytes, is_whole) = (i64::from(fields) * own.element_bytes, used.count_ones() == fields);
-    (used.count_ones() > 1).then(|| Record { array, stride: row.stride.clone(), bytes, is_whole })
+    // So many columns of a plain matrix are more likely a panel of it, or a block of an image.
+    let is_panel = own.rank() == 2 && fields >= NARROWEST_PANEL && fields.is_power_of_two();
+    (used.count_ones() > 1 && !is_panel).then(|| Record { array, stride: row.stride.clone(), bytes, is_whole })
 }
 
 fn records(params: &[Param], arrays: &[Array], statements: &[Statement]) -> Vec<Record> {

@@ -14,6 +14,10 @@ pub struct Trace {
     pub restored: Vec<ArrayId>,
     /// The arrays that nothing reads after the region.
     pub temporaries: Vec<ArrayId>,
+    /// The arrays of which the region walks down one column, and a loop around it goes on to the next.
+    pub columns: Vec<ArrayId>,
+    /// The dimensions of the grid that those columns are a part of.
+    pub grid_rank: usize,
     /// The loads that a parameter stands for.
     pub preloaded: Vec<(ValueRef, ParamId)>,
     pub starts: Vec<Start>,

@@ -126,9 +126,7 @@ impl Grouper<'_> {
         let is_masked = first.mask.is_some_and(|mask| self.block[mask].kind != Kind::LanesBelow);
         let longest = match is_masked {
             true => LONGEST_MASKED_RECORD,
-            false if self.target.vector_bytes == CACHE_LINE => {
-                std::env::var("LR").map_or(LONGEST_RECORD, |it| it.parse().unwrap())
-            }
+            false if self.target.vector_bytes == CACHE_LINE => LONGEST_RECORD,
             false => 0,
         };
         let is_record = !first.lanes.scalable && (LARGEST_FACTOR + 1..=longest).contains(&factor);

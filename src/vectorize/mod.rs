@@ -2,7 +2,6 @@
 //! for every operation. Width 1 is the scalar plan.
 
 mod access;
-mod ahead;
 mod branch;
 mod combiner;
 pub mod cost;
@@ -63,7 +62,10 @@ pub fn plan(program: &Program, target: &Target, asked: Vectors, solver: &Solver)
     let mut steps = planner.steps(&program.items, &scope::Scope::new(scop.context.clone()))?;
     transform::refine_steps(&mut steps, scop, target);
     protect::protect_steps(&mut steps, None);
-    prefetch::add_prefetches(&mut steps, scop, target);
+    // Whoever asks for one lane wants the loops plain, as the estimate of the original ones does.
+    if asked.lanes != Some(1) && !target.optimizes_size {
+        prefetch::add_prefetches(&mut steps, scop, target);
+    }
     let array_names = scop.arrays.iter().map(|array| array.name.clone()).collect();
     Ok(Plan { steps, array_names, notes: planner.notes, kernels: planner.kernels })
 }

@@ -1,6 +1,8 @@
 //! A plan: loops and branches around blocks of recipes. It is plain data, and the emitter adds no decisions to it.
 
-use super::{Block, Note, Slot};
+use std::collections::BTreeSet;
+
+use super::{Block, Kind, Note, Slot};
 use crate::math::{Affine, Bound, Constraint, Coord, Polyhedron, Var};
 use crate::plain::{Lanes, Location};
 use crate::scop::{Access, ArrayId, Scop};
@@ -69,8 +71,6 @@ pub struct Phase {
     pub aligns: Option<Access>,
     /// LLVM may still vectorize and unroll it.
     pub is_left_to_llvm: bool,
-    /// Each iteration starts to fetch the lines at these places, which may lie outside their arrays.
-    pub prefetches: Vec<Access>,
     /// These two run only if the loop does. The counter has its first value in `before`, and none in `after`.
     pub before: Block,
     pub after: Block,
@@ -107,7 +107,6 @@ impl Phase {
             is_masked: false,
             aligns: None,
             is_left_to_llvm: false,
-            prefetches: Vec::new(),
             before: Block::default(),
             after: Block::default(),
             body,
@@ -158,6 +157,18 @@ impl Plan {
         let wide = || self.kernels.iter().filter(|kernel| !kernel.sides.is_empty());
         let deepest = wide().map(|kernel| kernel.depth).max();
         wide().filter(|kernel| Some(kernel.depth) == deepest).map(|kernel| &kernel.sides[..]).collect()
+    }
+
+    /// The arrays that it prefetches.
+    pub fn prefetched(&self) -> BTreeSet<ArrayId> {
+        let recipes = blocks(&self.steps).into_iter().flat_map(|block| &block.recipes);
+        recipes
+            .filter_map(|recipe| if let Kind::Prefetch(line) = &recipe.kind { Some(line.array) } else { None })
+            .collect()
+    }
+
+    pub fn fetches_columns(&self, scop: &Scop) -> bool {
+        self.prefetched().iter().any(|array| scop.trace.columns.contains(array))
     }
 
     pub fn widest_vector_bits(&self) -> u32 {

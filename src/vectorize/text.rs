@@ -45,9 +45,6 @@ impl Plan {
             write!(f, " if {}", phase.condition)?;
         }
         write!(f, "{}", if phase.aligns.is_some() { ", once, to align" } else { "" })?;
-        if !phase.prefetches.is_empty() {
-            write!(f, ", prefetching {}", phase.prefetches.len())?;
-        }
         writeln!(f, "{}", if phase.is_masked { ", masked" } else { "" })?;
         for (title, block) in [("before", &phase.before), ("after", &phase.after)] {
             if !block.recipes.is_empty() {

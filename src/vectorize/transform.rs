@@ -4,7 +4,7 @@ use super::draft::Draft;
 use super::role::Role;
 use super::warrant::Certain;
 use super::{
-    Block, Kind, Pattern, Phase, Recipe, Slot, Step, ValueId, ahead, branch, cost, exceptions, group, narrow, place,
+    Block, Kind, Pattern, Phase, Recipe, Slot, Step, ValueId, branch, cost, exceptions, group, narrow, place, prefetch,
     sums,
 };
 use crate::machine::CACHE_LINE;
@@ -20,7 +20,7 @@ pub fn refine(block: &Block, scop: &Scop, target: &Target) -> Option<Block> {
     let as_it_is = refine_in_order(block, scop, target)?;
     let by_rows = sums::along_rows(block, scop, target).and_then(|block| refine_in_order(&block, scop, target));
     let cheaper = by_rows.filter(|it| cost::cycles(it, target) < cost::cycles(&as_it_is, target)).unwrap_or(as_it_is);
-    Some(ahead::prefetch_rows(block, cheaper, scop))
+    Some(prefetch::prefetch_rows(block, cheaper, scop))
 }
 
 fn refine_in_order(block: &Block, scop: &Scop, target: &Target) -> Option<Block> {

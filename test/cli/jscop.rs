@@ -349,3 +349,23 @@ fn a_file_has_to_match_a_region() {
         format!("for file in edits/*; do mv \"$file\" \"$file.mine\"; done; {plugin} -polynest-import-jscop=edits");
     assert_has(&folder.run(&format!("{renamed} -polynest-jscop-postfix=mine")).err, "schedule imported");
 }
+
+#[test]
+fn a_large_body_has_each_of_its_statements_unless_the_schedule_is_the_chosen_one() {
+    let folder = Folder::new();
+    let fields: String = (0..12).map(|at| format!("r[{at}][y][x] = u[y][x] * {at}.5;\n")).collect();
+    let loops = "for (long x = 0; x < n; x++) for (long y = 0; y < n; y++)";
+    folder.write(
+        "large.c",
+        format!("void f(long n, float (*r)[n][n], float (*restrict u)[n]) {{ {loops} {{ {fields} }} }}"),
+    );
+    for (schedule, statements) in [("original", 12), ("chosen", 1)] {
+        let compile = "cc -O3 -Rpass=polynest -c large.c";
+        folder.run(&format!("polynest --export-jscop {schedule} --jscop-schedule {schedule} {compile}"));
+        let mut file: Value = serde_json::from_str(&folder.run(&format!("cat {schedule}/*")).out).unwrap();
+        assert_eq!(file["statements"].as_array().unwrap().len(), statements);
+        file["polynest_script"] = Value::Null;
+        folder.write(folder.run(&format!("ls {schedule}/*")).out.trim(), file.to_string());
+        assert_has(&folder.run(&format!("polynest --import-jscop {schedule} {compile}")).err, "schedule imported");
+    }
+}

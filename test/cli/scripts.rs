@@ -60,6 +60,7 @@ fn each_step_does_what_it_says_and_keeps_the_results() {
         ("scan", "split i >= n / 2", "i split"),
         ("smooth", &format!("{time_tiles}\npermute t\nrestore i"), "i fused"),
         ("smooth", &format!("{time_tiles}\nwavefront t_tile, i_tile"), "t in parallel"),
+        ("rows", "expand line\nparallel i", "i in parallel"),
         ("rows", "privatize line\ndistribute i {\nparallel i\n}", "i in parallel"),
     ] {
         scripted.runs(function, steps, CALLS, verdict);
@@ -101,6 +102,7 @@ fn an_illegal_step_names_its_line_and_the_dependence_that_it_breaks() {
         ("product", "contract c", "c is no matrix of the function's own"),
         ("smooth", "prune", "no sum over a sweep"),
         ("product", "roll", "not independent copies"),
+        ("product", "expand c", "no loop uses c as scratch"),
         ("product", "partials", "no reduction"),
         ("product", "regular", "no table of neighbours"),
         ("product", "block k 16", "no loop inside k updates an array from a pivot"),

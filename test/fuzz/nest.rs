@@ -84,9 +84,11 @@ pub enum Role {
     Section,
 }
 
-/// A function that the compiler inlines.
+/// A function that the nest calls.
 #[derive(Clone, Debug)]
 pub struct Helper {
+    /// In C, whether it is `noinline`.
+    pub is_kept_apart: bool,
     pub sections: Vec<usize>,
     /// The caller's counters, which it gets by value.
     pub names: Vec<(usize, Scalar)>,

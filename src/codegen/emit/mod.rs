@@ -126,12 +126,6 @@ impl Emitter {
     fn iteration(&mut self, sweep: &Sweep, phase: &Phase, counter: control::Slot, frame: &mut Frame) -> Value {
         let at = counter.get(&frame.builder);
         frame.bind(sweep.counter, at);
-        for line in &phase.prefetches {
-            // For reading, into the nearest cache, as data.
-            let (builder, int) = (&frame.builder, frame.builder.context().int(32));
-            let operands = [frame.address(line), int.int(0), int.int(3), int.int(1)];
-            builder.intrinsic(Intrinsic::named("llvm.prefetch"), builder.context().void(), &operands);
-        }
         self.steps(&phase.body, frame);
         frame.locate(sweep.location);
         // Bounds are sums of a few parameters, which are far from overflowing.

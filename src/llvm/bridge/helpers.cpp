@@ -2,12 +2,15 @@
 
 #include "helpers.h"
 
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetOperations.h"
 #include "llvm/Analysis/InlineCost.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
 
@@ -17,6 +20,10 @@ namespace {
 
 // What one function may gain in instructions.
 constexpr unsigned MostInlined = 2000;
+// The bits of `HelperJudge::Gains`.
+constexpr unsigned MostLoops = 64;
+// What a helper may add to the frame of a caller that may be recursive, as for LLVM's own inliner.
+constexpr uint64_t MostLocalBytes = InlineConstants::TotalAllocaSizeRecursiveCaller;
 
 // Whether a model may have room for the call as it is: arithmetic, a block operation or a cold exit.
 bool isHarmless(const CallBase &Call) {
@@ -25,13 +32,38 @@ bool isHarmless(const CallBase &Call) {
   return isa<IntrinsicInst>(Call) || Call.doesNotAccessMemory() || Call.doesNotReturn() || IsMath;
 }
 
+// Whether it does the same in any function's frame, and a model may have room for it.
+bool isPlain(Instruction &I) {
+  auto *Call = dyn_cast<CallBase>(&I);
+  return !I.isVolatile() &&
+         (!Call || (isHarmless(*Call) && !Call->isInlineAsm() &&
+                    !is_contained({Intrinsic::returnaddress, Intrinsic::addressofreturnaddress, Intrinsic::frameaddress,
+                                   Intrinsic::sponentry},
+                                  Call->getIntrinsicID())));
+}
+
+uint64_t localBytes(Function &F) {
+  uint64_t Bytes = 0;
+  for (Instruction &I : F.getEntryBlock())
+    if (auto *Local = dyn_cast<AllocaInst>(&I))
+      Bytes += Local->getAllocationSize(F.getDataLayout()).value_or(TypeSize::getZero()).getKnownMinValue();
+  return Bytes;
+}
+
 bool isHelper(CallBase &Call, FunctionAnalysisManager &AM) {
   Function *Caller = Call.getCaller(), *Callee = Call.getCalledFunction();
   if (!isa<CallInst>(Call) || !Callee || Callee->isDeclaration() || Callee->isInterposable() || Callee->hasOptNone() ||
-      Callee->getInstructionCount() > MostInlined)
+      Callee->hasSection() || Callee->getInstructionCount() > MostInlined)
     return false;
-  auto IsPlain = [](Instruction &I) { return !isa<CallBase>(I) || isHarmless(cast<CallBase>(I)); };
-  return all_of(instructions(*Callee), IsPlain) && isInlineViable(*Callee).isSuccess() &&
+  // A library may keep a function out of line so that a program can put its own in that place.
+  if ((Call.isNoInline() && !Callee->isDSOLocal() && Caller->getParent()->getPIELevel() == PIELevel::Default &&
+       Caller->getParent()->getPICLevel() != PICLevel::NotPIC) ||
+      Callee->hasFnAttribute("patchable-function-entry"))
+    return false;
+  // With other instructions, `fmuladd` may round otherwise.
+  auto IsAlike = [&](StringRef Name) { return Caller->getFnAttribute(Name) == Callee->getFnAttribute(Name); };
+  return IsAlike("target-cpu") && IsAlike("target-features") && all_of(instructions(*Callee), isPlain) &&
+         (Caller->doesNotRecurse() || localBytes(*Callee) <= MostLocalBytes) && isInlineViable(*Callee).isSuccess() &&
          AttributeFuncs::areInlineCompatible(*Caller, *Callee) &&
          Caller->nullPointerIsDefined() == Callee->nullPointerIsDefined() &&
          AM.getResult<TargetIRAnalysis>(*Caller).areInlineCompatible(Caller, Callee);
@@ -65,7 +97,7 @@ void find(Loop &L, FunctionAnalysisManager &AM, polynest::HelperJudge Judge, Fou
         Calls.push_back(Call);
   if (Calls.empty())
     return;
-  auto IsFit = [&](CallBase *Call) { return isHelper(*Call, AM) && Judge.IsFree(*Call->getCalledFunction()); };
+  auto IsFit = [&](CallBase *Call) { return isHelper(*Call, AM) && Judge.MayInline(*Call->getCaller(), *Call->getCalledFunction()); };
   auto HasLoop = [&](CallBase *Call) { return !AM.getResult<LoopAnalysis>(*Call->getCalledFunction()).empty(); };
   if (!all_of(Calls, IsFit) || (L.isInnermost() && none_of(Calls, HasLoop)) ||
       !movesAlong(L, AM.getResult<ScalarEvolutionAnalysis>(*L.getHeader()->getParent()))) {
@@ -79,13 +111,74 @@ void find(Loop &L, FunctionAnalysisManager &AM, polynest::HelperJudge Judge, Fou
   All.Calls.append(Calls);
 }
 
-void inlineAll(Function &F, ArrayRef<CallBase *> Calls, FunctionAnalysisManager &AM, FunctionPassManager &Simplify) {
+// Whether LLVM, given constants, may put another value in its place than the program computes.
+bool mayFoldOtherwise(const CallBase &Call) {
+  const Function *Callee = Call.getCalledFunction();
+  if (!Callee || !Callee->isDeclaration() || !Call.getType()->isFPOrFPVectorTy())
+    return false;
+  return !Callee->isIntrinsic() ||
+         is_contained({Intrinsic::fmuladd, Intrinsic::pow, Intrinsic::powi, Intrinsic::exp, Intrinsic::exp2, Intrinsic::exp10,
+                       Intrinsic::log, Intrinsic::log2, Intrinsic::log10, Intrinsic::sin, Intrinsic::cos, Intrinsic::tan,
+                       Intrinsic::asin, Intrinsic::acos, Intrinsic::atan, Intrinsic::atan2, Intrinsic::sinh, Intrinsic::cosh,
+                       Intrinsic::tanh},
+                      Callee->getIntrinsicID());
+}
+
+// From the functions that such calls go to.
+using StandIns = MapVector<Function *, Function *>;
+
+// Has those calls go to functions that LLVM knows nothing about.
+StandIns hideFoldable(Function &F) {
+  StandIns All;
+  for (Instruction &I : instructions(F))
+    if (auto *Call = dyn_cast<CallBase>(&I); Call && mayFoldOtherwise(*Call)) {
+      Function *Real = Call->getCalledFunction(), *&StandIn = All[Real];
+      if (!StandIn) {
+        StandIn = Function::Create(Real->getFunctionType(), GlobalValue::ExternalLinkage, "polynest.hidden", F.getParent());
+        StandIn->setAttributes(Real->getAttributes());
+        StandIn->setCallingConv(Real->getCallingConv());
+      }
+      Call->setCalledFunction(StandIn);
+    }
+  return All;
+}
+
+// Each constant operand of a hidden call, with its function. For `fmuladd`, only a constant product counts.
+DenseSet<std::pair<Function *, Value *>> constantOperands(const StandIns &All) {
+  DenseSet<std::pair<Function *, Value *>> Found;
+  auto IsConstant = [](Value *Operand) { return isa<Constant>(Operand); };
+  for (auto [Real, StandIn] : All)
+    for (User *Each : StandIn->users()) {
+      auto Operands = cast<CallBase>(Each)->args();
+      if (Real->getIntrinsicID() != Intrinsic::fmuladd || all_of(drop_end(Operands), IsConstant))
+        for (Value *Operand : make_filter_range(Operands, IsConstant))
+          Found.insert({Real, Operand});
+    }
+  return Found;
+}
+
+// Returns whether every value stays what it was. Inlining brings constants to operations that had none, so those
+// operations call stand-ins while the function is simplified, which shows the constants that reach them.
+bool inlineAll(Function &F, ArrayRef<CallBase *> Calls, FunctionAnalysisManager &AM, FunctionPassManager &Simplify) {
   for (CallBase *Call : Calls) {
+    // The inliner itself folds what follows from a constant argument.
+    for (Use &Argument : Call->args())
+      if (isa<Constant>(Argument))
+        Argument.set(new FreezeInst(Argument, "", Call->getIterator()));
     InlineFunctionInfo Info;
     (void)InlineFunction(*Call, Info, /*MergeAttributes=*/true);
   }
+  StandIns Hidden = hideFoldable(F);
+  auto Before = constantOperands(Hidden);
   AM.invalidate(F, PreservedAnalyses::none());
   Simplify.run(F, AM);
+  bool IsFaithful = set_is_subset(constantOperands(Hidden), Before);
+  for (auto [Real, StandIn] : Hidden) {
+    StandIn->replaceAllUsesWith(Real);
+    StandIn->eraseFromParent();
+  }
+  AM.invalidate(F, PreservedAnalyses::none());
+  return IsFaithful;
 }
 
 } // namespace
@@ -103,22 +196,27 @@ bool polynest::inlineHelpers(Function &F, FunctionAnalysisManager &AM, FunctionP
   unsigned Size = 0;
   for (CallBase *Call : All.Calls)
     Size += Call->getCalledFunction()->getInstructionCount();
-  if (All.Calls.empty() || Size > MostInlined || !Judge.IsFree(F))
+  if (All.Calls.empty() || Size > MostInlined || All.Headers.size() > MostLoops)
     return false;
 
   ValueToValueMapTy Copied;
   Function *Trial = CloneFunction(&F, Copied);
-  for (BasicBlock *Header : All.Headers)
+  for (auto [At, Header] : enumerate(All.Headers))
     addStringMetadataToLoop(AM.getResult<LoopAnalysis>(*Trial).getLoopFor(cast<BasicBlock>(Copied[Header])),
-                            "polynest.helped", 1);
+                            "polynest.helped", At + 1);
   SmallVector<CallBase *> Calls;
   for (CallBase *Call : All.Calls)
     Calls.push_back(cast<CallBase>(Copied[Call]));
-  inlineAll(*Trial, Calls, AM, Simplify);
-  bool Gains = Judge.Gains(*Trial);
+  uint64_t Gaining = inlineAll(*Trial, Calls, AM, Simplify) ? Judge.Gains(*Trial) : 0;
   AM.clear(*Trial, Trial->getName());
   Trial->eraseFromParent();
-  if (Gains)
+
+  LoopInfo &Loops = AM.getResult<LoopAnalysis>(F);
+  erase_if(All.Calls, [&](CallBase *Call) {
+    return none_of(enumerate(All.Headers),
+                   [&](auto Each) { return (Gaining >> Each.index() & 1) && Loops.getLoopFor(Each.value())->contains(Call); });
+  });
+  if (!All.Calls.empty())
     inlineAll(F, All.Calls, AM, Simplify);
-  return Gains;
+  return !All.Calls.empty();
 }

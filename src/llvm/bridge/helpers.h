@@ -8,10 +8,11 @@
 namespace polynest {
 
 struct HelperJudge {
-  // Whether the user lets us touch a function.
-  llvm::function_ref<bool(llvm::Function &)> IsFree;
-  // Whether a trial copy gains along one of the loops that had calls, which carry the hint `polynest.helped`.
-  llvm::function_ref<bool(llvm::Function &)> Gains;
+  // Whether the user's options and files allow it.
+  llvm::function_ref<bool(llvm::Function &Caller, llvm::Function &Helper)> MayInline;
+  // The loops of a trial copy that had calls are numbered from 1 by the hint `polynest.helped`. This has a bit for each
+  // that gains.
+  llvm::function_ref<uint64_t(llvm::Function &)> Gains;
 };
 
 // Returns whether the function changed. `Simplify` runs on whatever has had calls inlined.

@@ -29,8 +29,8 @@ struct Hooks {
   bool (*Run)(const void *State, Function *, FunctionAnalysisManager *, const polynest::HostPipeline *);
   const char *CleanUp;
   bool (*Finish)(const void *State);
-  bool (*IsFree)(const void *State, Function *);
-  bool (*Gains)(const void *State, Function *, FunctionAnalysisManager *, const polynest::HostPipeline *);
+  bool (*MayInline)(const void *State, Function *Caller, Function *Helper);
+  uint64_t (*Gains)(const void *State, Function *, FunctionAnalysisManager *, const polynest::HostPipeline *);
 };
 
 // All pipelines of one process have the same.
@@ -88,11 +88,11 @@ struct PolynestInline : PassInfoMixin<PolynestInline> {
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &Modules) {
     auto &AM = Modules.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
-    auto IsFree = [&](Function &F) { return Rust.IsFree(Rust.State, &F); };
+    auto MayInline = [&](Function &Caller, Function &Helper) { return Rust.MayInline(Rust.State, &Caller, &Helper); };
     auto Gains = [&](Function &F) { return Rust.Gains(Rust.State, &F, &AM, &Host); };
     bool Changed = false;
     for (Function &F : M)
-      Changed |= polynest::inlineHelpers(F, AM, Simplify, {IsFree, Gains});
+      Changed |= polynest::inlineHelpers(F, AM, Simplify, {MayInline, Gains});
     // The analyses of each function are up to date, and the other functions' later passes must find what they would have.
     PreservedAnalyses Kept;
     Kept.preserveSet<AllAnalysesOn<Function>>();

@@ -73,7 +73,8 @@ impl Search<'_> {
                 let is_pointless = match (vector, jam) {
                     (Some(vector), Some(jam)) if !has_inner_loops => {
                         !is_walked(vector) && !is_walked(jam)
-                            || self.is_contiguous(scope, vector) && !self.rows_share_loads(scope, jam)
+                            || (self.is_contiguous(scope, vector) || !is_walked(jam))
+                                && !self.rows_share_loads(scope, jam)
                     }
                     // Scalars that cross memory gain from using several elements of each line that they fetch.
                     (None, Some(jam)) if !has_inner_loops && is_walked(jam) && !self.is_contiguous(scope, jam) => {

@@ -355,7 +355,7 @@ impl Generator<'_> {
         (self.visible, self.is_in_helper, self.depth) = (sections.clone(), true, self.counters.len() + rank);
         let body = self.loops();
         ((self.visible, self.derived, self.recent), self.is_in_helper, self.depth) = (outside, false, depth);
-        self.kernel.helpers.push(Helper { sections, names: self.counters.clone(), body });
+        self.kernel.helpers.push(Helper { is_kept_apart: false, sections, names: self.counters.clone(), body });
 
         let mut call = |generator: &mut Self| {
             generator.random.shuffle(&mut parents);

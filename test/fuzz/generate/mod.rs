@@ -6,6 +6,7 @@ mod accumulators;
 mod arrays;
 mod divisors;
 mod idioms;
+mod lines;
 mod loops;
 mod stencils;
 mod values;
@@ -30,6 +31,8 @@ pub enum Feature {
     Locals,
     Unrolled,
     Searches,
+    /// Line solves with scratch, and large bodies over records.
+    Lines,
     Restores,
     Carries,
     Pivots,
@@ -46,7 +49,7 @@ pub enum Feature {
 }
 
 impl Feature {
-    pub const ALL: [Self; 23] = [
+    pub const ALL: [Self; 24] = [
         Self::Helpers,
         Self::MixedTypes,
         Self::Exits,
@@ -58,6 +61,7 @@ impl Feature {
         Self::Locals,
         Self::Unrolled,
         Self::Searches,
+        Self::Lines,
         Self::Restores,
         Self::Carries,
         Self::Pivots,
@@ -78,7 +82,7 @@ impl Feature {
                 language.is_c_family()
             }
             Self::Stencils | Self::Locals | Self::Unrolled => language.is_c_family(),
-            Self::Pragmas => language != Language::Rust,
+            Self::Pragmas | Self::Lines => language != Language::Rust,
             _ => true,
         }
     }
@@ -170,6 +174,8 @@ fn attempt(random: &mut Random, dialect: &Dialect, features: &[Feature]) -> (Ker
         generator.stencil()
     } else if matches!(features.first(), Some(Feature::Locals | Feature::Unrolled)) {
         generator.row_of_sums()
+    } else if features.first() == Some(&Feature::Lines) {
+        generator.lines()
     } else {
         generator.declare();
         generator.function_body()

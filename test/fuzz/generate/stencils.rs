@@ -12,7 +12,7 @@ const TEMPORARY: usize = 2;
 /// The shortest constant period at which the model cuts off a border.
 const PERIOD: i64 = 32;
 
-fn size(at: usize, shift: i64) -> Index {
+pub(super) fn size(at: usize, shift: i64) -> Index {
     Index::of(Atom::Size(at), shift)
 }
 

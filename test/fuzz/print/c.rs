@@ -54,7 +54,8 @@ impl Syntax for C {
             parameters.extend(helper.names.iter().map(|&(name, ty)| format!("{} i{name}", self.type_name(ty))));
             parameters.extend(printer.sections(helper).into_iter().map(|each| declaration(printer, each)));
             let (parameters, body) = (parameters.join(", "), printer.helper_body(helper, 1));
-            text += &format!("static inline void helper{number}_{at}({parameters}) {{\n{locals}{body}}}\n");
+            let manner = if helper.is_kept_apart { "__attribute__((noinline))" } else { "inline" };
+            text += &format!("static {manner} void helper{number}_{at}({parameters}) {{\n{locals}{body}}}\n");
         }
         for (at, array) in kernel.arrays.iter().enumerate() {
             if is_struct(array) && array.twin.is_none() {

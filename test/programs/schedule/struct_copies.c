@@ -1,5 +1,5 @@
-// LLVM copies a struct with a few moves, which a loop over each of its words would not beat.
-// TARGETS: native x86-64-v3
+// A struct's copy is a few moves and no loop over its words, so vectors take several structs at once.
+// TARGETS: x86-64-v3
 // OPTIONS:
 #include "guard/runs.h"
 
@@ -8,13 +8,14 @@ struct entry {
 };
 
 KERNEL void close_gap(struct entry *entries, int gap, int count) {
-  // MISSED: no other order
+  // REMARK: vectorized
   for (int i = gap; i < count - 1; i++) entries[i] = entries[i + 1];
 }
 
 MAIN {
-  struct entry entries[50];
+  struct entry entries[500];
   fill(entries, sizeof entries);
-  close_gap(entries, 3, 50);
+  RUNS(0, close_gap(entries, 3, 6));
+  RUNS(1, close_gap(entries, 3, 500));
   show("entries", entries, sizeof entries);
 }

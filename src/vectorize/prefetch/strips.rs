@@ -3,12 +3,12 @@
 //! Such a strip goes through a few pages column by column, which no hardware prefetcher follows. The next strip's rows come
 //! right after its own, so they are fetched in the order in which they lie, at the pace at which this one reads.
 
-use super::draft::Draft;
-use super::{Block, Kind, Memory, Pattern, Recipe};
+use super::fetch;
 use crate::machine::CACHE_LINE;
 use crate::math::Affine;
-use crate::plain::{Lanes, Scalar};
 use crate::scop::{Binary, Comparison, Scop, Storage};
+use crate::vectorize::draft::Draft;
+use crate::vectorize::{Block, Kind, Memory, Pattern, Recipe};
 
 /// From here on a row is a stream of its own to the hardware.
 const PAGE_BYTES: i64 = 4096;
@@ -47,11 +47,7 @@ pub fn prefetch_rows(source: &Block, refined: Block, scop: &Scop) -> Block {
         let [page, nowhere] = [PAGE_BYTES, 0].map(|number| draft.number(number));
         let is_short = draft.compare(Comparison::Ult, stride, page);
         let ahead = draft.select(is_short, ahead, nowhere);
-        for line in 0..bytes * i64::from(first.lanes.count) / CACHE_LINE {
-            let mut access = memory.access.clone();
-            access.field += line * CACHE_LINE;
-            draft.make(Kind::Prefetch(access), &[ahead], Scalar::INDEX, Lanes::ONE);
-        }
+        fetch(draft, &memory.access, ahead, bytes * i64::from(first.lanes.count) / CACHE_LINE);
     }
     draft.map_or(refined, Draft::finish)
 }

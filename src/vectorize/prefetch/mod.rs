@@ -3,14 +3,19 @@
 //! Few iterations of a long body fit the core's window, so it meets their misses one after the other. A walk down a
 //! column misses in every row, once for all the columns that share a line. A prefetch cannot fault or change a result.
 
+mod strips;
+
 use std::collections::BTreeMap;
 
+use super::draft::Draft;
 use super::role::Role;
-use super::{Block, Pattern, Recipe, Step, blocks, cost};
+use super::{Block, Kind, Pattern, Recipe, Step, ValueId, blocks, cost};
 use crate::machine::CACHE_LINE;
 use crate::math::{Affine, Var};
+use crate::plain::{Lanes, Scalar};
 use crate::scop::{Access, Array, ArrayId, Scop, Storage};
 use crate::target::Target;
+pub use strips::prefetch_rows;
 
 /// A dimension with a longer stride, or with one that is not known, has rows and no records.
 const LONGEST_RECORD_BYTES: i64 = 256;
@@ -25,6 +30,8 @@ const INSTRUCTIONS_PER_COLUMN_LINE: f64 = 2.5;
 const LEAD_INSTRUCTIONS: f64 = 1200.0;
 const NEAREST_LEAD: i64 = 2;
 const FURTHEST_LEAD: i64 = 12;
+/// How far ahead a row is fetched where the loop from column to column lies outside the nest.
+const NEXT_COLUMNS_BYTES: i64 = 2 * CACHE_LINE;
 
 /// A loop around a block, and how far one iteration moves its counter.
 type Around = (Var, i64);
@@ -41,8 +48,22 @@ struct Prefetcher<'a> {
 }
 
 pub fn add_prefetches(steps: &mut [Step], scop: &Scop, target: &Target) {
-    if !target.optimizes_size && std::env::var("NOPF").is_err() {
-        Prefetcher { scop, target }.steps(steps, &mut Vec::new(), &mut Vec::new());
+    Prefetcher { scop, target }.steps(steps, &mut Vec::new(), &mut Vec::new());
+}
+
+/// Fetches so many consecutive lines, from some bytes `ahead` of an access on. They may lie outside its array.
+fn fetch(draft: &mut Draft, access: &Access, ahead: ValueId, lines: i64) {
+    for line in 0..lines {
+        let access = Access { field: access.field + line * CACHE_LINE, ..access.clone() };
+        draft.make(Kind::Prefetch(access), &[ahead], Scalar::INDEX, Lanes::ONE);
+    }
+}
+
+fn start_with(body: &mut Vec<Step>, fetches: Block) {
+    match body.first_mut() {
+        _ if fetches.recipes.is_empty() => {}
+        Some(Step::Block(first)) => *first = Block::joined(&[&fetches, first]),
+        _ => body.insert(0, Step::Block(fetches)),
     }
 }
 
@@ -74,12 +95,15 @@ impl Prefetcher<'_> {
                 }
                 Step::Sweep(sweep) => {
                     let earlier = served.clone();
-                    let is_outermost = arounds.is_empty();
-                    for phase in sweep.phases.iter_mut().filter(|phase| !phase.is_left_to_llvm || is_outermost) {
+                    let has_columns = !self.scop.trace.columns.is_empty();
+                    for phase in sweep.phases.iter_mut().filter(|phase| !phase.is_left_to_llvm || has_columns) {
                         let Some(step) = phase.step.as_constant().filter(|_| phase.aligns.is_none()) else { continue };
                         arounds.push((sweep.counter, step));
                         match phase.body.iter().all(is_straight) {
-                            true => phase.prefetches = self.lines(&blocks(&phase.body), arounds, &earlier, served),
+                            true => {
+                                let fetches = self.lines(&blocks(&phase.body), arounds, &earlier, served);
+                                start_with(&mut phase.body, fetches);
+                            }
                             false => self.steps(&mut phase.body, arounds, &mut Vec::new()),
                         }
                         arounds.pop();
@@ -90,21 +114,14 @@ impl Prefetcher<'_> {
     }
 
     /// What each iteration of an innermost loop fetches.
-    fn lines(
-        &self,
-        body: &[&Block],
-        arounds: &[Around],
-        earlier: &[ArrayId],
-        served: &mut Vec<ArrayId>,
-    ) -> Vec<Access> {
+    fn lines(&self, body: &[&Block], arounds: &[Around], earlier: &[ArrayId], served: &mut Vec<ArrayId>) -> Block {
         let works = body.iter().flat_map(|block| block.ids().map(|id| cost::recipe_work(block, id, self.target)));
         let instructions: f64 = works.map(|work| work.instructions).sum();
         let mut recipes = body.iter().flat_map(|block| &block.recipes);
         let has_records = recipes.any(|recipe| matches!(recipe.role, Some(Role::InterleaveGroup | Role::Transpose)));
-        let long = std::env::var("LB").map_or(LONG_BODY, |it| it.parse().unwrap());
-        let is_long = instructions >= if has_records { LONG_BODY_OF_RECORDS } else { long };
+        let is_long = instructions >= if has_records { LONG_BODY_OF_RECORDS } else { LONG_BODY };
         let lead = ((LEAD_INSTRUCTIONS / instructions) as i64).clamp(NEAREST_LEAD, FURTHEST_LEAD);
-        let (mut lines, mut price, mut columns, innermost) = (Vec::new(), 0.0, Vec::new(), arounds.len() - 1);
+        let (mut draft, mut price, mut columns, innermost) = (Draft::default(), 0.0, Vec::new(), arounds.len() - 1);
         for Walk { rows } in self.walks(body, arounds[innermost].0) {
             let Some(first) = rows.values().next() else { continue };
             let array = &self.scop[first.array];
@@ -122,25 +139,23 @@ impl Prefetcher<'_> {
                 (_, true) if earlier.contains(&first.array) => continue,
                 (Some(bytes), false) if is_long => (bytes * lead, bytes),
                 (Some(bytes), true) if is_long && has_records && bytes.abs() >= CACHE_LINE => (bytes, bytes),
-                // The loop that goes from column to column lies outside the nest.
-                (None, true) if arounds.len() == 1 => (2 * CACHE_LINE, 1),
+                (None, true) if self.scop.trace.columns.contains(&first.array) => (NEXT_COLUMNS_BYTES, 1),
                 _ => continue,
             };
             let count = count.unsigned_abs().div_ceil(CACHE_LINE as u64).min(instructions as u64) as i64;
             for row in rows.values().rev().take(fresh) {
-                lines.extend(
-                    (0..count).map(|line| Access { field: row.field + distance + line * CACHE_LINE, ..row.clone() }),
-                );
+                let ahead = draft.number(distance);
+                fetch(&mut draft, row, ahead, count);
                 price +=
                     count as f64 * if is_column { INSTRUCTIONS_PER_COLUMN_LINE } else { INSTRUCTIONS_PER_STREAM_LINE };
             }
             columns.extend(is_column.then_some(first.array));
         }
         if price > instructions {
-            return Vec::new();
+            return Block::default();
         }
         served.extend(columns);
-        lines
+        draft.finish()
     }
 
     /// The accesses to the program's flat arrays that a loop moves and that no condition on data skips.
@@ -148,6 +163,8 @@ impl Prefetcher<'_> {
         let mut walks: BTreeMap<_, Walk> = BTreeMap::new();
         for block in body {
             let is_data = block.depends_on_data();
+            let is_fetched =
+                |array| block.recipes.iter().any(|it| matches!(&it.kind, Kind::Prefetch(line) if line.array == array));
             let is_sure = |recipe: &&Recipe| {
                 recipe.offset().is_none() && recipe.mask.into_iter().chain(recipe.when).all(|own| !is_data[own.0])
             };
@@ -155,7 +172,8 @@ impl Prefetcher<'_> {
                 let (array, subscripts) = (&self.scop[memory.access.array], &memory.access.subscripts);
                 let is_flat = matches!(array.storage, Storage::Memory(_)) && array.tables() == 0;
                 let is_linear = subscripts.iter().all(|subscript| subscript.slope(counter).is_some());
-                if !is_flat || !is_linear || !subscripts.iter().any(|subscript| subscript.mentions(counter)) {
+                let moves = subscripts.iter().any(|subscript| subscript.mentions(counter));
+                if !is_flat || !is_linear || !moves || is_fetched(memory.access.array) {
                     continue;
                 }
                 // An outer subscript that no loop moves picks a part of the array, such as one field of many.
