@@ -241,6 +241,9 @@ impl Operation {
             Function::OrderedAdd => ordered_add(operands[0]?, operands[1]?),
             Function::OrderedSub => ordered_add(operands[0]?, operands[1]?.wrapping_neg()),
             Function::OrderedMul => mix(operands[0]?, operands[1]?),
+            Function::MultiplyAdd { is_ordered: true } if operands[1] == Ok(1) => {
+                ordered_add(operands[0]?, operands[2]?)
+            }
             Function::MultiplyAdd { is_ordered: true } => ordered_add(mix(operands[0]?, operands[1]?), operands[2]?),
             Function::MultiplyAdd { .. } => operands[0]?.wrapping_mul(operands[1]?).wrapping_add(operands[2]?),
             Function::Negate => operands[0]?.wrapping_neg(),

@@ -6,6 +6,7 @@ mod lanes;
 mod order;
 mod part;
 mod selection;
+mod strict;
 mod width;
 mod winner;
 

@@ -4,8 +4,7 @@ use super::carried::Carry;
 use super::lanes::{Part, Width};
 use super::order::Order;
 use crate::plain::{Intrinsic, Lanes, Scalar};
-use crate::scop::{Binary, Cast, NodeId, Op};
-use crate::vectorize::draft::Draft;
+use crate::scop::{Binary, Cast, NodeId};
 use crate::vectorize::role::Role;
 use crate::vectorize::widen::Span;
 use crate::vectorize::{Kind, Recipe, Slot, ValueId, lane_count};
@@ -30,7 +29,7 @@ impl Part<'_, '_> {
         Some(self.values)
     }
 
-    fn value(&self, id: NodeId) -> ValueId {
+    pub(super) fn value(&self, id: NodeId) -> ValueId {
         self.values[id.0].expect("a node comes after its inputs")
     }
 
@@ -149,7 +148,7 @@ impl Part<'_, '_> {
 
     /// Runs a cycle of nodes in the scalar loop's order, so that nothing is reassociated and fused operations stay fused.
     fn chain(&mut self, group: &[NodeId]) -> Option<()> {
-        if self.ordered_sum(group).is_some() {
+        if self.strict_sum(group).is_some() {
             return Some(());
         }
         self.span.mask.is_none().then_some(())?;
@@ -179,24 +178,6 @@ impl Part<'_, '_> {
             self.values[id.0] = Some(self.widener.draft.pack(&lanes, self.span.lanes));
         }
         self.widener.draft.role = outer;
-        Some(())
-    }
-
-    /// A plain sum whose partial results nothing sees has an instruction on some targets, scalable ones among them.
-    fn ordered_sum(&mut self, group: &[NodeId]) -> Option<()> {
-        let (flat, &[old, new]) = (&self.kernel.flat, group) else { return None };
-        let (at, node) = (flat.cell_of(old)?, &flat.body[new]);
-        let is_private =
-            flat.users(old).count() == 1 && flat.users(new).count() == 0 && flat.keepers(old) + flat.keepers(new) == 1;
-        (is_private && node.op == Op::Binary(Binary::FAdd)).then_some(())?;
-        let terms = self.value(*node.operands.iter().find(|&&operand| operand != old)?);
-        let (sum, span) = (self.widener.read(self.kernel.flat.slot(at), node.ty, Lanes::ONE), &self.span);
-        let sum = self.widener.draft.as_part_of(Role::OrderedReduction, |draft: &mut Draft| {
-            let (terms, nothing) = (draft.spread(terms, span.lanes), draft.constant(node.ty.real(-0.0)));
-            let terms = span.mask.map_or(terms, |mask| draft.select(mask, terms, nothing));
-            draft.make(Kind::Reduce(Intrinsic::ReduceFAdd), &[sum, terms], node.ty, Lanes::ONE)
-        });
-        self.widener.write(self.kernel.flat.slot(at), sum);
         Some(())
     }
 }
