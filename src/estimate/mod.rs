@@ -50,8 +50,9 @@ impl Estimate {
         Self::new(Sketcher::new(&schedule.program.scop, target, Vec::new()), plan, false)
     }
 
-    /// `plan` has the source's order and no vectors. `forecast` says what LLVM makes of each loop of the source.
-    pub fn of_original(schedule: &Schedule, plan: &Plan, forecast: &[Option<Compiled>], target: &Target) -> Self {
+    /// `plan` has the source's order and no vectors. `forecast` says what LLVM makes of each loop of the source, and
+    /// `divisions` how many each does that the model has not.
+    pub fn of_original(schedule: &Schedule, plan: &Plan, forecast: &[Option<Compiled>], divisions: &[usize], target: &Target) -> Self {
         let scop = &schedule.program.scop;
         let loops = schedule.program.items.iter().flat_map(Item::loops);
         let innermost = loops.filter(|own| own.body.iter().flat_map(Item::loops).next().is_none());
@@ -70,7 +71,10 @@ impl Estimate {
             };
             Some((Var::Coord(own.coord), original))
         });
-        Self::new(Sketcher::new(scop, target, originals.collect()), plan, true)
+        let mut sketcher = Sketcher::new(scop, target, originals.collect());
+        let loops = schedule.program.items.iter().flat_map(Item::loops);
+        sketcher.spared = loops.filter_map(|own| Some((Var::Coord(own.coord), divisions[own.counter?.0]))).collect();
+        Self::new(sketcher, plan, true)
     }
 
     fn new<'p>(mut sketcher: Sketcher<'p>, plan: &'p Plan, is_original: bool) -> Self {

@@ -186,10 +186,13 @@ impl<'p> Sketcher<'p> {
     fn divisions(&self, body: &Body, census: Census, iterations: u32) -> Work {
         use Binary::{SDiv, SRem, UDiv, URem};
         let ours = body.count(|recipe| matches!(recipe.kind, Kind::Compute(Op::Binary(SDiv | UDiv | SRem | URem))));
-        let (op, ty) = (Op::Binary(URem), Scalar::Int(64));
+        self.division() * (f64::from(census.divisions) - ours * f64::from(iterations)).max(0.0)
+    }
+
+    pub fn division(&self) -> Work {
+        let (op, ty) = (Op::Binary(Binary::URem), Scalar::Int(64));
         let division = Operation { op, ty, operands: vec![ty; 2], lanes: Lanes::ONE, constant: None };
         self.target.prices.operation(division).work
-            * (f64::from(census.divisions) - ours * f64::from(iterations)).max(0.0)
     }
 
     fn moves(&self, census: Census, ty: Scalar, register: Lanes, is_masked: bool) -> Work {

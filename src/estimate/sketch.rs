@@ -67,6 +67,8 @@ pub struct Sketcher<'p> {
     pub target: &'p Target,
     /// The innermost loops that LLVM compiles, by their counters.
     originals: Vec<(Var, Original)>,
+    /// The divisions that the source's outer loops have besides those of the plan.
+    pub spared: Vec<(Var, usize)>,
     arounds: Vec<Around<'p>>,
     pub straights: usize,
     /// The rows that all its loops move along, for each of which LLVM prepares an address before the first loop.
@@ -92,7 +94,7 @@ impl Piece {
 
 impl<'p> Sketcher<'p> {
     pub fn new(scop: &'p Scop, target: &'p Target, originals: Vec<(Var, Original)>) -> Self {
-        Self { scop, target, originals, arounds: Vec::new(), straights: 0, rows: 0, has_data_branches: false }
+        Self { scop, target, originals, spared: Vec::new(), arounds: Vec::new(), straights: 0, rows: 0, has_data_branches: false }
     }
 
     /// `entry` gets what LLVM moves in front of the innermost loop around the steps.
@@ -169,6 +171,9 @@ impl<'p> Sketcher<'p> {
         });
         let is_innermost = steps.iter().all(is_straight);
         let mut turn = Time::from(self.turn(&inside, is_innermost));
+        if let Some(&(_, count)) = self.spared.iter().find(|own| own.0 == counter && own.1 > 0) {
+            turn.work += self.division() * count as f64;
+        }
         if is_innermost && inside.len() > 1 {
             // Blocks under conditions of their own wait for each other too.
             let whole = Block::joined(&inside);

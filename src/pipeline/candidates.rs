@@ -180,8 +180,9 @@ impl<'a> Field<'a> {
     pub fn baseline(&self, schedule: Schedule, solver: &Solver) -> Result<Baseline, Refusal> {
         let scalars = Vectors { lanes: Some(1), ..Vectors::default() };
         let plan = self.stages.vector_plan(&schedule, scalars, solver).map_err(Refusal::of_whole)?;
-        let forecast = self.scop.forecast(self.stages.analyses);
-        Ok(Baseline { estimate: Estimate::of_original(&schedule, &plan, &forecast, self.stages.target), schedule })
+        let Stages { analyses, target, .. } = self.stages;
+        let (forecast, divisions) = (self.scop.forecast(analyses), self.scop.spared_divisions(analyses));
+        Ok(Baseline { estimate: Estimate::of_original(&schedule, &plan, &forecast, &divisions, target), schedule })
     }
 
     /// Adds a candidate unless it is known, or too large.

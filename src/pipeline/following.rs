@@ -20,13 +20,14 @@ impl Walk<'_> {
     pub fn follow_file(&mut self, nest: Loop) -> usize {
         if let Some(at) = self.scripts.iter().position(|script| script.nests[0] == nest) {
             let Match { file, nests, scop, is_tentative } = self.scripts.remove(at);
+            let before = self.regions.count();
             let strides = self.other_strides(&nests, scop.as_ref(), Some(file));
             let outcome = match self.obey(file, scop.as_ref()) {
                 Err(cause) if is_tentative => {
                     self.regions.findings.warnings.push(format!("{cause}\n  so the script is not used"));
+                    self.regions.take_back(before);
                     let attempt = self.attempt(vec![nest]);
-                    let outcome = self.generated(attempt.outcome);
-                    self.close(Attempt { outcome, ..attempt }, &strides);
+                    self.conclude(attempt);
                     return 1;
                 }
                 outcome => outcome.unwrap_or_else(|cause| Err(self.refuse_file(cause))),

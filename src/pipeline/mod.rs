@@ -60,6 +60,19 @@ pub struct Regions {
     pub remarks: Vec<Remark>,
 }
 
+impl Regions {
+    fn count(&self) -> (usize, usize) {
+        (self.generated.len(), self.audits.len())
+    }
+
+    /// Drops the new code that has come since a `count`.
+    fn take_back(&mut self, (generated, audits): (usize, usize)) {
+        // Each gate calls the versions before it.
+        self.generated.drain(generated..).rev().for_each(drop);
+        self.audits.truncate(audits);
+    }
+}
+
 /// What the pass has to say, apart from new code.
 #[derive(Default)]
 pub struct Findings {

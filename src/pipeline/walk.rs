@@ -128,8 +128,8 @@ impl Walk<'_> {
 
     /// All versions or none. The reason for none comes with the line of its version in a user's script.
     pub fn generate(&mut self, proposal: &Proposal) -> Result<(), (usize, String)> {
+        let before = self.regions.count();
         let (stages, Regions { generated, audits, .. }) = (&self.stages, &mut self.regions);
-        let before = (generated.len(), audits.len());
         let mut add = |build: &Build| {
             generated.push(stages.generate(build, proposal.origin.is_some(), generated)?);
             if stages.options.check_model {
@@ -142,9 +142,7 @@ impl Walk<'_> {
             .iter()
             .try_for_each(|build| add(build).map_err(|refusal: Refusal| (build.at, refusal.cause.reason)));
         if outcome.is_err() {
-            // Each gate calls the versions before it.
-            generated.drain(before.0..).rev().for_each(drop);
-            audits.truncate(before.1);
+            self.regions.take_back(before);
         }
         outcome
     }

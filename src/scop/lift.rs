@@ -1,5 +1,7 @@
 //! The steps from loops in LLVM's IR to their model.
 
+use rustc_hash::FxHashSet;
+
 use super::alignment::{assume_usual_lower_bounds, rebase_counters};
 use super::columns::columns;
 use super::flow::Layout;
@@ -11,10 +13,10 @@ use super::premises::Premises;
 use super::records::assume_tight_records;
 use super::scalars::build_statements;
 use super::symbolic::Reader;
-use super::{Hints, Reason, Rejection, Scop, SourceLoop, Statement, Trace};
+use super::{Binary, Hints, Op, Reason, Rejection, Scop, SourceLoop, Statement, Trace};
 use crate::isl::Solver;
-use crate::llvm::{Analyses, Loop};
-use crate::math::{Constraint, Var};
+use crate::llvm::{Analyses, Block, Loop, Opcode, Value};
+use crate::math::{Constraint, LoopId, Var};
 use crate::plain::Compiled;
 
 /// Models one loop, or consecutive sibling loops with the code between them. The IR is left as it is.
@@ -135,6 +137,28 @@ impl Scop {
             analyses.forecast(analyses.handles.source_loop(original))
         };
         self.loops.iter().enumerate().map(of_loop).collect()
+    }
+
+    /// For each `LoopId` of a loop with loops inside, the divisions by run-time values that its own code has and the
+    /// model has not, such as those that find a group or wrap a ring.
+    pub fn spared_divisions(&self, analyses: &Analyses) -> Vec<usize> {
+        use Opcode::{LLVMSDiv, LLVMSRem, LLVMUDiv, LLVMURem};
+        let of_loop = |(at, own): (usize, &SourceLoop)| {
+            let is_last = self.loops[at + 1..].iter().all(|it| it.original != own.original);
+            let of = analyses.handles.source_loop(own.original.filter(|_| is_last)?);
+            let latch = of.latch().filter(|_| !analyses.inner_loops(Some(of)).is_empty())?;
+            let is_own = |block: &Block| analyses.loop_of(*block) == Some(of) && analyses.dominates(*block, latch);
+            let all = of.blocks().into_iter().filter(is_own).flat_map(Block::instructions);
+            // One instruction gives both the quotient and the remainder.
+            let divisions = all.filter(|it| matches!(it.opcode(), Some(LLVMSDiv | LLVMSRem | LLVMUDiv | LLVMURem)));
+            let operands: FxHashSet<_> = divisions.map(Value::operands).filter(|it| !it[1].is_constant()).collect();
+            let nodes = self.statements.iter().filter(|it| it.loops.last() == Some(&LoopId(at)));
+            let kept = nodes.flat_map(|it| &it.body.nodes).filter(|node| {
+                matches!(node.op, Op::Binary(Binary::SDiv | Binary::SRem | Binary::UDiv | Binary::URem))
+            });
+            operands.len().checked_sub(kept.count())
+        };
+        self.loops.iter().enumerate().map(|own| of_loop(own).unwrap_or(0)).collect()
     }
 }
 

@@ -9,7 +9,7 @@ use super::Model;
 use super::site::{Site, dim_bytes};
 use super::slope::{Slope, rounded};
 use crate::machine;
-use crate::scop::{ArrayId, NodeId, StmtId, Storage};
+use crate::scop::{Access, ArrayId, NodeId, StmtId, Storage};
 
 const CACHE_LINE: f64 = machine::CACHE_LINE as f64;
 /// Constant offsets further apart than this belong to separate parts of an array, not to one stencil.
@@ -271,10 +271,11 @@ fn is_streamed(model: &Model, site: &Site, node: NodeId) -> bool {
         .map(|depth| site.path[depth].step as f64)
         .product();
     // The rows of all arrays that a strip takes apart share the prefetchers.
-    let is_parted = |&(id, _): &(NodeId, _)| {
+    let is_parted = |&(id, access): &(NodeId, &Access)| {
         let jumps =
             |depth: usize| site.path[depth].is_strip() && rounded(site.stride(model, id, depth)).abs() > CACHE_LINE;
-        streams > 1.0 && !site.is_packed[id.0] && site.points().any(jumps)
+        let is_in_memory = !model.scop[access.array].dims.is_empty();
+        streams > 1.0 && is_in_memory && !site.is_packed[id.0] && site.points().any(jumps)
     };
     let parted: FxHashSet<_> = site.body.accesses().filter(is_parted).map(|(_, access)| access.array).collect();
     if streams * parted.len() as f64 > SHARED_STREAMS_FACTOR * memory.streams {

@@ -21,7 +21,9 @@ impl Memory {
     }
 
     fn replace_by_line(&mut self, reader: &mut Reader, ring: &Ring, statements: &mut Vec<Statement>) -> Option<()> {
-        let array = ArrayId(self.arrays.iter().position(|array| array.storage == Storage::Memory(ring.base))?);
+        // Another array may start at the same place, so only the store tells which is the ring.
+        let (_, written) = self.sites.iter().find(|site| site.instruction == ring.store)?.pieces.first()?;
+        let array = written.access.array;
         let is_own = |node: &&Node| node.access().is_some_and(|access| access.array == array);
         let store = statements.iter().flat_map(|it| &it.body.nodes).filter(is_own).find(|it| it.is_store())?.clone();
         let ([first], [last]) =

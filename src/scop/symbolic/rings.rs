@@ -5,7 +5,7 @@
 
 use super::{Address, Reader, View, start_and_next};
 use crate::llvm::{Block, Loop, Opcode, Value};
-use crate::math::{Affine, Constraint, ParamId, Polyhedron, Var};
+use crate::math::{Affine, Constraint, Polyhedron, Var};
 use crate::scop::algebra::{Algebraic, Base, Piecewise, Point, Polynomial, Proviso, Symbolic};
 use crate::scop::{Hazard, Rejection, Source};
 
@@ -15,8 +15,7 @@ const MOST_LENGTHS: usize = 12;
 
 #[derive(Clone)]
 pub struct Ring {
-    /// Its start, as a parameter that no other array has.
-    pub base: ParamId,
+    pub store: Value,
     pub length: Polynomial,
     /// The iterations that write it.
     pub counter: Var,
@@ -245,7 +244,7 @@ impl Reader<'_> {
             addresses.push((read.access, address(&Polynomial::of(counter) - &delay)));
         }
         let (length, cursors) = (reading.length.clone(), reading.cursors.clone());
-        Some(Ring { base, length, counter, domain, written, cursors, addresses })
+        Some(Ring { store: write.access, length, counter, domain, written, cursors, addresses })
     }
 
     /// The instances of a block that no data switch off, if they are one piece.

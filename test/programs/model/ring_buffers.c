@@ -62,6 +62,20 @@ KERNEL unsigned masks(int n, unsigned mask, int reach, unsigned time, unsigned *
   return time;
 }
 
+// Two arrays start at the same place, and the first is not the ring.
+KERNEL int beside(int n, int length, int head, long start, unsigned *y, const unsigned *w, unsigned *state) {
+  unsigned *r = state + start;
+  // REMARK: vectorized
+  for (long i = 0; i < n; i++) {
+    r[head] = r[L + i];
+    unsigned sum = 0;
+    for (int k = 0; k < length; k++) sum += w[k] * r[(head + length - k) % length];
+    y[i] = sum;
+    head = (head + 1) % length;
+  }
+  return head;
+}
+
 HELPER void show_all(int head) {
   printf("%d\n", head);
   show("out", out, sizeof out);
@@ -80,6 +94,8 @@ MAIN {
     RUNS(1, show_all(backwards(n, 31, head, out, in, taps, ring)));
     RUNS(1, show_all(masks(n, L - 1, 29, 5 - head, out, in, taps, ring)));
   }
+  RUNS(1, show_all(beside(N - 2 * L, 31, 4, 3, out, taps, in)));
+  show("in", in, sizeof in);
   // Inner loops may have new code of their own, so only the results count here.
   show_all(remainders(N, 31, 32, 0, out, in, taps, ring));
   show_all(remainders(N, 30, 30, 31, out, in, taps, ring));
