@@ -52,7 +52,13 @@ impl Estimate {
 
     /// `plan` has the source's order and no vectors. `forecast` says what LLVM makes of each loop of the source, and
     /// `divisions` how many each does that the model has not.
-    pub fn of_original(schedule: &Schedule, plan: &Plan, forecast: &[Option<Compiled>], divisions: &[usize], target: &Target) -> Self {
+    pub fn of_original(
+        schedule: &Schedule,
+        plan: &Plan,
+        forecast: &[Option<Compiled>],
+        divisions: &[usize],
+        target: &Target,
+    ) -> Self {
         let scop = &schedule.program.scop;
         let loops = schedule.program.items.iter().flat_map(Item::loops);
         let innermost = loops.filter(|own| own.body.iter().flat_map(Item::loops).next().is_none());

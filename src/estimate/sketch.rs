@@ -94,7 +94,16 @@ impl Piece {
 
 impl<'p> Sketcher<'p> {
     pub fn new(scop: &'p Scop, target: &'p Target, originals: Vec<(Var, Original)>) -> Self {
-        Self { scop, target, originals, spared: Vec::new(), arounds: Vec::new(), straights: 0, rows: 0, has_data_branches: false }
+        Self {
+            scop,
+            target,
+            originals,
+            spared: Vec::new(),
+            arounds: Vec::new(),
+            straights: 0,
+            rows: 0,
+            has_data_branches: false,
+        }
     }
 
     /// `entry` gets what LLVM moves in front of the innermost loop around the steps.

@@ -68,6 +68,15 @@ impl Solver {
         self.remaining.get()
     }
 
+    /// Does some work that may not touch so many of the operations that are left.
+    pub fn keeping<T>(&self, reserve: u64, work: impl FnOnce() -> T) -> T {
+        let reserve = reserve.min(self.remaining());
+        self.remaining.set(self.remaining() - reserve);
+        let result = work();
+        self.remaining.set(self.remaining() + reserve);
+        result
+    }
+
     pub fn is_empty(&self, set: &Polyhedron) -> Result<bool, Failure> {
         if set.is_plainly_empty() || set.constraints().is_empty() {
             return Ok(set.is_plainly_empty());

@@ -281,10 +281,17 @@ impl Chooser<'_> {
         let pays = |draft: &Draft| most_cycles.is_infinite() || self.model.cycles(draft.tree(), &[]) <= most_cycles;
         let Some(mut draft) = self.search.best().filter(pays) else { return Ok(None) };
         let note = self.search.is_exhausted().then_some(Setback::Solver(Failure::OverBudget));
-        let mut idle = self.search.idle_sizes(draft.tree())?;
+        // Tiles around borders have a great many cases, and the source's order needs some budget if this fails.
+        let idle_sizes =
+            |draft: &Draft| self.solver.keeping(self.solver.remaining() / 2, || self.search.idle_sizes(draft.tree()));
+        let mut idle = idle_sizes(&draft)?;
         if !self.search.are_degenerate(&idle) {
-            let Some(dense) = self.search.best_dense().filter(pays) else { return Ok(None) };
-            (idle, draft) = (self.search.idle_sizes(dense.tree())?, dense);
+            let Some(dense) =
+                self.solver.keeping(self.solver.remaining() / 3, || self.search.best_dense()).filter(pays)
+            else {
+                return Ok(None);
+            };
+            (idle, draft) = (idle_sizes(&dense)?, dense);
         }
         if !Scratch::of(&self.model, draft.tree(), &[]).fits() {
             return Err(Setback::TooMuchScratch);

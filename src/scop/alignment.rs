@@ -1,5 +1,6 @@
 //! Brings the subscripts of different loops into line, so that dependences have short distances.
 
+use super::flow::USUAL_STEPS;
 use super::premises::Premises;
 use super::{Access, Array, Hazard, Rejection, Source, Statement, Storage};
 use crate::math::{Affine, Constraint, LoopId, Polyhedron, Var};
@@ -36,7 +37,7 @@ pub fn rebase_counters(arrays: &[Array], statements: &mut [Statement]) {
     }
 }
 
-/// The outer counter that both ends of a loop follow, if the loop only reads along its own counter.
+/// The outer counter, times its stride, that both ends of a loop follow, if the loop only reads along its own counter.
 fn window_centre(arrays: &[Array], statements: &[Statement], id: LoopId) -> Option<Affine> {
     let var = Var::Iter(id);
     let inside = || statements.iter().filter(|statement| statement.loops.contains(&id));
@@ -45,8 +46,8 @@ fn window_centre(arrays: &[Array], statements: &[Statement], id: LoopId) -> Opti
         return None;
     }
     inside().find_map(|Statement { loops, domain, .. }| {
-        let mut outer = loops.iter().take_while(|&&other| other != id).map(|&other| Affine::from(Var::Iter(other)));
-        outer.find(|centre| {
+        let outer = loops.iter().take_while(|&&other| other != id).map(|&other| Affine::from(Var::Iter(other)));
+        outer.flat_map(|counter| USUAL_STEPS.map(|stride| &counter * stride)).find(|centre| {
             let following = |ends: Vec<Affine>| ends.into_iter().find(|end| (end - centre).is_invariant());
             let ends = following(domain.lower_bounds(var)).zip(following(domain.upper_bounds(var)));
             ends.is_some_and(|(first, last)| first != last)

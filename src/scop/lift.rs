@@ -13,6 +13,7 @@ use super::premises::Premises;
 use super::records::assume_tight_records;
 use super::scalars::build_statements;
 use super::symbolic::Reader;
+use super::windows::assume_windows_meet_image;
 use super::{Binary, Hints, Op, Reason, Rejection, Scop, SourceLoop, Statement, Trace};
 use crate::isl::Solver;
 use crate::llvm::{Analyses, Block, Loop, Opcode, Value};
@@ -77,6 +78,7 @@ fn model(reader: &mut Reader, form: Form) -> Result<Scop, Rejection> {
     reader.check_row_loads()?;
     memory.unroll_ring(reader, &mut statements)?;
     rebase_counters(&memory.arrays, &mut statements);
+    assume_windows_meet_image(&mut reader.premises, &mut statements)?;
     assume_whole_blocks(&mut reader.premises, &mut memory.arrays, &mut statements);
     assume_usual_lower_bounds(&mut reader.premises, &memory.arrays, &statements)?;
     assume_points_in_grid(&mut reader.premises, &statements)?;

@@ -27,6 +27,7 @@ mod scalars;
 mod symbolic;
 mod text;
 mod trace;
+mod windows;
 
 pub use access::{Access, ArrayId, DataOffset, NodeId};
 pub use assumption::{Assumption, Hazard, LengthCheck, Need, PARAM_LIMIT, Param, Source, Stage, WIDEST_ARRAY};

@@ -6,11 +6,13 @@
 use super::descriptors::adjacent_elements;
 use super::folding::is_same_array;
 use super::sites::Found;
+use crate::llvm::Opcode;
 use crate::math::{Affine, Var};
-use crate::scop::Rejection;
 use crate::scop::algebra::{Algebraic, Point, Polynomial};
 use crate::scop::flow::USUAL_STEPS;
+use crate::scop::premises::Premises;
 use crate::scop::symbolic::Reader;
+use crate::scop::{Rejection, Source};
 
 /// In a model for a usual stride, assumes these factors to have their usual values. Any other learns which there are.
 pub fn pin_usual_values(reader: &mut Reader, found: &[Found]) -> Result<(), Rejection> {
@@ -28,7 +30,8 @@ pub fn pin_usual_values(reader: &mut Reader, found: &[Found]) -> Result<(), Reje
     let is_bound = |var: Var| found.iter().flat_map(|it| &it.points).any(|(domain, _)| domain.vars().contains(&var));
     let (usual, mut pins) = (reader.premises.usual_step, Vec::new());
     for (_, point) in points().filter(|(found, _)| !found.site.is_write) {
-        let Some((stride, dilation)) = window_factors(point) else { continue };
+        let factors = window_factors(point).or_else(|| filter_factors(&reader.premises, point, found));
+        let Some((stride, dilation)) = factors else { continue };
         // Blocked loops have such subscripts too, but then in what they write.
         let is_block = points().any(|(found, point)| found.site.is_write && point.vars().contains(&stride));
         if !(is_bound(stride) && is_block) {
@@ -74,4 +77,37 @@ fn window_factors(point: &Point) -> Option<(Var, Option<Var>)> {
     let has_rows =
         varying.iter().any(|(_, step)| step == row) || fixed.divide(row, |it| it.factors().is_empty()).1 != fixed;
     (has_rows || dilation.is_some()).then_some((*stride, dilation))
+}
+
+/// The same for the window of a filter along one row, as in `y[at] += w[tap] * x[at * stride + tap * dilation]`.
+///
+/// A matrix with a leading dimension is read much like that, so it takes a sign that the rows overlap: a dilation, taps
+/// that go backwards, rows of channels around them, or a length that is divided by the stride.
+fn filter_factors(premises: &Premises, point: &Point, found: &[Found]) -> Option<(Var, Option<Var>)> {
+    let varying = point.offset.by_varying_term().0;
+    let [channels @ .., (output, by_output), (tap, by_tap)] = &varying[..] else { return None };
+    let factors = single_factors(point);
+    let factor_of = |step: &Polynomial| factors.iter().find(|factor| factor.1 == *step).map(|factor| factor.0);
+    let (stride, dilation) = (factor_of(by_output)?, factor_of(by_tap));
+    let steps = |is_write: bool, along| {
+        let points = found.iter().filter(move |it| it.site.is_write == is_write).flat_map(|it| &it.points);
+        points.flat_map(|(_, point)| point.offset.by_varying_term().0).filter(move |(term, _)| term == along)
+    };
+    let is_filter = (dilation.is_some() || by_tap.degree() == 0)
+        && dilation != Some(stride)
+        && steps(true, tap).next().is_none()
+        && steps(true, output).any(|(_, step)| step.degree() == 0)
+        && steps(false, tap).any(|(_, step)| step.degree() == 0);
+    let has_channels = channels.iter().any(|(_, step)| step.degree() > 0 && !step.mentions(stride));
+    (is_filter && (dilation.is_some() || by_tap.sign() < 0 || has_channels || is_divisor(premises, stride)))
+        .then_some((stride, dilation))
+}
+
+fn is_divisor(premises: &Premises, factor: Var) -> bool {
+    let Var::Param(param) = factor else { return false };
+    let param = if let Source::Extended { of, .. } = premises[param].source { of } else { param };
+    premises.object(param).filter(|value| !value.is_constant()).is_some_and(|value| {
+        let is_quotient = |user: &_| [Opcode::LLVMSDiv, Opcode::LLVMUDiv].map(Some).contains(user);
+        value.users().into_iter().any(|user| is_quotient(&user.opcode()) && user.operand(1) == value)
+    })
 }

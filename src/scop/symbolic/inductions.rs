@@ -72,7 +72,8 @@ impl Reader<'_> {
         // LLVM adds counters of its own, which run down to zero or serve the exit test alone.
         candidates.sort_by_key(|&(phi, _, step)| (-step, std::cmp::Reverse(phi.users().len())));
         let mut viable = candidates.into_iter().filter_map(|(phi, start, step)| {
-            let first = self.symbolic(start, View::Wrapping)?.map(|at| at.with_offset(at.offset.scaled(step.into())));
+            let first = self.symbolic(start, View::Wrapping)?;
+            let first = first.map(|at| at.with_offset(self.premises.with_pinned_steps(&at.offset).scaled(step.into())));
             let is_affine = first.pieces().iter().all(|point| point.offset.degree() <= 1);
             // A count of the iterations that are left would make every subscript depend on where it starts.
             let is_countdown = step < 0 && !first.is_invariant() && only_counts(phi, of);

@@ -3,7 +3,7 @@
 //! Its accesses get the addresses that they would have in an endless line, in which iteration `i` writes cell `i`. A read
 //! that is at most one turn behind the last write sees the same value there. `memory/line.rs` makes that line.
 
-use super::{Address, Reader, View, start_and_next};
+use super::{Address, Reader, View, can_combine, start_and_next};
 use crate::llvm::{Block, Loop, Opcode, Value};
 use crate::math::{Affine, Constraint, Polyhedron, Var};
 use crate::scop::algebra::{Algebraic, Base, Piecewise, Point, Polynomial, Proviso, Symbolic};
@@ -28,11 +28,11 @@ pub struct Ring {
     pub addresses: Vec<(Value, Symbolic)>,
 }
 
-/// An access at `start + index * bytes`.
+/// An access at `start + index * bytes`. LLVM may add the parts of the index one by one.
 struct Slot {
     access: Value,
     start: Point,
-    index: Value,
+    index: Vec<Value>,
     bytes: i64,
 }
 
@@ -85,7 +85,7 @@ impl Reader<'_> {
         let is_outer = |access: Value| access.block().and_then(|block| layout.loop_around(block)) == Some(of);
         for &(store, pointer) in layout.writes.iter().filter(|it| it.0.is(Opcode::LLVMStore) && is_outer(it.0)) {
             let Some(write) = self.slot(store, pointer) else { continue };
-            if self.wrap(write.index).is_none() && self.symbolic(write.index, View::Wrapping).is_some() {
+            if write.index.iter().all(|&it| self.wrap(it).is_none() && self.symbolic(it, View::Wrapping).is_some()) {
                 continue;
             }
             let mut reads: Vec<_> = layout.loads.iter().filter_map(|&load| self.slot(load, load.operand(0))).collect();
@@ -144,11 +144,14 @@ impl Reader<'_> {
     fn slot(&mut self, access: Value, mut pointer: Value) -> Option<Slot> {
         self.flow.reach(access.block()?)?;
         let (mut shift, mut terms) = (0, Vec::new());
-        while terms.is_empty() && pointer.is_address_arithmetic() {
+        while pointer.is_address_arithmetic()
+            && (terms.is_empty() || self.symbolic(pointer, View::Wrapping).is_none_or(|it| !it.is_invariant()))
+        {
             let step = pointer.address_terms(self.analyses.function())?;
-            (shift, terms, pointer) = (shift + i128::from(step.0), step.1, pointer.operand(0));
+            (shift, terms, pointer) = (shift + i128::from(step.0), [terms, step.1].concat(), pointer.operand(0));
         }
-        let [(index, bytes)] = terms[..] else { return None };
+        let bytes = terms.first().map(|term| term.1).filter(|&bytes| terms.iter().all(|term| term.1 == bytes))?;
+        let index = terms.into_iter().map(|term| term.0).collect();
         let Piecewise::Just(start) = self.symbolic(pointer, View::Wrapping)? else { return None };
         start.is_invariant().then(|| Slot { access, start: start.with_offset(start.offset.plus(shift)), index, bytes })
     }
@@ -184,7 +187,7 @@ impl Reader<'_> {
     fn ring_lengths(&mut self, of: Loop, write: &Slot) -> Vec<Polynomial> {
         let steps: Vec<_> =
             self.odd_phis(of).into_iter().filter_map(|phi| Some((phi, start_and_next(phi, of)?.1))).collect();
-        let wraps = [write.index].into_iter().chain(steps.iter().map(|step| step.1)).filter_map(|it| self.wrap(it));
+        let wraps = write.index.iter().copied().chain(steps.iter().map(|step| step.1)).filter_map(|it| self.wrap(it));
         let mut lengths: Vec<_> = wraps.filter_map(|(_, length)| Some(length.single()?.offset.clone())).collect();
         for (phi, next) in steps {
             let following = self.tentatively(|reader| {
@@ -221,7 +224,7 @@ impl Reader<'_> {
         }
         let (counter, block) = (self.layout.counter(of), write.access.block()?);
         let domain = self.only_domain(block).filter(|own| Some(own) == self.only_domain(of.header()).as_ref())?;
-        let written = self.position(write.index, block, reading)?;
+        let written = self.position(&write.index, block, reading)?;
         let direction = written.along(counter)?.0.as_constant().filter(|step| step.abs() == 1)?;
         let Base::Param(base) = write.start.base else { return None };
         let bytes = self.premises.affine(&write.start.offset)?;
@@ -233,7 +236,7 @@ impl Reader<'_> {
         let mut addresses = vec![(write.access, address(Polynomial::of(counter)))];
         for read in reads {
             let block = read.access.block()?;
-            let (position, domain) = (self.position(read.index, block, reading)?, self.only_domain(block)?);
+            let (position, domain) = (self.position(&read.index, block, reading)?, self.only_domain(block)?);
             let least = i128::from(self.layout.sequence(read.access) < self.layout.sequence(write.access));
             let mut delay = reading.reduced(&(&written - &position).scaled(direction));
             if !self.holds(&domain, &delay.plus(-least))? {
@@ -260,16 +263,16 @@ impl Reader<'_> {
     /// The position of a phi that starts inside the ring, and is shown to go round it by a fixed step.
     fn cursor(&mut self, phi: Value, of: Loop, reading: &mut Reading) -> Option<Polynomial> {
         let (start, next) = start_and_next(phi, of)?;
-        let from = self.position(start, of.preheader()?, reading)?;
+        let from = self.position(&[start], of.preheader()?, reading)?;
         let own = self.stand_in_for(phi, of);
-        let following = self.residue(next, of.latch()?, reading, true)?;
+        let following = self.residue(&[next], of.latch()?, reading, true)?;
         let step = reading.reduced(&(&following - &own)).as_constant()?;
         let first = self.counter(of).first.single()?.offset.clone();
         Some(&from + &(&Polynomial::of(self.layout.counter(of)) - &first).scaled(step))
     }
 
     /// An index, which is assumed to lie inside the ring, modulo the length and in terms of the counters around a block.
-    fn position(&mut self, index: Value, block: Block, reading: &mut Reading) -> Option<Polynomial> {
+    fn position(&mut self, index: &[Value], block: Block, reading: &mut Reading) -> Option<Polynomial> {
         let residue = self.residue(index, block, reading, false)?;
         let position = reading.reduced(&reading.placed(residue)?);
         let is_around = |var| self.flow[block].loops.iter().any(|&id| var == Var::Iter(id));
@@ -277,16 +280,21 @@ impl Reader<'_> {
             .filter(|it| it.degree() <= 1 && it.vars().into_iter().all(|var| var.is_param() || is_around(var)))
     }
 
-    /// One expression that all pieces of a value are congruent to. That they lie inside the ring `is_proven` or assumed.
-    fn residue(&mut self, value: Value, block: Block, reading: &mut Reading, is_proven: bool) -> Option<Polynomial> {
+    /// One expression that all pieces of a sum are congruent to. That they lie inside the ring `is_proven` or assumed.
+    fn residue(&mut self, sum: &[Value], block: Block, reading: &mut Reading, is_proven: bool) -> Option<Polynomial> {
         let length: Affine = reading.length.as_affine()?;
         let inside = |at| [Constraint::at_most(0, Var::Local(at)), Constraint::less(Var::Local(at), &length)];
         let domain = self.only_domain(block)?.with((0..self.probes.len()).flat_map(inside));
-        let wrap = self.wrap(value).filter(|(_, by)| by.single().is_some_and(|by| by.offset == reading.length));
+        let (&value, others) = sum.split_first()?;
+        let is_whole = |by: &Symbolic| others.is_empty() && by.single().is_some_and(|by| by.offset == reading.length);
+        let wrap = self.wrap(value).filter(|(_, by)| is_whole(by));
         let is_mask = without_casts(value).is(Opcode::LLVMAnd);
         let number = match &wrap {
             Some((wrapped, _)) => self.symbolic(*wrapped, if is_mask { View::Wrapping } else { View::Signed })?,
-            None => self.symbolic(value, View::Signed)?,
+            None => sum.iter().try_fold(Symbolic::constant(0), |sum, &part| {
+                let part = self.symbolic(part, View::Signed).filter(|part| can_combine(&sum, part))?;
+                sum.advanced(&Polynomial::constant(1), &part)
+            })?,
         };
         let pieces = self.premises.resolve(&number.bare(), &domain).ok()?;
         let common = pieces.iter().map(|(_, at)| at.offset.clone()).max_by_key(|it| it.by_varying_term().0.len())?;

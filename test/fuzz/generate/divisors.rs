@@ -16,19 +16,28 @@ fn sum(terms: &[(Atom, i64)], constant: i64) -> Index {
 impl Generator<'_> {
     pub(super) fn divided_nest(&mut self) -> Statement {
         let ty = self.kernel.arrays[self.visible[0]].element;
-        match self.random.below(3) {
+        match self.random.below(4) {
             0 => self.ring(ty),
             1 => self.groups(),
+            2 => self.clamped_windows(ty),
             _ => self.windows(ty),
         }
     }
 
     fn upto(&mut self, end: Index, body: impl FnOnce(&mut Self, usize) -> Vec<Statement>) -> Statement {
+        self.within([vec![Index::default()], vec![end]], body)
+    }
+
+    /// A loop from the greatest of some starts to before the least of some ends.
+    fn within(
+        &mut self,
+        [lower, upper]: [Vec<Index>; 2],
+        body: impl FnOnce(&mut Self, usize) -> Vec<Statement>,
+    ) -> Statement {
         let (counter, ty) = (self.new_name(), self.kernel.size_type);
         self.counters.push((counter, ty));
         let body = body(self, counter);
         self.counters.pop();
-        let (lower, upper) = (vec![Index::default()], vec![end]);
         Statement::For(Loop {
             counter,
             ty,
@@ -125,6 +134,37 @@ impl Generator<'_> {
                 block.push(generator.add_product(output(name(r)), Scalar::F32, [dot, scales(Index::of(group, 0))]));
                 block
             })]
+        });
+        block.push(nest);
+        Statement::If(Condition::Indices(Index::of(Atom::Size(2), 0), ">=", Index::default()), block, Vec::new())
+    }
+
+    /// Windows with a run-time stride whose loops are clamped to their row, or that have a dilation and no borders.
+    fn clamped_windows(&mut self, element: Scalar) -> Statement {
+        let [input, taps, output] = [(); 3].map(|()| self.new_list(element));
+        let (ty, mut block, margin) = (element.arithmetic(), Vec::new(), self.random.between(0, 3));
+        let [stride, dilation] = [(2, 3), (1, 2)].map(|(size, most)| {
+            let rest = self.bind(&mut block, Remainder, Index::of(Atom::Size(size), 0), Index::constant(most + 1));
+            Index::of(self.bind(&mut block, Greatest, Index::of(rest, 0), Index::constant(1)), 0)
+        });
+        let nest = self.upto(Index::of(Atom::Size(0), 0), |generator, x| {
+            let mut block = Vec::new();
+            let start = generator.bind(&mut block, Multiply, name(x), stride);
+            let width = Index::of(Atom::Size(1), 0);
+            let (first, end) = (Index::of(start, -margin), sum(&[(start, 1), (Atom::Size(1), 1)], -margin));
+            let limits = [vec![first, Index::default()], vec![end, Index::of(Atom::Size(2), 0)]];
+            block.push(match generator.random.chance(65) {
+                true => generator.within(limits, |generator, at| {
+                    vec![generator.add_product(output(name(x)), ty, [input(name(at)), input(name(at))])]
+                }),
+                false => generator.upto(width, |generator, k| {
+                    let mut block = Vec::new();
+                    let at = sum(&[(start, 1), (generator.bind(&mut block, Multiply, name(k), dilation), 1)], 0);
+                    block.push(generator.add_product(output(name(x)), ty, [taps(name(k)), input(at)]));
+                    block
+                }),
+            });
+            block
         });
         block.push(nest);
         Statement::If(Condition::Indices(Index::of(Atom::Size(2), 0), ">=", Index::default()), block, Vec::new())

@@ -35,6 +35,28 @@ KERNEL void pool(int rows, int n, int window, int step, int margin, float *peaks
     }
 }
 
+KERNEL void decimate(int n, int width, int step, int spread, float *y, const float *x, const float *w) {
+  // REMARK: vectorized
+  for (int i = 0; i < n; i++) {
+    float sum = 0;
+    for (int k = 0; k < width; k++) sum += w[k] * x[i * step + k * spread];
+    y[i] = sum;
+  }
+}
+
+KERNEL void clamped(int rows, int n, int window, int step, int margin, float *sums, const float *x) {
+  // REMARK: vectorized
+  for (int i = 0; i < rows; i++)
+    for (int j = 0; j < rows; j++) {
+      int top = i * step - margin, bottom = top + window < n ? top + window : n;
+      int left = j * step - margin, right = left + window < n ? left + window : n;
+      float sum = 0;
+      for (int row = top > 0 ? top : 0; row < bottom; row++)
+        for (int column = left > 0 ? left : 0; column < right; column++) sum += x[row * n + column];
+      sums[i * rows + j] = sum;
+    }
+}
+
 KERNEL void butterflies(int n, int half, float turn, float *x) {
   float twiddle = 1;
   // REMARK: reordered
@@ -57,7 +79,18 @@ MAIN {
     RUNS(step < 3, pool((N - 1) / step + 1, N, 3, step, 1, out, places, image));
     show("out", out, sizeof out);
     show("places", places, sizeof places);
+    RUNS(step < 3, decimate(1001, 7, step, 1, out, image, taps));
+    show("out", out, sizeof out);
+    RUNS(step < 3, clamped(N / step, N, 5, step, 2, out, image));
+    show("out", out, sizeof out);
   }
+  RUNS(0, decimate(1001, 7, 1, 2, out, image, taps));
+  show("out", out, sizeof out);
+  // The first windows miss the image, and then the last ones do.
+  RUNS(0, clamped(N / 2, N, 5, 2, 5, out, image));
+  show("out", out, sizeof out);
+  RUNS(0, clamped(N, N, 5, 2, 2, out, image));
+  show("out", out, sizeof out);
   RUNS(1, butterflies(N * N, N / 2, 0.75f, image));
   show("image", image, sizeof image);
 }
