@@ -25,6 +25,7 @@ impl Guard {
                 let starts = points / loops.last().map_or(1.0, |(_, extent)| extent.count(value));
                 starts * overheads.vector_loop_start
                     + points * scan.body.nodes.len() as f64 * prices.surveyed_row() * SCANNED_SHARE
+                    + points * scan.body.run_time_divisions() as f64 * prices.family.divider.integer
             }
             // Such rows ascend, and their hulls are apart.
             _ => COMPARISON_INSTRUCTIONS as f64 * instruction,

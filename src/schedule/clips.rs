@@ -8,7 +8,8 @@ use crate::scop::{Scop, Statement};
 
 pub struct Clip {
     pub size: ParamId,
-    /// Over other parameters: the size at which only the last window is cut short, and by one.
+    /// Over other parameters: the size at which about as many windows are cut short as a window has taps. That is so
+    /// where there is an output for each stride of the image.
     pub fitting: Affine,
     /// The size and the margins, none of which is the length of a loop.
     pub borders: Vec<Var>,
@@ -35,10 +36,11 @@ fn clip(Statement { domain, .. }: &Statement, upper: &Constraint) -> Option<Clip
         return None;
     };
     let (mut corner, mut borders) = (room.clone(), room.vars());
-    for counter in counters {
+    for (counter, is_tap) in counters.into_iter().zip([false, true]) {
         let last = domain.upper_bounds(counter).into_iter().find(Affine::is_invariant)?;
         borders.retain(|&var| var.is_param() && !last.mentions(var));
-        corner = corner.substitute(counter, &last);
+        let first = domain.lower_bounds(counter).into_iter().find(Affine::is_invariant).filter(|_| is_tap);
+        corner = corner.substitute(counter, &first.map_or(last, |first| first + 2));
     }
     let is_free = borders.contains(&Var::Param(size)) && room.slope(Var::Param(size)) == Some(1);
     is_free.then(|| Clip { size, fitting: Affine::from(Var::Param(size)) - corner - 1, borders })

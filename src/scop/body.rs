@@ -159,6 +159,10 @@ impl Node {
         self.when.is_some() && call.routine == Routine::ComplexProduct
     }
 
+    pub fn is_division(&self) -> bool {
+        matches!(self.op, Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem))
+    }
+
     /// Whether it is an integer of 8 or 16 bits, as quantized values are.
     pub fn is_narrow(&self) -> bool {
         matches!(self.ty.int_bits(), Some(8 | 16))
@@ -209,6 +213,12 @@ impl Body {
 
     pub fn loads(&self) -> impl Iterator<Item = (NodeId, &Access)> {
         self.accesses().filter(|&(id, _)| !self[id].is_store())
+    }
+
+    /// Those of integers by what is no constant.
+    pub fn run_time_divisions(&self) -> usize {
+        let is_open = |node: &&Node| node.is_division() && !matches!(self[node.operands[1]].op, Op::Constant(_));
+        self.nodes.iter().filter(is_open).count()
     }
 
     pub fn stores(&self) -> impl Iterator<Item = (NodeId, &Access)> {

@@ -14,7 +14,7 @@ use super::records::assume_tight_records;
 use super::scalars::build_statements;
 use super::symbolic::Reader;
 use super::windows::assume_windows_meet_image;
-use super::{Binary, Hints, Op, Reason, Rejection, Scop, SourceLoop, Statement, Trace};
+use super::{Hints, Reason, Rejection, Scop, SourceLoop, Statement, Trace};
 use crate::isl::Solver;
 use crate::llvm::{Analyses, Block, Loop, Opcode, Value};
 use crate::math::{Constraint, LoopId, Var};
@@ -35,7 +35,7 @@ pub fn lift_for_step(
     lift_in(Form::Condensed, analyses, nests, solver, step)
 }
 
-/// The model that JSCoP files speak of: with each of the source's statements, and its run-time lengths of records.
+/// The model that JSCoP files speak of: with each of the source's statements, and its run-time lengths of records and groups.
 pub fn lift_literally(analyses: &Analyses, nests: &[Loop], solver: &Solver) -> Result<Scop, Rejection> {
     lift_in(Form::Literal, analyses, nests, solver, None)
 }
@@ -71,15 +71,17 @@ fn model(reader: &mut Reader, form: Form) -> Result<Scop, Rejection> {
     reader.find_ring()?;
 
     let mut memory = Memory::new(reader)?;
-    let (mut statements, live_outs) = build_statements(reader, &mut memory)?;
+    let (mut statements, live_outs) = build_statements(reader, &mut memory, form == Form::Condensed)?;
     if statements.iter().all(|statement| statement.loops.is_empty()) {
         return Err(Reason::NoEffect.into());
     }
     reader.check_row_loads()?;
     memory.unroll_ring(reader, &mut statements)?;
     rebase_counters(&memory.arrays, &mut statements);
-    assume_windows_meet_image(&mut reader.premises, &mut statements)?;
-    assume_whole_blocks(&mut reader.premises, &mut memory.arrays, &mut statements);
+    if form == Form::Condensed {
+        assume_windows_meet_image(&mut reader.premises, &mut statements)?;
+        assume_whole_blocks(&mut reader.premises, &mut memory.arrays, &mut statements);
+    }
     assume_usual_lower_bounds(&mut reader.premises, &memory.arrays, &statements)?;
     assume_points_in_grid(&mut reader.premises, &statements)?;
     if form == Form::Condensed {
@@ -154,11 +156,8 @@ impl Scop {
             // One instruction gives both the quotient and the remainder.
             let divisions = all.filter(|it| matches!(it.opcode(), Some(LLVMSDiv | LLVMSRem | LLVMUDiv | LLVMURem)));
             let operands: FxHashSet<_> = divisions.map(Value::operands).filter(|it| !it[1].is_constant()).collect();
-            let nodes = self.statements.iter().filter(|it| it.loops.last() == Some(&LoopId(at)));
-            let kept = nodes.flat_map(|it| &it.body.nodes).filter(|node| {
-                matches!(node.op, Op::Binary(Binary::SDiv | Binary::SRem | Binary::UDiv | Binary::URem))
-            });
-            operands.len().checked_sub(kept.count())
+            let inside = self.statements.iter().filter(|it| it.loops.last() == Some(&LoopId(at)));
+            operands.len().checked_sub(inside.map(|it| it.body.run_time_divisions()).sum())
         };
         self.loops.iter().enumerate().map(|own| of_loop(own).unwrap_or(0)).collect()
     }

@@ -100,9 +100,9 @@ impl Limits {
         finder.bounded((statement, offset.node))
     }
 
-    /// Whether finding them takes a look at memory.
+    /// Whether finding them takes a look at memory, or a division that might trap.
     pub fn reads(&self) -> bool {
-        matches!(self, Self::Scanned(scan) if scan.body.loads().next().is_some())
+        matches!(self, Self::Scanned(scan) if scan.body.loads().count() + scan.body.run_time_divisions() > 0)
             || self.parts().iter().any(Self::reads)
     }
 
@@ -360,9 +360,11 @@ impl<'a> Finder<'a> {
                     && stores().all(|to| to.array != from.array)
             }
             Op::Index(_) => self.may_read,
-            Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) => {
-                matches!(body[node.operands[1]].op, Op::Constant(by) if by.as_int().is_some_and(|by| by > 0))
-            }
+            // As with a load, the source does this division at each point of a scan that has counters.
+            _ if node.is_division() => match body[node.operands[1]].op {
+                Op::Constant(by) => by.as_int().is_some_and(|by| by > 0),
+                _ => self.may_read && body.nodes.iter().any(|other| !other.affines().is_empty()),
+            },
             Op::Call { .. } => false,
             op => self.may_read || !op.may_raise(node.ty),
         };

@@ -23,6 +23,16 @@ KERNEL void product(int rows, int n, int size, float *y, const int8_t *w, const 
   }
 }
 
+// The guard divides the columns to see which scales are read.
+KERNEL void scaled(int rows, int n, int size, float *y, const int8_t *w, const float *ws, const float *x) {
+  // REMARK: vectorized
+  for (int r = 0; r < rows; r++) {
+    float total = 0;
+    for (int c = 0; c < n; c++) total += x[c] * (w[r * n + c] * ws[r * (n / size) + c / size]);
+    y[r] = total;
+  }
+}
+
 MAIN {
   fill(weights, sizeof weights);
   fill(codes, sizeof codes);
@@ -34,4 +44,11 @@ MAIN {
       RUNS(size % 32 == 0 && n % size == 0, product(ROWS, n, size, out, weights, weight_scales, codes, scales));
       show("out", out, sizeof out);
     }
+  RUNS(1, scaled(ROWS, COLUMNS, 48, out, weights, weight_scales, weight_scales));
+  show("out", out, sizeof out);
+  // The results overwrite the scales of later rows, and an empty row is divided by nothing.
+  RUNS(0, scaled(ROWS, COLUMNS, 32, weight_scales + 365, weights, weight_scales, weight_scales + 410));
+  show("scales", weight_scales, sizeof weight_scales);
+  scaled(ROWS, 0, 0, out, weights, weight_scales, weight_scales);
+  show("out", out, sizeof out);
 }
