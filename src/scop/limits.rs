@@ -346,8 +346,11 @@ impl<'a> Finder<'a> {
         let statement = &self.statements[place.0];
         let mut body = statement.body.slice([place.1]);
         let stores = || self.statements.iter().flat_map(|statement| statement.body.stores()).map(|(_, to)| to);
-        // A table's rows are known to stay where they are only once every store has been held apart from it.
-        let is_settled = |array: &Array| array.tables() == 0 || stores().all(|to| to.data_offset.is_none());
+        // A table's rows are known to stay where they are only once every store has been held apart from it, and an array
+        // that data index is held apart last.
+        let accesses = || self.statements.iter().flat_map(|statement| statement.body.accesses()).map(|(_, it)| it);
+        let is_indexed = |to: &Access| accesses().any(|it| it.array == to.array && it.data_offset.is_some());
+        let is_settled = |array: &Array| array.tables() == 0 || !stores().any(is_indexed);
         let is_safe = |node: &Node| match &node.op {
             _ if node.when.is_some() => false,
             Op::Load(from) => {
@@ -370,7 +373,9 @@ impl<'a> Finder<'a> {
         };
         (body.nodes.len() <= LARGEST_SCAN && body.nodes.iter().all(is_safe)).then_some(())?;
         body.nodes.iter_mut().for_each(|node| (node.location, node.sequence) = (None, 0));
-        let is_fixed = body.nodes.iter().all(|node| node.affines().is_empty() && !node.op.may_raise(node.ty));
+        // Such a value may be computed even if its statement never runs.
+        let is_harmless = |node: &Node| node.access().is_none() && !node.op.may_raise(node.ty);
+        let is_fixed = body.nodes.iter().all(|node| node.affines().is_empty() && is_harmless(node));
         let mentions =
             |var: Var| body.nodes.iter().flat_map(Node::affines).any(|affine| affine.mentions(var)) || var.is_param();
         let mut loops = statement.loops.clone();

@@ -160,7 +160,8 @@ impl Recipe {
     /// Whether this access touches, in the same lanes, all that another does.
     pub(super) fn covers(&self, other: &Self) -> bool {
         let (Some(mine), Some(theirs)) = (self.memory(), other.memory()) else { return false };
-        (mine.access.array, mine.access.field) == (theirs.access.array, theirs.access.field)
+        let place = |access: &Access| (access.array, access.field, access.picks_row());
+        place(&mine.access) == place(&theirs.access)
             && (self.ty, self.lanes, self.offset()) == (other.ty, other.lanes, other.offset())
             && (&mine.access.subscripts, &mine.slopes) == (&theirs.access.subscripts, &theirs.slopes)
             && (self.mask.is_none() || self.mask == other.mask)

@@ -24,6 +24,13 @@ KERNEL void in_rows(int n, float **image, float **weight, const int *up) {
     for (int x = 0; x < n; x++) weight[x][y] = image[up[x]][y] / (2 + image[x][y]);
 }
 
+// One index moves the row of one load, and the column of another.
+KERNEL void crossed(int n, double **gaps, double *out, const int *down) {
+  // REMARK: vectorized
+  for (long y = 0; y < n; y++)
+    for (long x = 0; x < n; x++) out[x * n + y] = gaps[y + down[y]][x] / gaps[y][x + down[y]] + gaps[y + 2][x];
+}
+
 KERNEL void springs(int n, const int *ends, const float *at, float *force) {
   // REMARK: vectorized
   for (int i = 0; i < n; i++) {
@@ -70,6 +77,12 @@ MAIN {
   // An entry picks a row that the loops' own subscripts do not.
   up[3] = N - 1;
   CASE(0, in_rows(N - 1, rows, out_rows, up));
+
+  static double gaps[N][N], *gap_rows[N], out[CELLS];
+  for (int i = 0; i < CELLS; i++) gaps[i / N][i % N] = 1 + i * 37 % 101, gap_rows[i / N] = gaps[i / N];
+  for (int i = 0; i < N; i++) up[i] = i < N - 4 ? i % 3 : 0;
+  RUNS(1, crossed(N - 2, gap_rows, out, up));
+  show("crossed", out, sizeof out);
 
   for (int i = 0; i < 2 * CELLS; i++) ends[i] = i / 3 * 7 % 1000;
   CASE(1, springs(CELLS, ends, image, image + 1000));

@@ -6,10 +6,10 @@
 #include "guard/runs.h"
 
 enum { N = 150 };
-static double field[N * N], out[N * N];
+static float field[N * N], out[N * N];
 static int next[N], last[N];
 
-KERNEL void periodic(int n, const double *u, double *out, const int *next, const int *last) {
+KERNEL void periodic(int n, const float *u, float *out, const int *next, const int *last) {
   // REMARK: vectorized
   for (int j = 0; j < n; j++)
     for (int i = 0; i < n; i++)
@@ -17,7 +17,7 @@ KERNEL void periodic(int n, const double *u, double *out, const int *next, const
 }
 
 MAIN {
-  for (int i = 0; i < N * N; i++) field[i] = i * 37 % 101 / 7.;
+  for (int i = 0; i < N * N; i++) field[i] = i * 37 % 101 / 7.f;
   for (int i = 0; i < N; i++) next[i] = (i + 1) % N, last[i] = (i + N - 1) % N;
   RUNS(1, periodic(N, field, out, next, last));
   show("regular", out, sizeof out);

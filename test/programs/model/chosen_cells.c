@@ -1,7 +1,7 @@
 // A condition on data chooses among regular cells. Only the chosen one is read, even next to an unmapped page.
 // TARGETS: native x86-64-v3
 // OPTIONS: --count-runs
-// IR-NOT: llvm.masked.gather
+// PLAN: masked consecutive load
 #include "guard/runs.h"
 #include <sys/mman.h>
 
