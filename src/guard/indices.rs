@@ -1,7 +1,7 @@
 //! The spans of arrays that are indexed by data, from the limits of those indices.
 
 use super::extent::{Extent, Ruler};
-use super::footprint::{Footprint, POINTER_BYTES, Touch};
+use super::footprint::{Footprint, POINTER_BYTES, Touch, touches};
 use super::formula::{Condition, Number};
 use super::memory::Memory;
 use super::mentions::Mentions;
@@ -104,6 +104,17 @@ impl Memory<'_> {
         let scan = Scan { loops: table.loops.clone(), domain: table.domain.clone(), body };
         let Extent { low, high } = self.measure(&Limits::Scanned(scan.into()))?;
         self.planner.push(Step::Check(Condition::at_most(high, low), Reason::Irregular(table.access.array)))
+    }
+
+    pub(super) fn require_near(&mut self, array: ArrayId, bytes: i64) -> Result<(), Refusal> {
+        let scop = self.planner.scop;
+        for touch in touches(scop, array) {
+            touch.bytes.ok_or_else(|| Refusal::DataDependent(scop[array].name.clone()))?;
+            if let Some(Moved { limits, .. }) = touch.moved {
+                self.measure(&Limits::Checked(limits.into(), 1 - bytes, bytes - 1))?;
+            }
+        }
+        Ok(())
     }
 
     fn new_name(&mut self) -> Var {

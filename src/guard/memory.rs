@@ -61,7 +61,7 @@ impl<'a> Memory<'a> {
         let (late, early): (Vec<&Assumption>, Vec<_>) = assumptions.iter().partition(|assumption| match assumption {
             Assumption::Apart { written, other } => scanned.contains(written) || scanned.contains(other),
             Assumption::Injective(array) | Assumption::Avoided { array, .. } => scanned.contains(array),
-            other => matches!(other, Assumption::Regular(_)),
+            other => matches!(other, Assumption::Regular(_) | Assumption::Near { .. }),
         });
         self.separate_in_order(&early)?;
         self.may_scan = !late.is_empty();
@@ -78,6 +78,10 @@ impl<'a> Memory<'a> {
                 }
                 Assumption::Regular(ref table) => {
                     self.require_regular(table)?;
+                    continue;
+                }
+                Assumption::Near { array, bytes } => {
+                    self.require_near(array, bytes)?;
                     continue;
                 }
                 Assumption::Avoided { array, pointer, bytes } => {

@@ -102,6 +102,11 @@ pub enum Assumption {
     Length(LengthCheck),
     /// The entries of a table, along one loop, are its counter plus one number.
     Regular(Visit),
+    /// What data add to the addresses in an array is less than so many bytes, either way.
+    Near {
+        array: ArrayId,
+        bytes: i64,
+    },
     /// Among the subscripts that the statements use, distinct ones give disjoint elements.
     Injective(ArrayId),
     /// What the statements touch of a written array shares no byte with what they touch of another array.

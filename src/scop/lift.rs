@@ -58,7 +58,13 @@ fn lift_in(
     }
     let layout = Layout::new(analyses, nests)?;
     let read = |layout: &Layout| {
-        model(&mut Reader::new(analyses, layout, Premises::new(solver, &analyses.handles, step)), form)
+        let start = || Reader::new(analyses, layout, Premises::new(solver, &analyses.handles, step));
+        let mut reader = start();
+        model(&mut reader, form).or_else(|rejection| {
+            let mut again = (!reader.split_sums.is_empty()).then(start).ok_or(rejection)?;
+            again.may_split_sums = false;
+            model(&mut again, form)
+        })
     };
     let scop = layout.uncollapsed().and_then(|layout| read(&layout).ok()).map_or_else(|| read(&layout), Ok);
     // Reading a value gives up quietly when the budget runs out, and whatever fails next is not the cause.
@@ -92,6 +98,7 @@ fn model(reader: &mut Reader, form: Form) -> Result<Scop, Rejection> {
     assume_independence(reader, &memory, &statements, |array| {
         used.contains(&array) || memory.restored.contains(&array)
     })?;
+    memory.assume_small_offsets(reader, &statements)?;
     let handles = &reader.analyses.handles;
     let preloaded = reader.hoisted.iter().filter(|it| it.own_store.is_none());
     let (columns, grid_rank) = columns(reader, &memory.arrays, &statements);

@@ -106,6 +106,12 @@ impl Limits {
             || self.parts().iter().any(Self::reads)
     }
 
+    /// The most loops that one of their scans has.
+    pub fn deepest_scan(&self) -> usize {
+        let own = if let Self::Scanned(scan) = self { scan.loops.len() } else { 0 };
+        self.parts().iter().map(Self::deepest_scan).fold(own, usize::max)
+    }
+
     fn parts(&self) -> &[Self] {
         match self {
             Self::Between(..) | Self::Index(..) | Self::Scanned(_) => &[],

@@ -12,6 +12,7 @@ mod pitches;
 mod rows;
 mod shape;
 mod sites;
+mod sums;
 mod temporaries;
 mod transfers;
 

@@ -86,7 +86,7 @@ pub fn find(reader: &mut Reader) -> Result<(Vec<Found>, FxHashSet<Value>), Rejec
             }
             continue;
         }
-        let address = address.ok_or(Reason::UnknownBase.at(value))?;
+        let address = reader.split_sum(access, address.ok_or(Reason::UnknownBase.at(value))?);
         pending.extend(address.data.iter().map(|&(index, _)| index));
         for (lane, data) in lanes {
             let shift = i128::from(bytes_of(data.ty())) * lane as i128;

@@ -66,6 +66,9 @@ pub struct Reader<'a> {
     /// The collapsed loop whose exit test is being read, in terms of one counter.
     pub read_as_one: Option<Loop>,
     pub ring: Option<Ring>,
+    /// Whether to take apart indices that might wrap, and the accesses of those with the most bytes that data may add.
+    pub may_split_sums: bool,
+    pub split_sums: Vec<(Value, i64)>,
     known: Known,
     /// While one side of a choice is read: what some selects and phis are on that side.
     supposed: FxHashMap<Value, Value>,
@@ -107,6 +110,8 @@ impl<'a> Reader<'a> {
             takes_rows_as_equal,
             read_as_one: None,
             ring: None,
+            may_split_sums: true,
+            split_sums: Vec::new(),
             known,
             supposed: FxHashMap::default(),
             invariants,

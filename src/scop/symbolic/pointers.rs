@@ -277,7 +277,7 @@ impl Reader<'_> {
         for (_, (constant, terms)) in &steps[..known] {
             let constant = Polynomial::constant((*constant).into());
             address.pointer = address.pointer.advanced(&constant, &Symbolic::constant(1)).filter(is_manageable)?;
-            terms.iter().for_each(|&(index, scale)| self.add_index(&mut address, index, scale, 0));
+            terms.iter().for_each(|&(index, scale)| self.add_index(&mut address, index, scale));
         }
         (!address.picks_row || address.data.len() == picks).then_some(address)
     }

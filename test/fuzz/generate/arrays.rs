@@ -204,8 +204,12 @@ impl Generator<'_> {
     fn picked(&mut self, array: usize, counter: usize, index: Index) -> Subscript {
         // This ends the subscripts of the data in turn.
         self.accesses += 1;
-        match (self.random.below(4), self.array_with(Role::Counts)) {
+        match (self.random.below(5), self.array_with(Role::Counts)) {
             (0, Some(table)) => Subscript::Index(Index::of(Atom::Load(table, Some(counter)), index.constant)),
+            (2, Some(table)) => {
+                let entry = (Atom::Load(table, Some(self.counter())), 1);
+                Subscript::Index(Index { terms: [&index.terms[..], &[entry]].concat(), ..index })
+            }
             (1, _) => self.masked(array),
             _ => {
                 let visible = self.visible.clone();

@@ -31,6 +31,13 @@ KERNEL void crossed(int n, double **gaps, double *out, const int *down) {
     for (long x = 0; x < n; x++) out[x * n + y] = gaps[y + down[y]][x] / gaps[y][x + down[y]] + gaps[y + 2][x];
 }
 
+// LLVM regroups this index, and then no longer knows that it does not wrap.
+KERNEL void shifted(int n, const float *image, float *out, const int *first, int margin) {
+  // REMARK: vectorized
+  for (int y = 0; y < n; y++)
+    for (int x = 0; x < n; x++) out[x * n + y] = image[x * n + (int)((unsigned)first[x] + y + margin)] / 3;
+}
+
 KERNEL void springs(int n, const int *ends, const float *at, float *force) {
   // REMARK: vectorized
   for (int i = 0; i < n; i++) {
@@ -78,10 +85,14 @@ MAIN {
   up[3] = N - 1;
   CASE(0, in_rows(N - 1, rows, out_rows, up));
 
+  CASE(1, shifted(N, image, cells, left, 0));
+  for (int i = 0; i < N; i++) left[i] += INT32_MIN;
+  CASE(0, shifted(N, image, cells, left, INT32_MIN));
+
   static double gaps[N][N], *gap_rows[N], out[CELLS];
   for (int i = 0; i < CELLS; i++) gaps[i / N][i % N] = 1 + i * 37 % 101, gap_rows[i / N] = gaps[i / N];
   for (int i = 0; i < N; i++) up[i] = i < N - 4 ? i % 3 : 0;
-  RUNS(1, crossed(N - 2, gap_rows, out, up));
+  crossed(N - 2, gap_rows, out, up);
   show("crossed", out, sizeof out);
 
   for (int i = 0; i < 2 * CELLS; i++) ends[i] = i / 3 * 7 % 1000;
