@@ -20,6 +20,7 @@ impl Guard {
             Step::Rehearse(walks) => stops(walks, value) * STOP_INSTRUCTIONS as f64 * instruction,
             _ if !self.walks(step) => self.step_size(step) as f64 * instruction,
             Step::Locate(id) => overheads.loop_start + rows(id) * prices.surveyed_row(),
+            Step::FindGreatest(_, rows) => overheads.vector_loop_start + rows.count(value) * prices.surveyed_row(),
             Step::Scan { scan, loops, .. } => {
                 let points: f64 = loops.iter().map(|(_, extent)| extent.count(value)).product();
                 let starts = points / loops.last().map_or(1.0, |(_, extent)| extent.count(value));

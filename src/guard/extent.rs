@@ -24,6 +24,13 @@ pub struct Extent {
 }
 
 impl Extent {
+    /// The bounds that a set states for one variable, if it has some on both sides.
+    pub fn along(set: &Polyhedron, var: Var) -> Option<Self> {
+        let [lows, highs] = [set.lower_bounds(var), set.upper_bounds(var)]
+            .map(|bounds| bounds.into_iter().map(Number::from).collect::<Vec<_>>());
+        (!lows.is_empty() && !highs.is_empty()).then(|| Self { low: Number::max(lows), high: Number::min(highs) })
+    }
+
     /// How many values it has, and at least 1.
     pub fn length(&self) -> Number {
         Number::max([self.high.clone() - self.low.clone() + 1.into(), 1.into()])

@@ -77,6 +77,9 @@ pub fn touches(scop: &Scop, array: ArrayId) -> Vec<Touch> {
         let other = minus.map_or(0, |minus| minus - entry.access.field);
         all.push(Touch::new(&entry.domain, &entry.access, entry.bytes, Some((other.min(0), other.max(0)))));
     }
+    for (_, entries) in scop.greatest_lengths().filter(|(_, entries)| entries.access.array == array) {
+        all.push(Touch::new(&entries.domain, &entries.access, entries.bytes, Some((0, 0))));
+    }
     distinct(scop, array, all)
 }
 

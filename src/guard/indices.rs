@@ -171,10 +171,7 @@ impl Memory<'_> {
                 let loops = (0..scan.loops.len()).map(|depth| {
                     let (counter, inner) = (Var::Iter(scan.loops[depth]), &scan.loops[depth + 1..]);
                     let shadow = scan.domain.project(&|var| var.counter().is_none_or(|id| !inner.contains(&id)));
-                    let [lows, highs] = [shadow.lower_bounds(counter), shadow.upper_bounds(counter)]
-                        .map(|bounds| bounds.into_iter().map(Number::from).collect::<Vec<_>>());
-                    (!lows.is_empty() && !highs.is_empty())
-                        .then(|| (counter, Extent { low: Number::max(lows), high: Number::min(highs) }))
+                    Some((counter, Extent::along(&shadow, counter)?))
                 });
                 let loops = loops.collect::<Option<_>>().ok_or(Refusal::UnknownExtent)?;
                 let when = Condition::inside(&self.planner.facts.gist(&scan.domain.project(&Var::is_param))?);

@@ -86,6 +86,7 @@ impl Interval {
                 Some(bits @ ..64) => Self { low: 0, high: (1 << bits) - 1 },
                 _ => Self::WORD,
             },
+            Source::Greatest(_) => Self { low: 1, high: i32::MAX.into() },
             Source::Room { .. } => Self { low: 0, ..Self::LIMITED },
             Source::Extremum(bound) => Self::of_number(&Number::of_bound(bound), range),
             Source::Product(left, right) => Self::of_affine(left, range).times(Self::of_affine(right, range)),

@@ -137,6 +137,10 @@ impl Mentions {
                 self.affine(left);
                 self.affine(right);
             }
+            Source::Greatest(entries) => {
+                self.set(&entries.domain);
+                self.access(scop, &entries.access);
+            }
             Source::Length { entry, .. } => self.access(scop, entry),
         }
     }

@@ -64,6 +64,8 @@ enum Step {
     /// The parameter's magnitude is below `PARAM_LIMIT`.
     Limit(ParamId),
     Check(Condition, Reason),
+    /// Goes through the table that a parameter is the greatest entry of, before that is computed.
+    FindGreatest(ParamId, Extent),
     /// Gives a number a name.
     Name(Var, Number),
     /// Names the least and the greatest value of an expression in some loops, which run if a condition holds.
@@ -204,7 +206,7 @@ impl Guard {
 
     fn walks(&self, step: &Step) -> bool {
         match step {
-            Step::Rehearse(_) | Step::Settle { .. } => true,
+            Step::Rehearse(_) | Step::Settle { .. } | Step::FindGreatest(..) => true,
             Step::Locate(id) => self.is_table(*id),
             Step::Apart(first, second) => self.is_table(*first) || self.is_table(*second),
             Step::Scan { loops, .. } => !loops.is_empty(),
@@ -222,6 +224,7 @@ impl Guard {
                 let Spans { is_used, when, bytes, .. } = &self.spans[id.0];
                 COMPARISON_INSTRUCTIONS + is_used.size() + when.size() + bytes.start.size() + bytes.end.size()
             }
+            Step::FindGreatest(..) => COMPARISON_INSTRUCTIONS,
             Step::Name(_, number) => number.size(),
             Step::Scan { scan, when, .. } => scan.body.nodes.len() + when.size(),
             Step::Distinct(_) | Step::Apart(..) | Step::OnePage(_) => COMPARISON_INSTRUCTIONS,

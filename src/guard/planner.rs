@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::extent::{Ruler, collected};
+use super::extent::{Extent, Ruler, collected};
 use super::facts::Facts;
 use super::formula::Condition;
 use super::interval::Interval;
@@ -145,6 +145,10 @@ impl<'a> Planner<'a> {
 
     fn define(&mut self, param: ParamId) -> Result<(), Refusal> {
         self.computed.insert(param);
+        if let Source::Greatest(entries) = &self.scop[param].source {
+            let extent = Extent::along(&entries.domain, Var::Iter(entries.loops[0]));
+            self.push(Step::FindGreatest(param, extent.ok_or(Refusal::UnknownExtent)?))?;
+        }
         self.push(Step::Compute(param))?;
         let fixed = |var| if let Var::Param(ParamId(at)) = var { self.guard.ranges[at] } else { Interval::WORD };
         let source = &self.scop[param].source;

@@ -77,6 +77,7 @@ pub fn notes(guard: &Guard, scop: &Scop) -> Vec<String> {
                 add(&mut notes, format!("the {parts} of {} do not overlap", place(id)));
             }
             Step::OnePage(id) => add(&mut notes, format!("the table of {} lies in one page", place(id))),
+            Step::FindGreatest(..) => add(&mut notes, "the lengths from a table are positive and alike".into()),
             Step::Name(..) | Step::Scan { .. } => {}
             Step::Compute(_) | Step::Limit(_) | Step::Locate(_) | Step::Settle { .. } => {}
         }

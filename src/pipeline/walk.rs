@@ -235,7 +235,7 @@ impl Walk<'_> {
             }
             Err(refusal) => refusal.leaves_inner_loops,
         };
-        if tries_inner_loops {
+        if tries_inner_loops || scop.is_some_and(|scop| scop.greatest_lengths().next().is_some()) {
             nests.into_iter().for_each(|nest| self.siblings(self.stages.analyses.inner_loops(Some(nest))));
         }
     }

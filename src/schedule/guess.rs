@@ -15,7 +15,7 @@ const WINDOW_LENGTH: i64 = 5;
 /// A loop that moves no subscript, as time steps do.
 const REPEAT_LENGTH: i64 = 100;
 
-/// A loop over candidates of which the best picks a tally, as the centres of a clustering do.
+/// A loop over candidates of which the best picks a tally, as the centres of a clustering do, or over a span from a table.
 const CHOICE_LENGTH: i64 = 12;
 
 /// The longest that loops of these kinds are taken to get, and how many times its typical length any other is.
@@ -78,6 +78,7 @@ impl Space {
                 let (typical, greatest) = match role(scop, counter) {
                     Role::Window => (WINDOW_LENGTH, if rank <= 1 { usual } else { LONGEST_WINDOW }),
                     Role::Sweep if choices.contains(&counter) => (CHOICE_LENGTH, usual),
+                    _ if is_ragged(scop, statement, counter) => (CHOICE_LENGTH, LONGEST_WINDOW),
                     Role::Repeat => (REPEAT_LENGTH, LONGEST_REPEAT),
                     Role::Sweep if rank <= 1 && sweeps <= 1 => {
                         (if has_threads { THREADED_LENGTH } else { usual }, 4 * THREADED_LENGTH)
@@ -301,6 +302,11 @@ fn is_block(scop: &Scop, counter: LoopId) -> bool {
         let spans = differences(&given(domain.upper_bounds(var)), &given(domain.lower_bounds(var)));
         spans.iter().any(|span| span.as_constant().is_some_and(|span| span > WINDOW_LENGTH))
     })
+}
+
+fn is_ragged(scop: &Scop, statement: &Statement, counter: LoopId) -> bool {
+    let ends = statement.domain.upper_bounds(Var::Iter(counter));
+    scop.greatest_lengths().any(|(length, _)| ends.iter().any(|end| end.mentions(Var::Param(length))))
 }
 
 pub fn differences(uppers: &[Affine], lowers: &[Affine]) -> Vec<Affine> {

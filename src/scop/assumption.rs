@@ -71,6 +71,9 @@ pub enum Source {
         entry: Access,
         minus: Option<i64>,
     },
+    /// The greatest of a table's entries along one loop. The guard fails unless all are positive, and their mean is at
+    /// least half of it. It has a `Stage::Load`.
+    Greatest(Visit),
     /// The address of the calling thread's `errno`.
     Errno,
 }

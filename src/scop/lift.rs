@@ -82,6 +82,7 @@ fn model(reader: &mut Reader, form: Form) -> Result<Scop, Rejection> {
         return Err(Reason::NoEffect.into());
     }
     reader.check_row_loads()?;
+    reader.check_ragged_loops(&memory.arrays, &statements)?;
     memory.unroll_ring(reader, &mut statements)?;
     rebase_counters(&memory.arrays, &mut statements);
     if form == Form::Condensed {

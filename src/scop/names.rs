@@ -85,6 +85,7 @@ impl Names {
         let formula = match source {
             Source::Extended { of, .. } | Source::Offset { base: of, .. } => return params[of.0].name.clone(),
             Source::Room { .. } => self.numbered("room"),
+            Source::Greatest(_) => "longest".into(),
             Source::Errno => "errno".into(),
             Source::Distance { to, from } => format!("({} - {})", params[to.0].name, params[from.0].name),
             Source::Extremum(bound) => bound.text(&name),

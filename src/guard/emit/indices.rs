@@ -1,4 +1,4 @@
-//! Emits the pass over a table of indices that finds the least and the greatest.
+//! Emits the pass over a table of indices that finds the least and the greatest, and that over a table of lengths.
 
 use super::Emitter;
 use super::arithmetic::Ranged;
@@ -8,10 +8,10 @@ use crate::guard::extent::Extent;
 use crate::guard::formula::Condition;
 use crate::guard::interval::Interval;
 use crate::llvm::Value;
-use crate::math::Var;
+use crate::math::{ParamId, Var};
 use crate::scaffold::control::{Slot, When};
 use crate::scaffold::operations::compute;
-use crate::scop::{Body, Op, Scan};
+use crate::scop::{Body, Op, Scan, Source};
 
 /// The smallest that x86-64 has.
 const PAGE_BYTES: i64 = 4096;
@@ -35,6 +35,30 @@ impl Emitter<'_, '_> {
         let found = found.map(|end| builder.select(is_filled, end, builder.index(0)));
         let range = Interval::exactly(greatest).hull(Interval::exactly(!greatest));
         ends.into_iter().zip(found).for_each(|(name, value)| self.bind(name, Ranged { value, range }));
+    }
+
+    /// New code goes through as many iterations for each entry, so their mean must not be far below.
+    pub fn find_greatest(&mut self, param: ParamId, rows: &Extent) {
+        let scop = self.frame.scop;
+        let Source::Greatest(entries) = &scop[param].source else { unreachable!("only these have the step") };
+        let builder = &self.frame.builder;
+        let [least, greatest, sum, count] = [1, 1, 0, 0].map(|start| Slot::new(builder, builder.index(start)));
+        let row = self.begin_count(Var::Iter(entries.loops[0]), rows);
+        let (frame, builder) = (&*self.frame, &self.frame.builder);
+        let entry = builder.load(builder.context().int(8 * entries.bytes as u32), frame.address(&entries.access), 1);
+        let entry = builder.resize(self.frozen(entry), builder.context().int(64), true);
+        least.set(builder, builder.least(least.get(builder), entry));
+        greatest.set(builder, builder.greatest(greatest.get(builder), entry));
+        sum.add(builder, entry);
+        count.add(builder, builder.index(1));
+        row.into_iter().for_each(|row| row.end_for_vectors(builder));
+        let [least, greatest, sum, count] = [least, greatest, sum, count].map(|slot| slot.get(builder));
+        self.require(builder.all([
+            builder.at_most(builder.index(1), least),
+            builder.at_most(greatest, builder.index(i32::MAX.into())),
+            builder.at_most(builder.mul(greatest, count), builder.add(sum, sum)),
+        ]));
+        self.frame.bind(Var::Param(param), greatest);
     }
 
     fn evaluate(&self, body: &Body) -> Value {

@@ -55,6 +55,7 @@ impl Emitter<'_, '_> {
                 self.frame.builder.doubt(self.condition(condition), self.failed);
             }
             Step::Check(condition, _) => self.require(self.condition(condition)),
+            Step::FindGreatest(param, rows) => self.find_greatest(*param, rows),
             Step::Name(name, number) => self.bind(*name, self.number(number)),
             Step::Scan { scan, when, loops, ends } => self.scan(scan, when, loops, *ends),
             Step::OnePage(id) => self.require_one_page(*id),

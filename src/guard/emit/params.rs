@@ -29,6 +29,7 @@ impl Emitter<'_, '_> {
             Source::Quotient(dividend, divisor) => self.quotient(dividend, divisor),
             Source::Floor(dividend, divisor) => self.floor(dividend, divisor),
             Source::Length { entry, minus, .. } => self.length(entry, *minus),
+            Source::Greatest(_) => frame.param(param),
             Source::Errno => errno_address(builder),
         }
     }

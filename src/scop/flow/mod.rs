@@ -4,6 +4,7 @@ mod allocations;
 mod collapsed;
 mod entry;
 mod layout;
+mod ragged;
 mod routes;
 mod screen;
 mod steps;
@@ -52,6 +53,8 @@ pub struct Flow {
     edges: FxHashMap<Block, Vec<Edge>>,
     /// The blocks at whose end data picks the edge.
     pub data_branches: Vec<Block>,
+    /// The loops that take their lengths from tables.
+    pub ragged: Vec<ragged::Ragged>,
     pub starts: Vec<Start>,
     pub branches: Vec<Branch>,
     /// Whether a vector that the region appends to is assumed to have room.

@@ -102,6 +102,10 @@ impl Reader<'_> {
         if let Some(&known) = self.flow.assumed_sides.get(&block) {
             return known;
         }
+        if let Some((_, runs)) = self.ragged_gate(block, flag) {
+            self.flow.assumed_sides.insert(block, Some(runs));
+            return Some(runs);
+        }
         let has_room = match flag.int_predicate() {
             Some(IntPredicate::LLVMIntEQ) => self.grows_container(sides[0]).then_some(false),
             Some(IntPredicate::LLVMIntNE) => self.grows_container(sides[1]).then_some(true),

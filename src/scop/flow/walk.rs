@@ -113,7 +113,9 @@ impl Reader<'_> {
         }
         let var = self.layout.counter(of);
         let first = self.counter(of).first;
-        let (last, stay) = self.last(of).zip(self.stay_condition(of)).ok_or(Reason::UnknownTripCount)?;
+        let Some((last, stay)) = self.last(of).zip(self.stay_condition(of)) else {
+            return self.enter_ragged(of, outside);
+        };
         let bounds =
             first.combine(&last, |first, last| Some(Piecewise::Just([first, last].map(|at| at.offset.clone()))));
         let bounds = bounds.ok_or(Reason::UnknownTripCount)?;
@@ -169,7 +171,7 @@ impl Reader<'_> {
         }
         let (value, domain) = match self.layout.loop_around(block).filter(|&of| self.layout.exit_of(of).0 == block) {
             // The accesses of a collapsed loop show whether it runs as long as the model says.
-            Some(of) if self.collapsed(of).is_some() => return,
+            Some(of) if self.collapsed(of).is_some() || self.ragged_body(block).is_some() => return,
             Some(of) => {
                 let var = self.layout.counter(of);
                 let has_next = |piece: &Polyhedron| piece.substitute(var, &(Affine::from(var) + 1));
@@ -193,6 +195,9 @@ impl Reader<'_> {
     }
 
     fn assume_flag(&mut self, block: Block, flag: Value, value: bool, what: Hazard) -> Result<(), Rejection> {
+        if let Some((of, _)) = self.ragged_gate(block, flag).filter(|&(_, runs)| runs == value) {
+            return self.greatest_length(of).map(drop).ok_or(Reason::DataDependentLoop.at(block.terminator()));
+        }
         let condition = match self.condition(flag) {
             Some(condition) if value => Some(condition),
             Some(condition) => Some(condition.negated()),

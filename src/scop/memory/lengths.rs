@@ -1,6 +1,7 @@
 //! Bounds checks against lengths that differ from row to row, as in `Vec<Vec<T>>`.
 
 use super::arrays::{Path, shape_array};
+use super::sites::bytes_of;
 use crate::llvm::{Block, IntPredicate, Opcode, Value};
 use crate::math::{Constraint, ParamId, Polyhedron, Var};
 use crate::plain::Intrinsic;
@@ -9,7 +10,6 @@ use crate::scop::flow::is_cold;
 use crate::scop::symbolic::{Reader, View, value_in};
 use crate::scop::{Access, Array, ArrayId, LengthCheck, Need, Source, Visit};
 
-const LENGTH_BYTES: i64 = 8;
 /// The sizes of a slice, a vector and a string. Plain tables of lengths belong to sparse data, whose rows differ.
 const VECTOR_BYTES: [i128; 3] = [16, 24, 32];
 
@@ -142,7 +142,8 @@ impl Reader<'_> {
     }
 
     /// The entry of a table that the first of `loads` reads for the end of a block, and the field of the second.
-    fn entry(&mut self, block: Block, loads: &[Value], domain: Polyhedron) -> Option<(Visit, Option<i64>)> {
+    pub fn entry(&mut self, block: Block, loads: &[Value], domain: Polyhedron) -> Option<(Visit, Option<i64>)> {
+        let bytes = bytes_of(loads[0].ty());
         let loops = self.flow.reach(block).filter(|reach| !reach.is_conditional)?.loops.clone();
         let is_in_scope = |var: Var| var.is_param() || loops.iter().any(|&id| Var::Iter(id) == var);
         let mut points: Vec<Point> = Vec::new();
@@ -152,7 +153,7 @@ impl Reader<'_> {
             points.push(pointer.single().filter(|_| pointer.vars().into_iter().all(is_in_scope))?.clone());
             self.premises.commit(&pointer, &domain).ok()?;
         }
-        let paths = points.iter().map(|point| Path::new(&domain, point, LENGTH_BYTES)).collect::<Option<Vec<_>>>()?;
+        let paths = points.iter().map(|point| Path::new(&domain, point, bytes)).collect::<Option<Vec<_>>>()?;
         let is_one_table = points.iter().all(|point| point.base == points[0].base);
         let mut shaped =
             shape_array(self, &paths.iter().collect::<Vec<_>>(), &[]).ok().flatten().filter(|_| is_one_table)?;
@@ -168,6 +169,6 @@ impl Reader<'_> {
         self.length_arrays.extend(known.is_none().then_some(shaped.array));
         let access = Access { array, subscripts, field, data_offset: None, align: 1 };
         let sequence = self.layout.sequence(block.terminator());
-        Some((Visit { loops, sequence, domain, access, bytes: LENGTH_BYTES }, minus))
+        Some((Visit { loops, sequence, domain, access, bytes }, minus))
     }
 }

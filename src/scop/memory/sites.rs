@@ -44,6 +44,7 @@ pub fn find(reader: &mut Reader) -> Result<(Vec<Found>, FxHashSet<Value>), Rejec
             .map(|block| block.condition().unwrap_or_else(|| block.terminator().operand(0))),
     );
     pending.extend(&layout.live_outs);
+    pending.extend(reader.flow.ragged.iter().map(|ragged| ragged.length));
     let (mut seen, mut found) = (FxHashSet::default(), Vec::new());
     while let Some(value) = pending.pop() {
         let Some(block) = value.block().filter(|&block| layout.defines(value) && reader.flow.reach(block).is_some())

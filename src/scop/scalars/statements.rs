@@ -260,6 +260,15 @@ impl Expression<'_, '_, '_> {
                 }
                 None => self.transferred(write)?,
             };
+            let ragged = self.scalars.reader.ragged_body(write.block);
+            let is_lasting = ragged.is_some_and(|it| !cell.mentions(self.scalars.reader.layout.counter(it.of)));
+            let value = match if is_variable && is_lasting { self.runs(write.block, &now)? } else { None } {
+                Some(runs) => {
+                    let old = self.operation(Op::Load(cell.access.clone()), &[], write.ty.scalar());
+                    self.select(runs, value, old)
+                }
+                None => value,
+            };
             let when = if is_variable { None } else { self.runs(write.block, &now)? };
             let op = Op::Store(self.access(write, &cell, &now)?);
             stores.push(Node {

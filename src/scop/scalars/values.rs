@@ -218,6 +218,15 @@ impl Expression<'_, '_, '_> {
 
     /// The condition on data under which a block runs, unless it always does.
     pub(super) fn runs(&mut self, block: Block, at: &Iteration) -> Result<Option<NodeId>, Obstacle> {
+        if let Some(ragged) = self.scalars.reader.ragged_body(block) {
+            let mut length = self.value(ragged.length, at)?;
+            if self.body[length].ty != Scalar::INDEX {
+                length = self.operation(Op::Cast(Cast::SExt), &[length], Scalar::INDEX);
+            }
+            let counter = at.counter(self.scalars.reader.layout.id(ragged.of));
+            let counter = self.operation(Op::Index(counter), &[], Scalar::INDEX);
+            return Ok(Some(self.operation(Op::Compare(Comparison::Slt), &[counter, length], Scalar::BOOL)));
+        }
         let reach = self.scalars.reader.flow[block].clone();
         let Some(dominator) = reach.dominator.filter(|_| reach.is_conditional) else { return Ok(None) };
         self.charge_node()?;

@@ -90,9 +90,9 @@ impl Scalars<'_, '_> {
     /// Whether the domain alone tells which edge leads to a phi.
     pub(super) fn has_sure_edges(&self, phi: Value) -> bool {
         let flow = &self.reader.flow;
-        self.live_incoming(phi)
-            .iter()
-            .all(|(_, from)| !flow[*from].is_conditional && !flow.data_branches.contains(from))
+        // What a ragged loop leaves in a variable is kept by the iterations past its end.
+        let is_sure = |from: Block| !flow[from].is_conditional || self.reader.ragged_body(from).is_some();
+        self.live_incoming(phi).iter().all(|(_, from)| is_sure(*from) && !flow.data_branches.contains(from))
     }
 
     pub(super) fn is_header_phi(&self, phi: Value) -> bool {

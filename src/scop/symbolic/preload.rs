@@ -86,6 +86,19 @@ impl<'r> Reader<'r> {
         self.assume_reached(load, &earliest).map(|instance| (instance, Licence(())))
     }
 
+    /// For a load that the guard does wherever the domain of its block has a point.
+    pub fn license_every_instance(&mut self, load: Value) -> Option<Licence> {
+        let is_sure = !self.flow.reach(load.block()?)?.is_conditional && !self.rests_on_later_branch(load);
+        (is_sure && self.is_calm(load)?).then(|| self.premises.stage_limits(|_| true)).map(Licence)
+    }
+
+    /// Whether nothing can go wrong on the way to any instance of an instruction.
+    fn is_calm(&self, instruction: Value) -> Option<bool> {
+        let has_passed = |ahead| self.flow.blocks.last().is_some_and(|&last| ahead < self.layout.position(last));
+        let is_on_course = !self.can_escape(None) && self.lengths.is_empty() && self.read_ahead.is_none_or(has_passed);
+        Some(is_on_course && (self.is_unconditional(instruction) || self.disturbances(&|_, _| true)?.is_empty()))
+    }
+
     /// For a place that an earlier stage has read.
     pub fn license_again(&self, earlier: ParamId) -> Option<Licence> {
         self.premises.stages.contains(&Stage::Load(earlier)).then_some(Licence(()))
@@ -138,12 +151,7 @@ impl<'r> Reader<'r> {
     fn assume_reached(&mut self, instruction: Value, pick: &Pick<'r>) -> Option<Instance> {
         let block = self.reached_ancestor(instruction.block()?).filter(|_| !self.rests_on_later_branch(instruction))?;
         let reach = self.flow.reach(block).filter(|reach| !reach.is_conditional)?.clone();
-        let is_calm = !self.can_escape(None)
-            && self.lengths.is_empty()
-            && self
-                .read_ahead
-                .is_none_or(|ahead| self.flow.blocks.last().is_some_and(|&last| ahead < self.layout.position(last)))
-            && (self.is_unconditional(instruction) || self.disturbances(&|_, _| true)?.is_empty());
+        let is_calm = self.is_calm(instruction)?;
         let any = reach.domain.iter().filter(|_| is_calm).find_map(|domain| pick(self, &reach.loops, domain));
         let (when, instance) = match any {
             Some(found) => found,

@@ -99,6 +99,7 @@ syntax! {
         [Self::Product(left, right)] => ["product" left "by" right],
         [Self::Quotient(dividend, divisor)] => ["quotient" dividend "by" divisor],
         [Self::Floor(dividend, divisor)] => ["floor_quotient" dividend "by" divisor],
+        [Self::Greatest(entries)] => ["greatest" entries],
         [Self::Length { rows, entry, minus }] => ["length" rows entry ("minus" minus)],
         [Self::Errno] => ["errno"],
     }

@@ -95,6 +95,11 @@ impl Generator<'_> {
             let count = if self.rarely(6) { 2 } else { 1 };
             (0..count).map(|_| self.bound(is_upper)).collect()
         });
+        let spans = self.array_with(Role::Counts).filter(|_| self.counters.len() > 1 && self.uses(Feature::Picks, 70));
+        let (lower, upper) = match spans.zip(self.counters.last()) {
+            Some((table, row)) => (vec![Index::constant(0)], vec![Index::of(Atom::Load(table, Some(row.0)), 0)]),
+            None => (lower, upper),
+        };
         let size_type = self.kernel.size_type;
         let is_odd = self.kernel.language == Language::C && !size_type.is_unsigned() && self.rarely(12);
         let ty = if is_odd { self.random.pick(&[I32, I64, I64, I16, U16, U8, I8]) } else { size_type };

@@ -154,6 +154,7 @@ fn attempt(random: &mut Random, dialect: &Dialect, features: &[Feature]) -> (Ker
     let wildness = random.pick(if count == 0 { &[0, 50, 100, 100, 200] } else { &[0, 0, 20, 50, 100] });
     let wildness = if dialect.is_forced { wildness } else { wildness / 3 };
     let depth = random.pick(&[1, 2, 2, 2, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, if count == 0 { 4 } else { 2 }]);
+    let depth = if features.contains(&Feature::Picks) && random.chance(30) { 3 } else { depth };
     let mut generator = Generator {
         random,
         dialect,
