@@ -5,10 +5,10 @@ use super::footprint::{Footprint, POINTER_BYTES, Touch, touches};
 use super::formula::{Condition, Number};
 use super::memory::Memory;
 use super::mentions::Mentions;
-use super::{Reason, Refusal, Spans, Step};
+use super::{Origin, Reason, Refusal, Spans, Step};
 use crate::math::{Affine, Var};
 use crate::plain::Scalar;
-use crate::scop::{ArrayId, Binary, Body, Hazard, Limits, Node, Op, Scan, Visit};
+use crate::scop::{ArrayId, Assumption, Binary, Body, Hazard, Limits, Node, Op, Scan, Stage, Visit};
 
 /// The `Var::Local`s from this one on name the numbers that steps have found. Those before it count rows.
 const FIRST_NAME: usize = 16;
@@ -70,8 +70,7 @@ impl Memory<'_> {
     }
 
     /// Takes every entry in the table's span for a row. They are readable if they lie among those that the loops have
-    /// `walked`. Otherwise the source may read just one of them, which vouches only for its own page. Whatever the
-    /// others hold can at worst fail the guard.
+    /// `walked`, or else in the table's object. Whatever those hold that the source does not pick can at worst fail the guard.
     fn pick_rows(
         &mut self,
         array: ArrayId,
@@ -91,9 +90,17 @@ impl Memory<'_> {
             let within = [is_used, Condition::at_most(bytes.start, start), Condition::at_most(end, bytes.end)];
             return self.planner.push(Step::Check(Condition::all(within), Reason::Picks(array)));
         }
-        let table = self.intern(table.clone());
-        self.planner.push(Step::Locate(table))?;
-        self.planner.push(Step::OnePage(table))
+        let object = self.planner.scop.stages.iter().find_map(|stage| match stage {
+            Stage::Assume(Assumption::Inside { array: own, object, bytes }) if *own == array => Some((*object, bytes)),
+            _ => None,
+        });
+        let (object, bytes) = object.ok_or(Refusal::UnknownRows)?;
+        self.planner.compute_all(Mentions::of(|all| all.affine(bytes)).all.into_iter().chain([object]).collect())?;
+        let whole = Spans::single(Origin::Pointer(object), true.into(), 0.into()..bytes.into());
+        let [table, whole] = [table.clone(), whole].map(|spans| self.intern(spans));
+        [Step::Locate(table), Step::Locate(whole), Step::Inside(table, whole)]
+            .into_iter()
+            .try_for_each(|step| self.planner.push(step))
     }
 
     pub(super) fn require_regular(&mut self, table: &Visit) -> Result<(), Refusal> {

@@ -80,6 +80,8 @@ impl<'a> Memory<'a> {
                     self.require_regular(table)?;
                     continue;
                 }
+                // It is checked with the array's spans, before any entry is read.
+                Assumption::Inside { .. } => continue,
                 Assumption::Near { array, bytes } => {
                     self.require_near(array, bytes)?;
                     continue;

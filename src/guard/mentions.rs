@@ -101,6 +101,10 @@ impl Mentions {
             Assumption::Length(check) => self.length_check(scop, check),
             Assumption::Regular(table) => self.set(&table.domain),
             Assumption::Missed { pointer, .. } | Assumption::Avoided { pointer, .. } => self.all.extend([pointer]),
+            Assumption::Inside { object, bytes, .. } => {
+                self.all.insert(*object);
+                self.affine(bytes);
+            }
             Assumption::Near { .. } => {}
             Assumption::Injective(_) | Assumption::Apart { .. } | Assumption::Untouched { .. } => {}
         }

@@ -75,8 +75,8 @@ enum Step {
         loops: Vec<(Var, Extent)>,
         ends: [Var; 2],
     },
-    /// A single span does not cross the end of a page.
-    OnePage(SpansId),
+    /// One single span is empty, or lies in another.
+    Inside(SpansId, SpansId),
     /// Computes addresses, reading the row pointers that lead to them.
     Locate(SpansId),
     /// No two of the spans share a byte.
@@ -211,7 +211,7 @@ impl Guard {
             Step::Apart(first, second) => self.is_table(*first) || self.is_table(*second),
             Step::Scan { loops, .. } => !loops.is_empty(),
             Step::Compute(_) | Step::Limit(_) | Step::Check(..) | Step::Distinct(_) => false,
-            Step::Name(..) | Step::OnePage(_) => false,
+            Step::Name(..) | Step::Inside(..) => false,
         }
     }
 
@@ -227,7 +227,7 @@ impl Guard {
             Step::FindGreatest(..) => COMPARISON_INSTRUCTIONS,
             Step::Name(_, number) => number.size(),
             Step::Scan { scan, when, .. } => scan.body.nodes.len() + when.size(),
-            Step::Distinct(_) | Step::Apart(..) | Step::OnePage(_) => COMPARISON_INSTRUCTIONS,
+            Step::Distinct(_) | Step::Apart(..) | Step::Inside(..) => COMPARISON_INSTRUCTIONS,
             Step::Settle { pairs, operations } => operations.size() + pairs.len() * LOOP_INSTRUCTIONS / 2,
         };
         arithmetic + if self.walks(step) { LOOP_INSTRUCTIONS } else { 0 }

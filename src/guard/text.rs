@@ -76,7 +76,7 @@ pub fn notes(guard: &Guard, scop: &Scop) -> Vec<String> {
                 };
                 add(&mut notes, format!("the {parts} of {} do not overlap", place(id)));
             }
-            Step::OnePage(id) => add(&mut notes, format!("the table of {} lies in one page", place(id))),
+            Step::Inside(id, _) => add(&mut notes, format!("data pick only rows that {} has", place(id))),
             Step::FindGreatest(..) => add(&mut notes, "the lengths from a table are positive and alike".into()),
             Step::Name(..) | Step::Scan { .. } => {}
             Step::Compute(_) | Step::Limit(_) | Step::Locate(_) | Step::Settle { .. } => {}

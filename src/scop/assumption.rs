@@ -105,6 +105,12 @@ pub enum Assumption {
     Length(LengthCheck),
     /// The entries of a table, along one loop, are its counter plus one number.
     Regular(Visit),
+    /// The entries of an array's table that data may pick lie in the bytes of this object.
+    Inside {
+        array: ArrayId,
+        object: ParamId,
+        bytes: Affine,
+    },
     /// What data add to the addresses in an array is less than so many bytes, either way.
     Near {
         array: ArrayId,

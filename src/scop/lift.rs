@@ -96,6 +96,7 @@ fn model(reader: &mut Reader, form: Form) -> Result<Scop, Rejection> {
     }
     memory.make_locals_variables(reader, &mut statements)?;
     let used: Vec<_> = statements.iter().flat_map(|it| it.body.accesses()).map(|(_, access)| access.array).collect();
+    memory.assume_picks_in_tables(reader, &statements)?;
     assume_independence(reader, &memory, &statements, |array| {
         used.contains(&array) || memory.restored.contains(&array)
     })?;

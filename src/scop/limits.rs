@@ -88,15 +88,11 @@ impl Limits {
     /// Of the data offset of an access, by its statement's number and its node.
     pub fn of_offset(arrays: &[Array], statements: &[Statement], statement: usize, access: NodeId) -> Option<Self> {
         let body = &statements[statement].body;
-        let own = body[access].access()?;
-        let offset = own.data_offset?;
+        let offset = body[access].access()?.data_offset?;
         let mut facts = Vec::new();
         body[access].when.into_iter().for_each(|when| add_facts(body, when, true, &mut facts));
         let facts = facts.into_iter().map(|(left, relation, right)| ((statement, left), relation, right)).collect();
-        // Rows from a table of indices are known to exist only among those that other accesses go through.
-        let mut accesses = statements.iter().flat_map(|it| it.body.accesses()).map(|(_, other)| other);
-        let may_read = !offset.picks_row || accesses.any(|other| other.array == own.array && !other.picks_row());
-        let mut finder = Finder { arrays, statements, may_read, facts, open: Vec::new(), steps: 0 };
+        let mut finder = Finder { arrays, statements, may_read: true, facts, open: Vec::new(), steps: 0 };
         finder.bounded((statement, offset.node))
     }
 

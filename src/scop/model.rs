@@ -155,7 +155,7 @@ impl Scop {
             .filter_map(|it| if let Stage::Assume(Assumption::Length(check)) = it { Some(check) } else { None })
     }
 
-    /// Whether data pick rows of a table, for which the guard fails if the table crosses the end of a page.
+    /// Whether data pick rows of a table, for which the guard fails if an index has limits outside the table.
     pub fn picks_rows(&self) -> bool {
         self.statements.iter().flat_map(|statement| statement.body.accesses()).any(|(_, access)| access.picks_row())
     }

@@ -13,9 +13,6 @@ use crate::scaffold::control::{Slot, When};
 use crate::scaffold::operations::compute;
 use crate::scop::{Body, Op, Scan, Source};
 
-/// The smallest that x86-64 has.
-const PAGE_BYTES: i64 = 4096;
-
 impl Emitter<'_, '_> {
     /// Both ends are zero if there is nothing to scan.
     pub fn scan(&mut self, scan: &Scan, when: &Condition, loops: &[(Var, Extent)], ends: [Var; 2]) {
@@ -77,10 +74,12 @@ impl Emitter<'_, '_> {
         self.frozen(values[values.len() - 1])
     }
 
-    pub fn require_one_page(&self, id: SpansId) {
-        let Located::One(span) = self.located[&id] else { unreachable!("a table's own span is single") };
+    pub fn require_inside(&self, part: SpansId, whole: SpansId) {
+        let [Located::One(part), Located::One(whole)] = [part, whole].map(|id| self.located[&id]) else {
+            unreachable!("a table's own span is single")
+        };
         let builder = &self.frame.builder;
-        let page = builder.and(span.start, builder.index(-PAGE_BYTES));
-        self.require(is_no_later(builder, builder.sub(span.end, page), builder.index(PAGE_BYTES)));
+        let ends = [is_no_later(builder, whole.start, part.start), is_no_later(builder, part.end, whole.end)];
+        self.require(builder.or(is_no_later(builder, part.end, part.start), builder.all(ends)));
     }
 }

@@ -58,7 +58,7 @@ impl Emitter<'_, '_> {
             Step::FindGreatest(param, rows) => self.find_greatest(*param, rows),
             Step::Name(name, number) => self.bind(*name, self.number(number)),
             Step::Scan { scan, when, loops, ends } => self.scan(scan, when, loops, *ends),
-            Step::OnePage(id) => self.require_one_page(*id),
+            Step::Inside(part, whole) => self.require_inside(*part, *whole),
             Step::Locate(id) => {
                 let located = self.locate(&self.guard.spans[id.0]);
                 self.located.insert(*id, located);

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{Address, Reader};
-use crate::llvm::{Architecture, Opcode, Value};
+use crate::llvm::{Opcode, Value};
 use crate::scop::Hazard;
 use crate::scop::algebra::{Base, Piecewise, Point, Polynomial, Proviso, Symbolic};
 
@@ -50,14 +50,13 @@ impl Reader<'_> {
 
     /// The start of a row whose pointer is loaded at an index from data.
     ///
-    /// The guard reads every entry that the index may pick, provided that they all lie in one page. So some entry has to
-    /// be read whatever the data are, and nothing may protect a part of a page, as AArch64's memory tags do.
+    /// The guard reads every entry that the index may pick, provided that they all lie in the table. Some entry has to be
+    /// read whatever the data are, which shows that the table is still there.
     pub(super) fn picked_row(&mut self, load: Value) -> Option<Address> {
         let function = self.analyses.function();
         let is_entry = load.is(Opcode::LLVMLoad) && load.is_plain_access() && self.layout.defines(load);
         let is_sure = is_entry && self.flow.reach(load.block()?).is_some_and(|reach| !reach.is_conditional);
-        let may_look = function.architecture() == Architecture::X86
-            && !SANITIZERS.iter().any(|sanitizer| function.has_attribute(sanitizer));
+        let may_look = !SANITIZERS.iter().any(|sanitizer| function.has_attribute(sanitizer));
         (is_sure && may_look && !self.is_plainly_overwritten(load)).then_some(())?;
         let entry = self.within_limits(|reader| reader.address(load.operand(0)));
         let entry = entry.filter(|entry| !entry.data.is_empty() && !entry.picks_row)?;

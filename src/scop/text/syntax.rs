@@ -136,6 +136,7 @@ syntax! {
         [Self::Same(first, second)] => ["same" first second],
         [Self::Length(LengthCheck { entry, minus, need })] => ["length" entry ("minus" minus) need],
         [Self::Regular(table)] => ["regular" table],
+        [Self::Inside { array, object, bytes }] => ["inside" array object "bytes" bytes],
         [Self::Near { array, bytes }] => ["near" array "bytes" bytes],
         [Self::Injective(array)] => ["injective" array],
         [Self::Apart { written, other }] => ["apart" written other],

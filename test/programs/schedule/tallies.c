@@ -4,8 +4,9 @@
 #include "guard/runs.h"
 #include <math.h>
 
-enum { COUNT = 1001, GROUPS = 7, DIMS = 20, PAGE = 4096 };
+enum { COUNT = 1001, GROUPS = 7, DIMS = 20 };
 static float cells[(COUNT + 2 * GROUPS) * DIMS], *samples[COUNT], *centres[GROUPS];
+float *totals[GROUPS];
 static int members[GROUPS], labels[COUNT];
 
 #define NEAREST(sample, centre) \
@@ -17,7 +18,7 @@ static int members[GROUPS], labels[COUNT];
     if (gap < least) least = gap, nearest = g; \
   }
 
-KERNEL void in_rows(int count, int groups, int dims, float **samples, float **centres, float **totals, int *members) {
+KERNEL void in_rows(int count, int groups, int dims, float **samples, float **centres, int *members) {
   // REMARK: transformed
   for (int s = 0; s < count; s++) {
     NEAREST(samples[s][d], centres[g][d])
@@ -52,20 +53,18 @@ KERNEL void forces(int n, const double *x, const double *y, double *fx, double *
   } while (0)
 
 MAIN {
-  static _Alignas(PAGE) float *totals[2 * PAGE / sizeof(float *)];
   float *middle = cells + COUNT * DIMS, *sums = middle + GROUPS * DIMS;
   for (int s = 0; s < COUNT; s++) samples[s] = cells + s * DIMS;
-  for (int g = 0; g < GROUPS; g++) centres[g] = middle + g * DIMS, totals[g] = totals[510 + g] = sums + g * DIMS;
-  CASE(1, in_rows(COUNT, GROUPS, DIMS, samples, centres, totals, members));
+  for (int g = 0; g < GROUPS; g++) centres[g] = middle + g * DIMS, totals[g] = sums + g * DIMS;
+  CASE(1, in_rows(COUNT, GROUPS, DIMS, samples, centres, members));
   CASE(1, flat(COUNT, GROUPS, DIMS, cells, middle, sums, labels));
   // Each sample moves a centre, or a later sample.
   CASE(0, flat(COUNT, GROUPS, DIMS, cells, middle, middle, labels));
   CASE(0, flat(COUNT, GROUPS, DIMS, cells, sums, middle - 1, labels));
   // The loops inside have versions of their own, whose runs are not counted here.
-  in_rows(COUNT, GROUPS, DIMS, samples, centres, totals + 510, members);
-  in_rows(COUNT, GROUPS, DIMS, samples, centres, centres, members);
+  in_rows(COUNT, GROUPS, DIMS, samples, totals, members);
   totals[GROUPS - 1] = samples[COUNT / 2];
-  in_rows(COUNT, GROUPS, DIMS, samples, centres, totals, members);
+  in_rows(COUNT, GROUPS, DIMS, samples, centres, members);
   show("moved", cells, sizeof cells), show("members", members, sizeof members);
 
   static double place[2][100], force[2][100];
