@@ -10,6 +10,8 @@ use crate::math::Var;
 
 /// What a scan spends on one operation for one entry, as a share of what the survey of a row takes.
 const SCANNED_SHARE: f64 = 0.2;
+/// What it spends at the end of each row, on the entries that fill no vector and on joining its lanes.
+const SCANNED_ROW_INSTRUCTIONS: f64 = 120.0;
 
 impl Guard {
     /// For rows that were allocated one by one. Only the parameters in loop bounds need true values.
@@ -24,7 +26,7 @@ impl Guard {
             Step::Scan { scan, loops, .. } => {
                 let points: f64 = loops.iter().map(|(_, extent)| extent.count(value)).product();
                 let starts = points / loops.last().map_or(1.0, |(_, extent)| extent.count(value));
-                starts * overheads.vector_loop_start
+                starts * (overheads.vector_loop_start + SCANNED_ROW_INSTRUCTIONS * instruction)
                     + points * scan.body.nodes.len() as f64 * prices.surveyed_row() * SCANNED_SHARE
                     + points * scan.body.run_time_divisions() as f64 * prices.family.divider.integer
             }

@@ -8,7 +8,7 @@ use super::mentions::Mentions;
 use super::{Origin, Reason, Refusal, Spans, Step};
 use crate::math::{Affine, Var};
 use crate::plain::Scalar;
-use crate::scop::{ArrayId, Assumption, Binary, Body, Hazard, Limits, Node, Op, Scan, Stage, Visit};
+use crate::scop::{ArrayId, Assumption, Binary, Body, Hazard, Limits, Node, Op, Scan, Scop, Stage, Visit};
 
 /// The `Var::Local`s from this one on name the numbers that steps have found. Those before it count rows.
 const FIRST_NAME: usize = 16;
@@ -180,7 +180,8 @@ impl Memory<'_> {
                     let shadow = scan.domain.project(&|var| var.counter().is_none_or(|id| !inner.contains(&id)));
                     Some((counter, Extent::along(&shadow, counter)?))
                 });
-                let loops = loops.collect::<Option<_>>().ok_or(Refusal::UnknownExtent)?;
+                let mut loops: Vec<_> = loops.collect::<Option<_>>().ok_or(Refusal::UnknownExtent)?;
+                join_rows(self.planner.scop, &scan.body, &mut loops);
                 let when = Condition::inside(&self.planner.facts.gist(&scan.domain.project(&Var::is_param))?);
                 let ends = [self.new_name(), self.new_name()];
                 self.planner.push(Step::Scan { scan: scan.clone(), when, loops, ends })?;
@@ -220,4 +221,27 @@ impl Memory<'_> {
         };
         Ok(Extent { low, high })
     }
+}
+
+/// Makes one loop of the last two of a scan, if each row of its tables starts where the one before ends. A short row
+/// would spend most of its time on joining the lanes of its vectors.
+fn join_rows(scop: &Scop, body: &Body, loops: &mut [(Var, Extent)]) -> Option<()> {
+    let [.., (row, rows), (column, columns)] = loops else { return None };
+    let (Number::Affine(first), Number::Affine(last)) = (&columns.low, &columns.high) else { return None };
+    let length = Some(last - first + 1).filter(|length| first.is_invariant() && length.is_invariant())?;
+    let runs_on = |node: &Node| {
+        let Some(access) = node.access() else { return node.affines().is_empty() };
+        let array = &scop[access.array];
+        let step = |var: Var| {
+            let mut dims = array.dims.iter().zip(&access.subscripts);
+            dims.try_fold(Affine::default(), |sum, (dim, subscript)| Some(sum + &dim.stride * subscript.slope(var)?))
+        };
+        let bytes = step(*column).and_then(|step| step.as_constant()).filter(|_| array.tables() == 0);
+        bytes.is_some_and(|bytes| step(*row) == Some(&length * bytes))
+    };
+    body.nodes.iter().all(runs_on).then_some(())?;
+    let count = Number::max([rows.high.clone() - rows.low.clone() + 1.into(), 0.into()]);
+    columns.high = Number::from(first - 1) + count * Number::max([length.into(), 0.into()]);
+    rows.high = rows.low.clone();
+    Some(())
 }

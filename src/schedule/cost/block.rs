@@ -259,7 +259,8 @@ fn wide_access(model: &Model, site: &Site, id: NodeId, width: Width, is_indexed:
         spacing if spacing <= WIDEST_GROUP.into() => {
             (whole + prices.permute(node.ty, lanes)) * rounded(spacing).max(1.0)
         }
-        _ => prices.scattered(&scattered(site, id, width, false)),
+        // An offset from data is added for each lane anew, even if all share it.
+        _ => prices.scattered(&scattered(site, id, width, node.access().is_some_and(|it| it.data_offset.is_some()))),
     }
 }
 

@@ -38,6 +38,16 @@ KERNEL void shifted(int n, const float *image, float *out, const int *first, int
     for (int x = 0; x < n; x++) out[x * n + y] = image[x * n + (int)((unsigned)first[x] + y + margin)] / 3;
 }
 
+// The guard takes the whole table as one row.
+KERNEL void pairs(int n, int m, const float *image, float *out, const int *ends) {
+  // REMARK: vectorized
+  for (int y = 0; y < n; y++)
+    for (int x = 0; x < m; x++) {
+      float r = 2 + image[ends[y * m + x]];
+      out[y * m + x] = 1 / r / (r + 1) / (r + 2) / (r + 3) / (r + 4);
+    }
+}
+
 KERNEL void springs(int n, const int *ends, const float *at, float *force) {
   // REMARK: vectorized
   for (int i = 0; i < n; i++) {
@@ -98,6 +108,11 @@ MAIN {
   for (int i = 0; i < 2 * CELLS; i++) ends[i] = i / 3 * 7 % 1000;
   CASE(1, springs(CELLS, ends, image, image + 1000));
   CASE(0, springs(CELLS, ends, image, image + 999));
+  CASE(1, pairs(N - 1, N, image, above, ends));
+  ends[(N - 1) * N] = CELLS;
+  CASE(1, pairs(N - 1, N, image, above, ends));
+  ends[(N - 1) * N - 1] = CELLS;
+  CASE(0, pairs(N - 1, N, image, above, ends));
   CASE(1, binned(CELLS, 50, image, image - 50));
   CASE(0, binned(CELLS, 50, image, image - 49));
 }
