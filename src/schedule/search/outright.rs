@@ -1,10 +1,11 @@
-//! Vectors along an outer loop, with all else in the source's order, for nests whose best form the search's rough costs miss.
+//! Lanes along an outer loop, with all else in the source's order, for nests whose best form the search's rough costs miss.
 //! These drafts go straight to the estimates.
 
 use super::Search;
 use super::borders::SLIVER_SHARE;
 use crate::math::LoopId;
 use crate::schedule::cost::spacing;
+use crate::schedule::operands::depends_on;
 use crate::schedule::scope::{Part, Scope};
 use crate::schedule::script::Draft;
 use crate::schedule::tree::{Axis, BandKind};
@@ -14,6 +15,8 @@ use crate::scop::{Binary, Node, Op, QUANTIZED_BLOCK};
 const LONGEST_BORDERED_WINDOW: f64 = 16.0;
 /// Vectors that take elements further apart than this are gathered.
 const WIDEST_STRIDE: i64 = 4;
+/// So many sums keep the loads busy while each waits for its own last step.
+const JAMMED_GATHERS: i64 = 8;
 
 impl Search<'_> {
     pub fn outright(&self) -> Vec<Draft> {
@@ -33,7 +36,22 @@ impl Search<'_> {
             let body = if self.summed_codes(scope).is_empty() { self.source_order(&inner) } else { self.plain(&inner) };
             self.wrap(scope, &inner, body?)
         };
-        wishes.into_iter().filter_map(draft).collect()
+        wishes.into_iter().filter_map(draft).chain(self.jammed_gathers(&axes)).collect()
+    }
+
+    /// Sums over elements that data pick, several at once in scalars. Vectors would take as many loads, and shuffles too.
+    fn jammed_gathers(&self, axes: &[Axis]) -> Option<Draft> {
+        let (scope, main) = (&self.root, self.root.main());
+        let body = &self.scop[main.statement].body;
+        let offsets: Vec<_> = body.loads().filter_map(|(_, access)| access.data_offset).collect();
+        (!offsets.is_empty() && axes.len() < main.free.len()).then_some(())?;
+        let shares_offsets = |axis: &&Axis| {
+            let moves = depends_on(body, axis.of(main.statement).counter);
+            offsets.iter().all(|offset| !moves[offset.node.0])
+        };
+        let rows = axes.iter().find(shares_offsets).or(axes.first())?;
+        let inner = self.enter(scope, rows, JAMMED_GATHERS, BandKind::Jam)?;
+        self.wrap(scope, &inner, self.source_order(&inner)?)
     }
 
     /// The axis across rows of narrow integers that are summed. The vector plan multiplies such rows as they lie, and
