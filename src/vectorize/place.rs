@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Block, Kind, Slot, ValueId};
+use super::{Block, Kind, Recipe, Slot, ValueId};
 use crate::scop::ArrayId;
 
 /// Moves the work that only one branch needs into it, and the recipes of each branch together.
@@ -17,6 +17,14 @@ pub fn gather_branches(block: &Block) -> Block {
     }
     let paths: Vec<_> = block.recipes.iter().map(|recipe| block.branches_to(recipe.when)).collect();
     let mut order: Vec<_> = block.ids().collect();
+    if !block.recipes.iter().any(Recipe::is_vector) {
+        // What only takes results out of branches would part those of jammed lanes. Vectors need their registers back sooner.
+        let mut leads_to_branch = vec![false; order.len()];
+        for id in block.ids().rev() {
+            leads_to_branch[id.0] = block[id].when.is_some() || followers[id.0].iter().any(|it| leads_to_branch[it.0]);
+        }
+        order.sort_by_key(|id| !leads_to_branch[id.0]);
+    }
     gather(&mut order, 0, &paths, &followers);
     block.reordered(order)
 }
