@@ -52,6 +52,8 @@ impl Pass for Session {
                 && !selection::is_singled_out(helper, &self.options)
                 && !self.has_written_script(helper)
                 && !is_exchanged
+                // With full LTO the pass comes again, and finds its own calls.
+                && !(caller.is_generated() || helper.is_generated() || helper.is_original())
         })
     }
 
