@@ -104,8 +104,10 @@ impl Start {
         Ok(Self::new(source, scop, vec![Line::new(Contract { arrays })], solver).ok())
     }
 
-    fn expanded(source: &Scop, solver: &Solver) -> Option<Self> {
-        let (scop, arrays) = loosen::expanded(source, &|_| true, solver).ok()??;
+    /// Only line solves are searched for scratch that sweeps take turns with.
+    fn expanded(source: &Scop, solves_lines: bool, solver: &Solver) -> Option<Self> {
+        let is_wanted = |array| solves_lines || loosen::is_shared_scratch(source, array);
+        let (scop, arrays) = loosen::expanded(source, &is_wanted, solver).ok()??;
         let names = Names::new(source, source, &Declared::default()).arrays;
         let arrays = arrays.into_iter().filter_map(|array| names.name(array).cloned()).collect();
         Self::new(source, scop, vec![Line::new(Expand { arrays })], solver).ok()
@@ -143,7 +145,9 @@ impl<'a> Proposer<'a> {
         }
         let loose = if nodes(source) <= MOST_PEELED_NODES { Start::privatized(source, solver)? } else { None };
         // Otherwise `abreast` has the one order for which such copies are worth a try.
-        let loose = loose.or_else(|| (options.force || options.parallel).then(|| Start::expanded(source, solver))?);
+        let loose = loose.or_else(|| {
+            (options.force || options.parallel).then(|| Start::expanded(source, plain.source.solves_lines(), solver))?
+        });
         let partial =
             options.parallel.then(|| loose.as_ref().unwrap_or(&plain.source).with_partials(source, solver)).flatten();
         Ok(Self { loose, partial, lean: Start::lean(source, solver)?, ..plain })
@@ -230,8 +234,9 @@ impl<'a> Proposer<'a> {
 
     /// Whole lines side by side, where they share scratch arrays or take several sweeps, or the search has run out of budget.
     pub fn abreast(&self, goal: Goal, is_search_cut_short: bool) -> Vec<Offer> {
-        let expanded = Start::expanded(&self.source.scop, goal.solver);
-        let is_wanted = is_search_cut_short || self.source.solves_lines();
+        let solves_lines = self.source.solves_lines();
+        let expanded = Start::expanded(&self.source.scop, solves_lines, goal.solver);
+        let is_wanted = is_search_cut_short || solves_lines;
         let Some(start) = expanded.as_ref().or(is_wanted.then_some(&self.source)) else { return Vec::new() };
         let most_registers = if nodes(&self.source.scop) <= MOST_DOUBLED_NODES { 2 } else { 1 };
         self.searching(start, goal, |chooser| {

@@ -1,7 +1,8 @@
 //! Gives every iteration its own copy of a scratch array, so that whole lines can run side by side.
 //!
 //! Nothing is peeled. New statements copy in the elements that the nest only reads, and copy out what the last
-//! iteration has written, so that the program's array ends up as it would have.
+//! iteration has written, so that the program's array ends up as it would have. Sweeps that take turns with one array,
+//! or that rewrite a row of it in each time step, each get copies of their own.
 
 use super::scratch::{is_sweep, reusing_loops, unfilled, uses};
 use crate::isl::{Failure, Solver};
@@ -22,6 +23,8 @@ struct Expansion {
     array: ArrayId,
     ty: Scalar,
     private: Vec<LoopId>,
+    /// For each dimension, whether the `private` loops move it, so that a copy needs no room along it.
+    is_moved: Vec<bool>,
     copied_in: Vec<Part>,
     copied_out: Vec<Part>,
 }
@@ -35,15 +38,14 @@ pub fn expanded(
     let (mut found, mut context) = (Vec::new(), source.context.clone());
     for array in (0..source.arrays.len()).map(ArrayId).filter(|&array| is_wanted(array)) {
         let Some(ty) = element_type(source, array) else { continue };
-        let mut private = reusing_loops(source, array);
-        while private.iter().any(|&counter| is_sweep(source, counter)) {
-            if let Some(copied_out) = last_writes(source, array, &private, solver)?
-                && let Some(copied_in) = first_reads(source, array, &private, &mut context, solver)?
-            {
-                found.push(Expansion { array, ty, private, copied_in, copied_out });
-                break;
-            }
-            private.pop();
+        let (outer, mut assumed) = (reusing_loops(source, array), context.clone());
+        let own = match Expansion::deepest(source, (array, ty), &outer, 1, &mut assumed, solver)? {
+            Some(only) => vec![only],
+            None => in_each_sweep(source, (array, ty), outer.len(), &mut assumed, solver)?,
+        };
+        if !own.is_empty() {
+            context = assumed;
+            found.extend(own);
         }
     }
     if found.is_empty() {
@@ -53,7 +55,7 @@ pub fn expanded(
     let (mut first, mut last) = (Vec::new(), Vec::new());
     for own in &found {
         let copies = scop.add_variable(source[own.array].name.clone(), own.ty);
-        for statement in &mut scop.statements {
+        for statement in scop.statements.iter_mut().filter(|statement| statement.loops.starts_with(&own.private)) {
             statement.body = own.redirected(source, &statement.body, copies);
         }
         first.extend(own.copied_in.iter().map(|part| (own, own.copy(source, &mut scop, part, copies))));
@@ -65,7 +67,69 @@ pub fn expanded(
             scop.statements.insert(if is_first { inside.start } else { inside.end }, statement);
         }
     }
+    found.dedup_by_key(|own| own.array);
     Ok(Some((scop, found.iter().map(|own| own.array).collect())))
+}
+
+/// Whether a loop that sweeps over other arrays stays on this one.
+pub fn is_shared_scratch(scop: &Scop, array: ArrayId) -> bool {
+    reusing_loops(scop, array).into_iter().any(|counter| is_sweep(scop, counter))
+}
+
+/// An expansion for each loop at a depth that uses the array, or else none.
+fn in_each_sweep(
+    scop: &Scop,
+    (array, ty): (ArrayId, Scalar),
+    depth: usize,
+    context: &mut Polyhedron,
+    solver: &Solver,
+) -> Result<Vec<Expansion>, Failure> {
+    let users: Vec<_> = uses(scop, array).map(|(user, _)| &scop[user].loops[..]).collect();
+    let sweeps: Vec<_> = users.chunk_by(|a, b| a.get(depth) == b.get(depth)).collect();
+    let is_read = uses(scop, array).any(|(_, node)| !node.is_store());
+    if !is_read || !scop.is_written(array) || depth == 0 && sweeps.len() == 1 {
+        return Ok(Vec::new());
+    }
+    let (mut all, mut later) = (Vec::new(), Vec::new());
+    for sweep in sweeps.into_iter().rev() {
+        let shared = (0..sweep[0].len()).take_while(|&at| sweep.iter().all(|loops| loops.get(at) == sweep[0].get(at)));
+        let around = &sweep[0][..shared.count()];
+        let Some(mut own) = Expansion::deepest(scop, (array, ty), around, depth + 1, context, solver)? else {
+            return Ok(Vec::new());
+        };
+        // What a later sweep overwrites in the same time step need not be copied out.
+        let mut written = Vec::new();
+        for (writer, stores, instances) in &mut own.copied_out {
+            let place = |store: &NodeId| place(&scop[*writer], *store, instances);
+            written.extend(stores.iter().map(place));
+            stores.retain(|store| !later.contains(&place(store)));
+        }
+        own.copied_out.retain(|(_, stores, _)| !stores.is_empty());
+        later.extend(written);
+        all.insert(0, own);
+    }
+    Ok(all)
+}
+
+/// The elements that some instances of an access touch, in terms that are equal for loops that are alike.
+fn place(statement: &Statement, node: NodeId, instances: &Polyhedron) -> (Polyhedron, Vec<Affine>, Option<i64>) {
+    let by_depth =
+        |var: Var| statement.loops.iter().position(|&own| Var::Iter(own) == var).map(|at| Var::Local(at).into());
+    let subscripts = statement.body[node].affines().iter().map(|subscript| subscript.map(&by_depth)).collect();
+    (instances.map(&by_depth), subscripts, statement.body[node].access().map(|access| access.field))
+}
+
+/// For each dimension, whether the `private` loops move it; nothing unless one iteration stays in one place of those.
+fn moved_dims(scop: &Scop, array: ArrayId, private: &[LoopId]) -> Option<Vec<bool>> {
+    let inside = || uses(scop, array).filter(|&(user, _)| scop[user].loops.starts_with(private));
+    let is_private = |var: Var| var.counter().is_some_and(|counter| private.contains(&counter));
+    let of_dim = |(dim, first): (usize, &Affine)| {
+        let is_moved = inside().any(|(_, node)| node.affines()[dim].any_var(&is_private));
+        let is_fixed = !first.any_var(&|var| !var.is_param() && !is_private(var))
+            && inside().all(|(_, node)| node.affines()[dim] == *first);
+        (!is_moved || is_fixed).then_some(is_moved)
+    };
+    inside().next()?.1.affines().iter().enumerate().map(of_dim).collect()
 }
 
 /// The type of the array's values, if all its accesses cut it into the same pieces. Block operations may see them as
@@ -82,33 +146,38 @@ fn element_type(scop: &Scop, array: ArrayId) -> Option<Scalar> {
     (is_flat && ty.fits_vectors() && uses(scop, array).all(|(_, node)| is_plain(node))).then_some(ty)
 }
 
-/// The stores of the last iteration, if they cover all that any iteration stores.
+/// The stores of the last iteration of the `private` loops that stay on the array, if they cover all that any iteration
+/// stores.
 fn last_writes(scop: &Scop, array: ArrayId, private: &[LoopId], solver: &Solver) -> Result<Option<Vec<Part>>, Failure> {
     let (mut parts, mut covered, mut lasts) = (Vec::new(), Vec::new(), Vec::<Affine>::new());
-    for writer in scop.statement_ids() {
-        let Statement { loops, domain, body, .. } = &scop[writer];
+    let is_inside = |own: &StmtId| scop[*own].loops.starts_with(private);
+    let moves = |counter| {
+        let mut inside = uses(scop, array).filter(|(user, _)| is_inside(user));
+        inside.any(|(_, node)| node.affines().iter().any(|subscript| subscript.mentions(Var::Iter(counter))))
+    };
+    let still: Vec<_> = private.iter().copied().filter(|&counter| !moves(counter)).collect();
+    for writer in scop.statement_ids().filter(is_inside) {
+        let Statement { domain, body, .. } = &scop[writer];
         let stores = body.stores().filter(|&(id, access)| access.array == array && body[id].when.is_none());
         let mut stores: Vec<_> = stores.collect();
         if stores.is_empty() {
             continue;
         }
-        for &counter in &private[lasts.len()..] {
+        for &counter in &still[lasts.len()..] {
             let Some(last) = domain.range(&Var::Iter(counter).into(), &Var::is_param).1.into_iter().next() else {
                 return Ok(None);
             };
             lasts.push(last);
         }
-        let ends = || private.iter().map(|&counter| Var::Iter(counter)).zip(&lasts);
+        let ends = || still.iter().map(|&counter| Var::Iter(counter)).zip(&lasts);
         let at_last = ends().fold(domain.clone(), |domain, (var, last)| domain.substitute(var, last));
         let needs = at_last.with(ends().map(|(var, last)| Constraint::at_most(var, last)));
         if !solver.is_subset(&domain.intersect(&scop.context), &needs)? {
             return Ok(None);
         }
         // Loops that are alike store to the same elements, which need only one copy.
-        let by_depth = |var: Var| loops.iter().position(|&own| Var::Iter(own) == var).map(|at| Var::Local(at).into());
-        stores.retain(|(_, access)| {
-            let subscripts: Vec<_> = access.subscripts.iter().map(|subscript| subscript.map(&by_depth)).collect();
-            let place = (at_last.map(&by_depth), subscripts, access.field);
+        stores.retain(|&(id, _)| {
+            let place = place(&scop[writer], id, &at_last);
             let is_new = !covered.contains(&place);
             covered.push(place);
             is_new
@@ -129,7 +198,7 @@ fn first_reads(
     solver: &Solver,
 ) -> Result<Option<Vec<Part>>, Failure> {
     let (mut parts, mut assumed, roomy) = (Vec::<Part>::new(), context.clone(), roomy_sizes(scop));
-    for reader in scop.statement_ids() {
+    for reader in scop.statement_ids().filter(|&own| scop[own].loops.starts_with(private)) {
         let body = &scop[reader].body;
         // A conditional store leaves the old value, and so reads it in effect.
         let reads = |id: NodeId| !body[id].is_store() || body[id].when.is_some();
@@ -189,12 +258,34 @@ fn is_ever_stored(scop: &Scop, load: &Node, instances: &Polyhedron, solver: &Sol
 }
 
 impl Expansion {
+    /// With copies for as many of the loops `around` some uses as can have them, and for at least the `fewest`.
+    fn deepest(
+        scop: &Scop,
+        (array, ty): (ArrayId, Scalar),
+        around: &[LoopId],
+        fewest: usize,
+        context: &mut Polyhedron,
+        solver: &Solver,
+    ) -> Result<Option<Self>, Failure> {
+        for private in (fewest..=around.len()).rev().map(|depth| &around[..depth]) {
+            if private.iter().any(|&counter| is_sweep(scop, counter))
+                && let Some(is_moved) = moved_dims(scop, array, private)
+                && let Some(copied_out) = last_writes(scop, array, private, solver)?
+                && let Some(copied_in) = first_reads(scop, array, private, context, solver)?
+            {
+                return Ok(Some(Self { array, ty, private: private.to_vec(), is_moved, copied_in, copied_out }));
+            }
+        }
+        Ok(None)
+    }
+
     /// The element of the current iteration's copy that stands for one of the program's. A field becomes a subscript.
     fn own_element(&self, source: &Scop, access: &Access, copies: ArrayId) -> Access {
         let counters = self.private.iter().map(|&counter| Var::Iter(counter).into());
         let field =
             (source[self.array].element_bytes > self.ty.bytes()).then(|| (access.field / self.ty.bytes()).into());
-        let subscripts = counters.chain(access.subscripts.iter().cloned()).chain(field).collect();
+        let own = access.subscripts.iter().zip(&self.is_moved).filter(|(_, is_moved)| !**is_moved);
+        let subscripts = counters.chain(own.map(|(subscript, _)| subscript.clone())).chain(field).collect();
         Access { array: copies, subscripts, field: 0, ..access.clone() }
     }
 

@@ -12,7 +12,7 @@ use crate::isl::{Failure, Solver};
 use crate::math::{Affine, Constraint, LoopId, Var};
 use crate::plain::Scalar;
 use crate::scop::{Array, ArrayId, Node, Scop, Storage};
-pub use expansion::expanded;
+pub use expansion::{expanded, is_shared_scratch};
 pub use partial::with_partial_results;
 pub use pivots::{blocked, pivot_loop};
 pub use residuals::pruned;

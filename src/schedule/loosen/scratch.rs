@@ -132,7 +132,9 @@ pub(super) fn unfilled(
     let mut unfilled = vec![scop[reader].domain.map(&as_sink).intersect(context)];
     let all =
         scop.statement_ids().flat_map(|own| scop[own].body.stores().map(move |(id, _)| (own, &scop[own].body[id])));
-    for (writer, store) in all.filter(|(_, store)| store.when.is_none()) {
+    for (writer, store) in
+        all.filter(|&(writer, store)| store.when.is_none() && scop[writer].loops.starts_with(private))
+    {
         let Some(same_element) = collision(store, access, &as_sink).filter(|_| !unfilled.is_empty()) else { continue };
         let pairs = same_element.intersect(&scop[writer].domain);
         for order in earlier(scop, writer, reader, private.len()) {

@@ -21,7 +21,7 @@ impl Generator<'_> {
             0 | 1 => {
                 let fields = if has_structs { self.random.pick(&[1, 1, 3]) } else { 1 };
                 self.kernel.arrays = vec![grid(2), grid(2), Array { fields, ..list.clone() }];
-                self.line_solves()
+                if self.random.chance(40) { self.alternating_solves() } else { self.line_solves() }
             }
             2 if has_structs => {
                 let fields = self.random.pick(&[3, 5, 6, 7, 9, 12, 19]);
@@ -43,6 +43,23 @@ impl Generator<'_> {
 
     fn is_positive(cell: Element) -> Condition {
         Condition::Data(cell.ty.arithmetic(), Expression::read(cell).into(), ">", Expression::Constant(0).into())
+    }
+
+    /// Time steps of solves in both directions, with one band or with a row of it for each line.
+    fn alternating_solves(&mut self) -> Vec<Statement> {
+        if self.random.chance(60) {
+            self.kernel.arrays[BAND] = self.kernel.arrays[GRID].clone();
+        }
+        vec![self.over(Index::constant(0), vec![size(2, 0)], |this, _| {
+            let sweep = |is_across: bool| {
+                let lines = size(this.random.pick(&[1, 1, 0]), 0);
+                this.over(Index::constant(0), vec![lines], |this, line| {
+                    let at = |along| if is_across { vec![along, line.clone()] } else { vec![line.clone(), along] };
+                    this.line_solve([GRID, INPUT, BAND], &at, Some(&line))
+                })
+            };
+            [true, false].map(sweep).into()
+        })]
     }
 
     /// Along rows or down columns, or along rows in a helper.
@@ -76,7 +93,9 @@ impl Generator<'_> {
         line: Option<&Index>,
     ) -> Vec<Statement> {
         let last = self.kernel.arrays[band].fields - 1;
-        let ends = [Index::constant(0), size(1, -1)].map(|end| self.place(band, vec![end], last));
+        let row = line.filter(|_| self.kernel.arrays[band].rank == 2);
+        let in_band = |along: Index| row.cloned().into_iter().chain([along]).collect();
+        let ends = [Index::constant(0), size(1, -1)].map(|end| self.place(band, in_band(end), last));
         let mut body: Vec<_> = ends.iter().map(|end| self.set(end.clone(), Vec::new())).collect();
         body.retain(|_| self.random.chance(70));
         let first = line.filter(|_| self.random.chance(10)).cloned().unwrap_or(Index::constant(1));
@@ -84,16 +103,16 @@ impl Generator<'_> {
         body.push(self.over(first, vec![end], |this, along| {
             let from = this.place(input, at(along.clone()), 0);
             let fill =
-                (0..=last).map(|field| this.set(this.place(band, vec![along.clone()], field), vec![from.clone()]));
+                (0..=last).map(|field| this.set(this.place(band, in_band(along.clone()), field), vec![from.clone()]));
             let fill = fill.collect();
             if this.random.chance(10) { vec![Statement::If(Self::is_positive(from), fill, Vec::new())] } else { fill }
         }));
         for back in [-1, 1] {
             let mut sweep =
                 self.over(Index::constant((back < 0).into()), vec![size(1, -i64::from(back > 0))], |this, along| {
-                    let [own, other] = [0, back].map(|shift| this.place(band, vec![along.plus(shift)], last));
+                    let [own, other] = [0, back].map(|shift| this.place(band, in_band(along.plus(shift)), last));
                     let [cell, neighbour] = [0, back].map(|shift| this.place(grid, at(along.plus(shift)), 0));
-                    let factor = this.place(band, vec![along], 0);
+                    let factor = this.place(band, in_band(along), 0);
                     let update = this.random.chance(50).then(|| this.set(own.clone(), vec![own.clone(), other]));
                     update.into_iter().chain([this.set(cell.clone(), vec![cell, neighbour, own, factor])]).collect()
                 });

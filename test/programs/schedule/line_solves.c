@@ -27,6 +27,27 @@ KERNEL void solve_columns(int lines, int n, int filled, double *u, const double 
   }
 }
 
+// Both directions use the same rows of factors in each step. They must end up as the last sweep leaves them.
+KERNEL void alternate(int steps, int n, double (*u)[n], double (*p)[n]) {
+  // REMARK: vectorized
+  for (int t = 0; t < steps; t++) {
+    for (int i = 0; i < n; i++) {
+      for (int j = 1; j < n; j++) p[i][j] = u[j][i] / (3 + p[i][j - 1]);
+      for (int j = n - 2; j >= 0; j--) u[j][i] = p[i][j] * u[j + 1][i] + 0.5;
+    }
+    for (int i = 0; i < n; i++) {
+      for (int j = 1; j < n; j++) p[i][j] = u[i][j] / (4 + p[i][j - 1]);
+      for (int j = n - 2; j >= 0; j--) u[i][j] = p[i][j] * u[i][j + 1] - 0.5;
+    }
+  }
+}
+
+HELPER void run_steps(int steps, int n) {
+  double *u = doubles(n * n), *p = doubles(n * n);
+  alternate(steps, n, (void *)u, (void *)p);
+  SHOW(u, n * n), SHOW(p, n * n);
+}
+
 HELPER void run(int lines, int n, int filled, int overlaps) {
   double *u = doubles(lines * n + 3 * n), *speed = doubles(lines * n);
   Row *band = overlaps ? (Row *)(u + lines) : (Row *)doubles(3 * n);
@@ -36,6 +57,8 @@ HELPER void run(int lines, int n, int filled, int overlaps) {
 
 int main(void) {
   EACH_SIZE(lines) run(lines, SIZES[(lines + 3) % 11], SIZES[(lines + 3) % 11], 0);
+  EACH_SIZE(n) run_steps(n % 3, n);
+  RUNS(1, run_steps(20, 203));
   RUNS(1, run(203, 60, 60, 0));
   // Each line then scales what the line before has left in the last rows.
   RUNS(0, run(203, 60, 58, 0));
