@@ -194,13 +194,31 @@ impl Grouper<'_> {
             }
             (true, true) => draft.as_part_of(Role::InterleaveGroup, |draft| {
                 let gap = draft.make(Kind::Poison, &[], like.ty, like.lanes);
-                let whole = draft.interleave(&stored.iter().map(|value| value.unwrap_or(gap)).collect::<Vec<_>>());
-                let mask = group_mask(draft, group, like);
-                draft.whole_group(like, first, draft[whole].lanes, Some(whole), mask);
+                let (mut members, mut first) = (group.members.clone(), first.clone());
+                let mut parts: Vec<_> = stored.iter().map(|value| value.unwrap_or(gap)).collect();
+                let early = self.gaps_to_move(group, &first);
+                members.rotate_right(early);
+                parts.rotate_right(early);
+                first.access.field -= early as i64 * like.element_bytes();
+                let whole = draft.interleave(&parts);
+                let mask = group_mask(draft, &Group { members, ..*group }, like);
+                draft.whole_group(like, &first, draft[whole].lanes, Some(whole), mask);
                 Vec::new()
             }),
             (false, _) => draft.as_part_of(Role::Transpose, |draft| transpose(draft, like, first, stored)),
         }
+    }
+
+    /// A load waits for a masked store even where it meets only lanes that are switched off. So where the next iteration
+    /// reads what lies just before its own cells, as in a red-black sweep, a store has its gaps before its members.
+    fn gaps_to_move(&self, group: &Group, store: &Memory) -> usize {
+        let loads = self.block.recipes.iter().filter(|recipe| !recipe.is_store()).filter_map(Recipe::memory);
+        let looks_back = loads.filter(|load| load.access.array == store.access.array).any(|load| {
+            let pairs = load.access.subscripts.iter().zip(&store.access.subscripts);
+            let steps = pairs.map(|(to, from)| (to - from).as_constant()).collect::<Option<Vec<_>>>();
+            steps.is_some_and(|steps| steps.split_last().is_some_and(|(&x, row)| x < 0 && row.iter().all(|&y| y == 0)))
+        });
+        group.members.iter().rev().take_while(|member| looks_back && member.is_none()).count()
     }
 
     fn single(&self, draft: &mut Draft, recipe: Recipe) -> ValueId {
