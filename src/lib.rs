@@ -22,6 +22,7 @@ pub mod input;
 mod isl;
 mod jscop;
 mod llvm;
+mod lulls;
 mod machine;
 mod math;
 mod optimize;

@@ -1,6 +1,7 @@
 //! Takes one function from its loops to installed code, or leaves it as it was.
 
 use crate::llvm::{Analyses, SplitPairs};
+use crate::lulls::separate_lulls;
 use crate::pipeline::{self, Findings, Regions, Request};
 use crate::specialize::specialize;
 use crate::{codegen, panics, selection};
@@ -20,6 +21,8 @@ pub fn optimize(analyses: &Analyses, request: &Request) -> Outcome {
         return Outcome::default();
     }
     let specialized = panics::guarded(|| specialize(analyses)).ok().flatten();
+    let separated = panics::guarded(|| separate_lulls(specialized.as_ref().unwrap_or(analyses))).ok().flatten();
+    let specialized = separated.or(specialized);
     let analyses = specialized.as_ref().unwrap_or(analyses);
     let attempt = panics::guarded(|| {
         let pairs = SplitPairs::new(function);

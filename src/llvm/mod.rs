@@ -49,7 +49,7 @@ pub use machine::Machine;
 pub use module::{Module, bitcode_producer, exit_on_fatal_error, show_remarks, version};
 pub use pairs::SplitPairs;
 pub use pass::{Pass, PassBuilder, declare_option, foreign_library, given_options, optimization_level, usage_error};
-pub use specialize::Twin;
+pub use specialize::{Lull, Twin};
 pub use triple::{Architecture, System};
 pub use types::{Context, Type};
 pub use value::Value;

@@ -1,4 +1,4 @@
-//! Twins of nests, in which conditions that the nest does not change are constants.
+//! Twins of nests, in which conditions that the nest does not change are constants, and of loops, without their rare events.
 
 use std::ffi::{CStr, c_char, c_void};
 
@@ -17,6 +17,15 @@ unsafe extern "C" {
         hint: *const c_char,
         number: u32,
     );
+    fn polynest_add_lull(
+        quiet: *const LLVMBasicBlockRef,
+        quiet_count: usize,
+        counters: *const Value,
+        counter_count: usize,
+        scan_hint: *const c_char,
+        twin_hint: *const c_char,
+        number: u32,
+    );
     fn polynest_forget_analyses(manager: *mut c_void, function: LLVMValueRef);
 }
 
@@ -25,6 +34,14 @@ unsafe extern "C" {
 pub struct Twin {
     pub header: Block,
     pub flags: Vec<(Value, bool)>,
+}
+
+/// A loop in simple and LCSSA form, by the blocks that its iterations run if they have no rare event.
+pub struct Lull {
+    /// The header comes first. Each edge to the loop's other blocks, and the latch's exit, is one side of a branch.
+    pub quiet: Vec<Block>,
+    /// The phis of the header that those branches depend on.
+    pub counters: Vec<Value>,
 }
 
 /// A copy of a function to try things on. Dropping it deletes it.
@@ -74,5 +91,40 @@ impl Analyses {
         };
         let twins: Vec<_> = twins.iter().map(copied).collect();
         Trial(self.of(copy).with_twins(&twins, hint, passes))
+    }
+
+    /// Adds to each loop one that counts a lull and one that runs it, with these hints, and runs some passes.
+    pub fn with_lulls(&self, lulls: &[Lull], hints: [&CStr; 2], passes: &CStr) -> Self {
+        self.forget();
+        let [scan, twin] = hints.map(CStr::as_ptr);
+        for (Lull { quiet, counters }, number) in lulls.iter().zip(0..) {
+            let quiet: Vec<_> = quiet.iter().map(|block| block.0).collect();
+            unsafe {
+                polynest_add_lull(quiet.as_ptr(), quiet.len(), counters.as_ptr(), counters.len(), scan, twin, number)
+            };
+        }
+        self.function.run_passes(passes);
+        self.of(self.function)
+    }
+
+    /// The same on a copy of the function.
+    pub fn try_lulls(&self, lulls: &[Lull], hints: [&CStr; 2], passes: &CStr) -> Trial {
+        let parts = |lull: &Lull| {
+            let blocks = lull.quiet.iter().map(|block| Value(unsafe { LLVMBasicBlockAsValue(block.0) }));
+            blocks.chain(lull.counters.iter().copied()).collect::<Vec<_>>()
+        };
+        let mut values: Vec<_> = lulls.iter().flat_map(parts).collect();
+        let copy = Function(unsafe { polynest_copy_function(self.function.0, values.as_mut_ptr(), values.len()) });
+        let mut values = values.into_iter();
+        let copied = |lull: &Lull| Lull {
+            quiet: values
+                .by_ref()
+                .take(lull.quiet.len())
+                .map(|it| Block(unsafe { LLVMValueAsBasicBlock(it.0) }))
+                .collect(),
+            counters: values.by_ref().take(lull.counters.len()).collect(),
+        };
+        let lulls: Vec<_> = lulls.iter().map(copied).collect();
+        Trial(self.of(copy).with_lulls(&lulls, hints, passes))
     }
 }

@@ -33,7 +33,7 @@ pub use claims::{ScriptFile, scripts_for};
 use exchange::Export;
 use labels::{Labels, source_loops};
 use nest::{Refusal, Stages};
-pub use trial::gains_from_helpers;
+pub use trial::{gains_from_helpers, gains_from_time_tiles};
 use verdict::Remark;
 use walk::Walk;
 

@@ -9,6 +9,7 @@ use crate::isl::{Failure, Solver};
 use crate::llvm::{Analyses, Loop};
 use crate::options::{DEFAULT_BUDGET, Options};
 use crate::panics::{self, guarded};
+use crate::scaffold::control::LULL;
 use crate::schedule::script::steps::{Budget, Regular, Vectors};
 use crate::schedule::script::{Line, Settings, Version};
 use crate::schedule::{Cause, Schedule};
@@ -84,6 +85,9 @@ impl<'a> Stages<'a> {
     }
 
     pub fn model(&self, nests: &[Loop], solver: &Solver) -> Result<Scop, Refusal> {
+        if nests.iter().flat_map(|&nest| self.analyses.inner_loops(Some(nest))).any(|it| it.hint(LULL).is_some()) {
+            return Err(Refusal::of_whole("some of its steps make a call, so those between have a loop of their own"));
+        }
         let lifted = guarded(|| scop::lift(self.analyses, nests, solver)).map_err(Refusal::of_whole)?;
         lifted.map_err(|rejection| Refusal {
             cause: Cause {

@@ -1,4 +1,4 @@
-//! Judges a copy of a function into which the helpers of some nests have been inlined.
+//! Judges a copy of a function into which the helpers of some nests have been inlined, or which has loops over lulls.
 
 use std::ffi::CStr;
 
@@ -38,4 +38,20 @@ pub fn gains_from_helpers(analyses: &Analyses) -> u64 {
         }
     }
     gaining
+}
+
+/// Whether several steps of a loop would run at once. Any other gain could be had inside it.
+///
+/// The options have no say, so that a script finds the loops that it was exported for.
+pub fn gains_from_time_tiles(analyses: &Analyses, time: Loop) -> bool {
+    let options = &Options::default();
+    let (target, solver) = (Target::of(analyses, options), Solver::new(options.budget));
+    let stages = Stages::new(analyses, options, &target);
+    let has_tiles = |Build { schedule, .. }: &Build| {
+        let pieces = schedule.tree.bands().into_iter().filter(|band| band.step > 1);
+        let mut loops = pieces.flat_map(|band| band.axis.counters()).filter_map(|own| schedule.model[own].original);
+        loops.any(|own| analyses.handles.source_loop(own) == time)
+    };
+    let proposal = stages.model(&[time], &solver).and_then(|scop| stages.choose(&scop, &solver));
+    proposal.is_ok_and(|proposal| proposal.builds.iter().any(has_tiles))
 }

@@ -6,6 +6,8 @@ use crate::llvm::{Block, Builder, IntPredicate, Type, Value};
 
 /// The hint on every loop that the pass has made or kept as a fallback, so that a second run skips it.
 pub const GENERATED_LOOP: &CStr = c"polynest.generated";
+/// On the loop over the steps between two rare events, with its number.
+pub const LULL: &CStr = c"polynest.lull";
 
 /// The odds that LLVM itself gives to `__builtin_expect`.
 const PASSES_PER_FAILURE: i64 = 2000;

@@ -20,7 +20,7 @@ impl Generator<'_> {
     /// Declares three grids, and gives the function's body.
     pub(super) fn stencil(&mut self) -> Vec<Statement> {
         let element = self.random.pick(&[Scalar::F32, Scalar::F64, Scalar::U32]);
-        let grid = Array::new(element, 2, self.random.pick(&[Shape::Flat, Shape::Flat, Shape::Rows]), Role::Data);
+        let grid = Array::new(element, 2, self.random.pick(&[Shape::Flat, Shape::Rows]), Role::Data);
         self.kernel.size_type = self.random.pick(&[Scalar::I32, Scalar::I64]);
         self.kernel.arrays = vec![grid; 3];
         match self.random.below(6) {
@@ -98,7 +98,7 @@ impl Generator<'_> {
         let rotating = self.random.below(3);
         (1..=rotating).for_each(|twin| self.kernel.arrays[twin].twin = Some(0));
         self.kernel.variables.push(self.kernel.arrays[0].element);
-        let steps = self.over(Index::constant(0), vec![size(2, 0)], |this, _| {
+        let steps = self.over(Index::constant(0), vec![size(2, 0)], |this, time| {
             let mut step = vec![this.sweep(0, &[1, 1, 2], 1, None)];
             for array in 0..2 {
                 step.extend(this.random.chance(50).then(|| this.between_sweeps(array)));
@@ -107,9 +107,23 @@ impl Generator<'_> {
                 step.extend(this.residual());
             }
             step.extend((rotating == 0).then(|| this.sweep(1, &[0, 0], 1, None)));
+            if this.kernel.arrays[2].shape == Shape::Rows && rotating < 2 {
+                step.insert(this.random.below(step.len() + 1), this.rare_call(time));
+            }
             step.into_iter().chain((1..=rotating).map(Statement::Swap)).collect()
         });
         vec![steps, self.hand_out(Place::Variable(0))]
+    }
+
+    /// A call that changes what the sweeps read, in a few of the steps.
+    fn rare_call(&mut self, time: Index) -> Statement {
+        let [(Atom::Name(step), _)] = time.terms[..] else { unreachable!("time is a counter") };
+        let (left, right) = match self.random.chance(60) {
+            true => (Index::of(Atom::Remainder(step, self.random.pick(&[3, 7, 8])), 0), Index::constant(2)),
+            false => (time, size(1, -3)),
+        };
+        let call = Statement::MoveRow { array: 2, to: Index::constant(1), from: Index::constant(0), is_opaque: true };
+        Statement::If(Condition::Indices(left, "==", right), vec![call], Vec::new())
     }
 
     /// A sum over the grid, which most steps start anew and few use.
