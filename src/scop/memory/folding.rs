@@ -38,16 +38,34 @@ impl Found {
     }
 }
 
-/// The elements per iteration of each loop that it takes to pass over one of `counts` elements of `element` bytes
-/// along the rows that `related` accesses see. The last is 1.
-pub fn row_steps(related: &[&Found], counts: &[Polynomial], element: &Polynomial) -> Vec<Polynomial> {
+/// The lengths of the rows and planes that some accesses see, in elements of `element` bytes. The longest comes first.
+fn rows_of(related: &[&Found], element: &Polynomial) -> Vec<Polynomial> {
     let offsets = related.iter().flat_map(|other| &other.points).map(|(_, point)| &point.offset);
     let factors = offsets.flat_map(|offset| offset.by_varying_term().0).map(|(_, factor)| factor.scaled(factor.sign()));
     let rows = factors.filter(|row| row.as_constant().is_none_or(|row| row >= SHORTEST_ROW_BYTES));
     let mut rows: Vec<_> = rows.filter_map(|row| row.exactly_over(element)).collect();
     rows.sort_by_key(|row| std::cmp::Reverse((row.degree(), row.leading().map(|(_, factor)| factor))));
+    rows
+}
+
+/// A length that nothing ties to a grid's rows or loops, as a vector's own, is taken for that of the whole grid. It then
+/// has a whole number of rows, which the guard checks.
+pub fn in_whole_rows(reader: &mut Reader, related: &[&Found], count: Polynomial, element: &Polynomial) -> Polynomial {
+    let Some(row) = rows_of(related, element).into_iter().next().filter(|row| row.degree() > 0) else { return count };
+    let constraints = related.iter().flat_map(|it| &it.points).flat_map(|(domain, _)| domain.constraints());
+    let bounds: Vec<_> = constraints.map(Constraint::expression).filter(|it| !it.is_invariant()).collect();
+    let is_tied = |var: Var| !var.is_param() || row.mentions(var) || bounds.iter().any(|bound| bound.mentions(var));
+    if count.degree() != 1 || count.constant_term() != 0 || count.vars().into_iter().any(is_tied) {
+        return count;
+    }
+    reader.premises.exact_quotient(&count, &row).map_or(count, |rows| &rows * &row)
+}
+
+/// The elements per iteration of each loop that it takes to pass over one of `counts` elements of `element` bytes
+/// along the rows that `related` accesses see. The last is 1.
+pub fn row_steps(related: &[&Found], counts: &[Polynomial], element: &Polynomial) -> Vec<Polynomial> {
     let (mut steps, one): (Vec<Polynomial>, _) = (Vec::new(), Polynomial::constant(1));
-    for row in rows.into_iter().filter(|row| *row != one) {
+    for row in rows_of(related, element).into_iter().filter(|row| *row != one) {
         let is_multiple = |span: &Polynomial| span != &row && span.exactly_over(&row).is_some();
         if steps.last().map_or_else(|| counts.iter().all(is_multiple), is_multiple) {
             steps.push(row);
@@ -111,15 +129,27 @@ fn fold(reader: &mut Reader, of: Loop, found: &mut [Found], extra: &mut Vec<Extr
     let (Some(first), Some(last)) = (first.single(), last.as_ref().and_then(|last| last.single())) else {
         return Ok(());
     };
-    let count = (&last.offset - &first.offset).plus(1);
+    let mut count = (&last.offset - &first.offset).plus(1);
     let (inside, outside): (Vec<_>, Vec<_>) = found.iter().partition(|found| found.site.block == block);
     let Some([around]) = of.preheader().map(|preheader| &reader.flow[preheader].domain[..]) else { return Ok(()) };
+    let around = around.clone();
     if !count.is_invariant() || inside.iter().any(|found| found.points.len() != 1) {
         return Ok(());
     }
-    let steps_for = |point: &Point| {
+    let along = |point: &Point| {
         let related: Vec<_> = outside.iter().copied().filter(|other| other.shares_array(point)).collect();
-        let (slope, _) = point.offset.along(var).filter(|(slope, _)| slope.as_constant().is_some_and(|by| by > 0))?;
+        let (slope, rest) =
+            point.offset.along(var).filter(|(slope, _)| slope.as_constant().is_some_and(|by| by > 0))?;
+        Some((related, slope, rest))
+    };
+    for own in &inside {
+        let Some((related, slope, rest)) = along(&own.points[0].1) else { continue };
+        if rest.is_invariant() && related.iter().chain([own]).any(|it| it.site.is_write) {
+            count = in_whole_rows(reader, &related, count, &slope);
+        }
+    }
+    let steps_for = |point: &Point| {
+        let (related, slope, _) = along(point)?;
         Some(row_steps(&related, std::slice::from_ref(&count), &slope))
     };
     let steps =
@@ -131,7 +161,7 @@ fn fold(reader: &mut Reader, of: Loop, found: &mut [Found], extra: &mut Vec<Extr
     let counter = &first.offset + &distance(&loops);
     let points = inside.iter().map(|found| found.points[0].1.substitute(var, &counter)).collect::<Option<Vec<_>>>();
     let Some(points) = points.filter(|_| loops.len() > 1) else { return Ok(()) };
-    let domain = spanning(reader, around.clone(), count, &loops)?;
+    let domain = spanning(reader, around, count, &loops)?;
     for (found, point) in found.iter_mut().filter(|found| found.site.block == block).zip(points) {
         found.points = vec![(domain.clone(), point)];
         found.site.loops.extend(&new_ids);

@@ -1,6 +1,6 @@
 //! `memset`, `memcpy`, `memmove` and allocations of zeros as loops over the elements of the arrays that they touch.
 
-use super::folding::{ExtraLoop, distance, is_same_array, row_steps, spanning};
+use super::folding::{ExtraLoop, distance, in_whole_rows, is_same_array, row_steps, spanning};
 use super::sites::{Found, bytes_of, locate};
 use crate::llvm::{Heap, Type, Value};
 use crate::math::{LoopId, Polyhedron, Var};
@@ -57,7 +57,13 @@ fn expand(
     let element = Polynomial::constant(bytes_of(ty).into());
     let counts =
         parts.iter().map(|(_, bytes)| reader.premises.exact_quotient(bytes, &element)).collect::<Option<Vec<_>>>();
-    let counts = counts.ok_or(Reason::NotAffine)?;
+    let mut counts = counts.ok_or(Reason::NotAffine)?;
+    let is_written = |it: &&Found| it.site.is_write || starts.first().is_some_and(|to| it.shares_array(to));
+    if related.iter().any(is_written)
+        && starts.iter().all(|start| start.offset.is_invariant() && !matches!(start.base, Base::Row(_)))
+    {
+        counts = counts.into_iter().map(|count| in_whole_rows(reader, &related, count, &element)).collect();
+    }
     let steps = row_steps(&related, &counts, &element);
     let counts_down = call.calls(Intrinsic::MemMove) && runs_backward(reader, &addresses, &reach.domain)?;
 

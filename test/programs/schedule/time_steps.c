@@ -63,6 +63,15 @@ KERNEL double relaxation(int m, int n, double *u) {
   return sum;
 }
 
+KERNEL void own_length(int m, int n, int cells, int steps, double *u, double *v) {
+  // REMARK: skewed
+  for (int t = 0; t < steps; t++) {
+    for (int y = 1; y < m - 1; y++)
+      for (int x = 1; x < n - 1; x++) v[y * n + x] = 0.25 * AROUND(u);
+    for (int at = 0; at < cells; at++) u[at] = 0.5 * v[at];
+  }
+}
+
 enum { M = 1001, N = 1003, CELLS = M * N };
 static double pool[3 * CELLS];
 
@@ -82,4 +91,8 @@ MAIN {
   printf("%a %a\n", residual(M, N, 1, a, b), residual(M, N, 0, a, b));
   RUNS(1, printf("%a\n", relaxation(M, N, c)));
   show("residuals", pool, sizeof pool);
+  RUNS(1, own_length(M, N, CELLS, 19, a, b));
+  RUNS(1, own_length(M, N, CELLS - 3 * N, 19, a, b));
+  RUNS(0, own_length(M, N, CELLS - 3, 9, a, b));
+  show("own length", pool, sizeof pool);
 }
