@@ -52,12 +52,18 @@ impl Kernel<'_> {
             let ty = self.cell_type(&self.flat.cells[at]);
             parts.clone().map(|part| after.read(Slot::Partial(at, part), ty, lanes)).collect()
         };
-        let time_of = |part| {
-            let (start, places) =
-                (after.read(Slot::Selected(leader, part), Scalar::INDEX, lanes), places(after, width, part));
+        let starts: Vec<_> =
+            parts.clone().map(|part| after.read(Slot::Selected(leader, part), Scalar::INDEX, lanes)).collect();
+        // Most rows of a grid have nothing better, and the next one then need not wait for all of this.
+        let (latest, never) = (across(after, Combiner::SMax, &starts), after.number(NEVER));
+        let has_chosen = after.compare(Comparison::Ne, latest, never);
+        let has_chosen = after.compute(Op::Freeze, &[has_chosen], Scalar::BOOL);
+        after.when = Some(after.reduce(Combiner::Or, has_chosen));
+        let time_of = |(part, &start)| {
+            let places = places(after, width, part);
             after.binary(Binary::Add, start, places)
         };
-        let times: Vec<_> = parts.clone().map(time_of).collect();
+        let times: Vec<_> = starts.iter().enumerate().map(time_of).collect();
         let (last_wins, mut candidates) = (key.is_none_or(|key| key.last_wins), times.clone());
         if let Some(key) = key {
             let mut keys = partials(after, key.cell);
@@ -88,6 +94,7 @@ impl Kernel<'_> {
                 after.write(self.flat.slot(at), value);
             }
         }
+        after.when = None;
     }
 
     /// Ends a vector iteration. If it has met a NaN, the lanes forget all that came before the last one.
