@@ -119,8 +119,12 @@ impl Scalars<'_, '_> {
         let end = self.end_of(block);
         let survives =
             |scalars: &Self, since: Instant| Ok(!scalars.is_overwritten((cell, false), (&since, &end), domain)?);
+        // A home is read whatever the data are, so every path must have touched it. All paths lead to such a phi.
+        let is_always_met = assumed[0].0.block().is_some_and(|own| !self.reader.flow[own].is_conditional);
         for site in self.sites_of.get(&value).into_iter().flatten().map(|&at| &self.memory.sites[at]) {
-            let is_sure = site.data.is_empty() && !self.reader.flow[site.block].is_conditional;
+            let is_on_path =
+                is_always_met && site.choices.is_empty() && self.reader.analyses.dominates(site.block, block);
+            let is_sure = site.data.is_empty() && (is_on_path || !self.reader.flow[site.block].is_conditional);
             if is_sure && site.time < end.time && self.reader.flow[block].loops.starts_with(&site.loops) {
                 for (runs, _) in site.pieces.iter().filter(|(_, other)| other.is(cell)) {
                     let is_covered = self.reader.premises.first_unmet(domain, runs)?.is_none();

@@ -171,9 +171,20 @@ impl Expression<'_, '_, '_> {
         };
         match from_other_iteration {
             Ok(Some(node)) => Ok(node),
-            Ok(None) | Err(Obstacle::Unavailable(_) | Obstacle::Entangled(_)) => Err(Obstacle::Unavailable(phi)),
+            Ok(None) | Err(Obstacle::Unavailable(_) | Obstacle::Entangled(_)) => {
+                Err(if self.is_running_best(phi)? { Obstacle::Entangled(phi) } else { Obstacle::Unavailable(phi) })
+            }
             Err(other) => Err(other),
         }
+    }
+
+    /// Whether a phi mirrors a cell that its loop stores to under a condition. A statement that comes too late for the
+    /// old value had better join that store, or the search would be half in memory and half in a variable.
+    fn is_running_best(&mut self, phi: Value) -> Result<bool, Obstacle> {
+        let (scalars, layout) = (&*self.scalars, self.scalars.reader.layout);
+        let of = phi.block().and_then(|block| layout.loop_headed_by(block));
+        let next = of.and_then(|of| phi.incoming_from(of.latch()?)).filter(|&next| scalars.is_own_phi(next));
+        Ok(next.is_some_and(|next| !scalars.has_sure_edges(next)) && !self.scalars.homes_of_phi(phi)?.is_empty())
     }
 
     /// What the previous iteration computed, if that does not depend on the one before it in turn.

@@ -34,7 +34,17 @@ KERNEL int thinned(int n, const float *a, const int *wanted) {
   return at;
 }
 
+KERNEL void down_columns(int n, const float *a, float *best, int *place) {
+  // REMARK: vectorized
+  for (int j = 0; j < n; j++) {
+    best[j] = -2;
+    for (int i = 0; i < 40; i++)
+      if (a[i * n + j] > best[j]) best[j] = a[i * n + j], place[j] = i;
+  }
+}
+
 MAIN {
+  CHECK(down_columns(n, awkward(40 * n, 1), floats(n), ints(n)));
   for (int rarity = 1; rarity < 500; rarity *= 7) {
     CHECK(KEEP(restarting(n, awkward(n, rarity), -5)));
     CHECK(KEEP(restarting(n, awkward(n, rarity), 5)));
