@@ -35,7 +35,11 @@ fn is_remainder(value: Value) -> bool {
 }
 
 fn constant_step(phi: Value, of: Loop) -> Option<i64> {
-    step_of(phi, start_and_next(phi, of)?.1)?.as_int()
+    let next = start_and_next(phi, of)?.1;
+    if next.is_address_arithmetic() && next.operand(0) == phi {
+        return next.address_terms(of.header().function()).filter(|(_, indices)| indices.is_empty()).map(|it| it.0);
+    }
+    step_of(phi, next)?.as_int()
 }
 
 /// The users of a value and of its casts, each with the one of those that it uses.

@@ -50,10 +50,11 @@ fn depth(of: Loop) -> usize {
     std::iter::successors(Some(of), |of| of.parent()).count()
 }
 
-/// Whether a flag is a comparison of reals or a boolean argument, which say nothing about sizes.
+/// Whether a flag is a comparison of reals, a test for null or a boolean argument, which say nothing about sizes.
 fn is_option(flag: Value) -> bool {
     match flag.opcode() {
         Some(Opcode::LLVMFreeze) => is_option(flag.operand(0)),
+        Some(Opcode::LLVMICmp) => flag.operand(1).ty().is_pointer() && flag.operand(1) == flag.operand(1).ty().zero(),
         Some(opcode) => matches!(opcode, Opcode::LLVMFCmp | Opcode::LLVMTrunc),
         None => !flag.is_constant(),
     }

@@ -12,6 +12,17 @@ KERNEL void product(long first, long end, long n, long depth, const unsigned *a,
   }
 }
 
+// The result's pointer is bumped, and either side of a test for null has a loop.
+KERNEL void gradient(long count, long n, long depth, const unsigned *a, unsigned *c, unsigned *totals) {
+  // REMARK: vectorized
+  for (long at = 0; at < count; at++, c++) {
+    if (totals) totals[at] += 1;
+    for (long k = 0; k < depth; k++) *c = 3 * *c + a[at / n * depth + k] * a[k * n + at % n];
+  }
+}
+
+static unsigned totals[100000];
+
 enum { N = 1100, DEPTH = 25 };
 static unsigned a[N * DEPTH], b[DEPTH * N], c[N * N];
 
@@ -21,4 +32,7 @@ MAIN {
   show("partial rows", c, sizeof c);
   RUNS(0, product(0, N * 100, N, DEPTH, c, b, c));
   show("in place", c, sizeof c);
+  RUNS(1, gradient(100000, 300, DEPTH, a, c, 0));
+  RUNS(1, gradient(100000, 300, DEPTH, a, c, totals));
+  show("gradient", c, sizeof c), show("totals", totals, sizeof totals);
 }
