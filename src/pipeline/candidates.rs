@@ -263,7 +263,8 @@ impl<'a> Field<'a> {
             let goal = Goal { target, has_threads: true, ..self.goal(sizes, solver) };
             let offers = [self.proposer.search(goal).ok().flatten(), self.proposer.unchanged(goal).ok()];
             let has_threads = |offer: &Offer| offer.schedule.tree.bands().iter().any(|band| band.is_parallel);
-            offers.into_iter().flatten().filter(has_threads).for_each(|offer| self.add(offer, solver));
+            let offers = offers.into_iter().flatten().chain(self.proposer.abreast(goal, false));
+            offers.filter(has_threads).for_each(|offer| self.add(offer, solver));
         });
     }
 
