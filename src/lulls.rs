@@ -164,7 +164,8 @@ impl Scan<'_> {
         let may_change = |write: Value| {
             let written = write.is(Opcode::LLVMStore).then(|| underlying_pointer(write.operand(1)));
             let objects = written.filter(|&it| !time.defines(it)).map(|it| [it, underlying_pointer(address)]);
-            write.may_write() && self.analyses.may_read_back(write, load, objects)
+            // Within one object only the types tell, and LLVM does not ask them then.
+            write.may_write() && [None, objects].into_iter().all(|it| self.analyses.may_read_back(write, load, it))
         };
         !time.defines(address)
             && (address.is_constant() && load.can_speculate() || is_sure())
