@@ -129,12 +129,7 @@ impl<'p> Sketcher<'p> {
         if compiled.is_packed && !has_rare_path {
             let lanes = Lanes::fixed(2);
             let arithmetic = self.arithmetic(body, Lanes::ONE) * (others / body.operations().max(1.0)).min(1.0);
-            // Many lanes that end in one result are added up in rounds, which a census counts as one instruction.
-            let width = ours.0 / f64::from(census.loads.max(1));
-            let rounds = if width > 2.0 && census.stores <= 1 && ours.1 <= 1.0 { width.log2().ceil() } else { 0.0 };
-            let rest = self.moves(census, ty, lanes, false)
-                + (prices.lane_move() + prices.simple(ty, lanes)) * rounds
-                + prices.branch() * census.branches.into();
+            let rest = self.moves(census, ty, lanes, false) + prices.branch() * census.branches.into();
             return body.times.map(|time| Time { work: arithmetic + rest, ..time });
         }
         // Without a guard, LLVM must load again what a store may have changed, and store what a load may read.

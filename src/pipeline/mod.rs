@@ -133,8 +133,18 @@ pub fn regions(analyses: &Analyses, request: &Request) -> Regions {
     let (imports, remaining_budget) = (&imports, options.budget.saturating_mul(BUDGETS_PER_FUNCTION));
     let exports_scripts = takes_scripts && options.export_schedules.is_some();
     let strides = claims.files.iter().copied().filter(|file| file.script.heading.stride.is_some()).collect();
-    let mut walk =
-        Walk { stages, imports, strides, scripts, labels, explains, exports_scripts, remaining_budget, regions };
+    let mut walk = Walk {
+        stages,
+        imports,
+        strides,
+        scripts,
+        labels,
+        explains,
+        exports_scripts,
+        exported: Vec::new(),
+        remaining_budget,
+        regions,
+    };
     walk.siblings(outermost);
     let unused =
         walk.scripts.iter().map(|unused| unused.file.says("it is not used, since a nest around its own has a script"));

@@ -42,6 +42,8 @@ pub struct Walk<'a> {
     pub labels: OnceCell<Labels>,
     pub explains: bool,
     pub exports_scripts: bool,
+    /// The nests that have a JSCoP file of their chosen schedule. An import takes no other for the loops inside.
+    pub exported: Vec<Loop>,
     pub remaining_budget: u64,
     pub regions: Regions,
 }
@@ -194,9 +196,13 @@ impl Walk<'_> {
         let is_final = !result.is_err_and(|refusal| refusal.leaves_inner_loops);
         let is_exported =
             stages.options.export_jscop.is_some() && stages.options.jscop_schedule == ExportedSchedule::Chosen;
-        let Some(scop) = scop.filter(|_| is_final && is_exported) else { return };
+        let is_inside = self.exported.iter().any(|outer| outer.contains(nests[0].header()));
+        let Some(scop) = scop.filter(|_| is_final && is_exported && !is_inside) else { return };
         match stages.export_chosen(nests, scop, result.ok()) {
-            Ok(export) => findings.exports.push(export),
+            Ok(export) => {
+                findings.exports.push(export);
+                self.exported.extend(nests);
+            }
             Err(cause) if result.is_ok() => {
                 let function = stages.analyses.function().name();
                 findings

@@ -47,7 +47,16 @@ fn window_centre(arrays: &[Array], statements: &[Statement], id: LoopId) -> Opti
     }
     inside().find_map(|Statement { loops, domain, .. }| {
         let outer = loops.iter().take_while(|&&other| other != id).map(|&other| Affine::from(Var::Iter(other)));
-        outer.flat_map(|counter| USUAL_STEPS.map(|stride| &counter * stride)).find(|centre| {
+        // Where the taps are counted already, the bounds that follow a strided counter are those of the image.
+        let has_taps = |counter: &Affine| {
+            let all = inside().flat_map(|statement| in_memory(arrays, statement)).flat_map(|(_, it)| &it.subscripts);
+            all.filter(|it| it.mentions(var)).any(|it| it.any_var(&|other| counter.mentions(other)))
+        };
+        let strided = |counter: Affine| {
+            let strides = if has_taps(&counter) { &USUAL_STEPS[..1] } else { &USUAL_STEPS[..] };
+            strides.iter().map(move |&stride| &counter * stride)
+        };
+        outer.flat_map(strided).find(|centre| {
             let following = |ends: Vec<Affine>| ends.into_iter().find(|end| (end - centre).is_invariant());
             let ends = following(domain.lower_bounds(var)).zip(following(domain.upper_bounds(var)));
             ends.is_some_and(|(first, last)| first != last)

@@ -73,11 +73,12 @@ fn lift_in(
 }
 
 fn model(reader: &mut Reader, form: Form) -> Result<Scop, Rejection> {
+    reader.is_literal = form == Form::Literal;
     reader.walk()?;
     reader.find_ring()?;
 
     let mut memory = Memory::new(reader)?;
-    let (mut statements, live_outs) = build_statements(reader, &mut memory, form == Form::Condensed)?;
+    let (mut statements, live_outs) = build_statements(reader, &mut memory)?;
     if statements.iter().all(|statement| statement.loops.is_empty()) {
         return Err(Reason::NoEffect.into());
     }

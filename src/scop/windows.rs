@@ -4,7 +4,7 @@
 //! outputs, and their statements would have more sizes and loops than the nest itself.
 
 use super::premises::Premises;
-use super::{Hazard, Rejection, Statement};
+use super::{Hazard, Reason, Rejection, Statement};
 use crate::math::{Affine, Constraint, LoopId, Polyhedron, Var};
 
 #[derive(PartialEq)]
@@ -16,30 +16,35 @@ struct Window {
     meeting: Polyhedron,
 }
 
-/// Assumes that no clamped window is empty, and drops the statements that run only where one is.
+/// Assumes that no clamped window is empty, and drops the statements that then never run.
 pub fn assume_windows_meet_image(premises: &mut Premises, statements: &mut Vec<Statement>) -> Result<(), Rejection> {
-    for Window { own, outer, outputs, meeting } in clamped_windows(statements) {
-        let before = statements.len();
-        for at in (0..statements.len()).rev() {
-            let Statement { loops, domain, .. } = &statements[at];
-            if loops.contains(&outer) && !loops.contains(&own) && premises.is_empty(&domain.intersect(&meeting))? {
-                premises.never(domain, Hazard::OtherPath)?;
-                statements.remove(at);
-            }
-        }
-        // A band of a matrix may well leave it, unlike the window of a layer, which has a stride.
-        if statements.len() == before && premises.pinned_steps.is_empty() {
-            continue;
-        }
-        // One limit at a time becomes a fact that the other statements lose their own limits to.
+    // A band of a matrix may well leave it, unlike the window of a layer, which has a stride.
+    let windows = if premises.pinned_steps.is_empty() { Vec::new() } else { clamped_windows(statements) };
+    for Window { own, outer, outputs, meeting } in windows {
+        let mut holds = true;
+        // One limit at a time becomes a fact that the statements lose their own limits to.
         for limit in meeting.constraints() {
-            premises.never(&outputs.with([limit.negated()]), Hazard::OtherPath)?;
+            holds &= assume_empty(premises, &outputs.with([limit.negated()]))?;
         }
-        for statement in statements.iter_mut() {
-            statement.domain = premises.simplified(&statement.domain)?;
+        for at in (0..statements.len()).rev().filter(|_| holds) {
+            let Statement { loops, domain, .. } = &statements[at];
+            let is_beside = loops.contains(&outer) && !loops.contains(&own);
+            if is_beside && premises.is_empty(&domain.intersect(&meeting))? && assume_empty(premises, domain)? {
+                statements.remove(at);
+            } else {
+                statements[at].domain = premises.simplified(domain)?;
+            }
         }
     }
     Ok(())
+}
+
+/// Whether that can be assumed of a set.
+fn assume_empty(premises: &mut Premises, set: &Polyhedron) -> Result<bool, Rejection> {
+    match premises.never(set, Hazard::OtherPath) {
+        Err(Rejection { reason: Reason::Inevitable(_), .. }) => Ok(false),
+        outcome => outcome.map(|()| true),
+    }
 }
 
 fn clamped_windows(statements: &[Statement]) -> Vec<Window> {
@@ -60,10 +65,8 @@ fn clamped_windows(statements: &[Statement]) -> Vec<Window> {
                 && is_clamped(bounds.upper_bounds(var))
             {
                 let Some(meeting) = bounds.project_exactly(&|other| other != var) else { continue };
-                let is_range = |it: &&Constraint| {
-                    let counters = it.expression().vars().into_iter().filter_map(Var::counter);
-                    counters.eq([outer]) && !meeting.plainly_implies(it)
-                };
+                let is_range =
+                    |it: &&Constraint| it.expression().vars().into_iter().filter_map(Var::counter).eq([outer]);
                 let outputs = domain.constraints().iter().filter(is_range).cloned().collect();
                 let found = Window { own: window, outer, outputs, meeting };
                 windows.extend((!windows.contains(&found)).then_some(found));

@@ -351,6 +351,18 @@ fn a_file_has_to_match_a_region() {
 }
 
 #[test]
+fn a_ring_has_one_file_though_its_inner_loop_has_new_code_too() {
+    let folder = Folder::new();
+    let taps = "for (int k = 0; k < m; k++) { int at = h - k; if (at < 0) at += m; s += w[k] * r[at]; }";
+    let samples =
+        format!("for (int i = 0; i < n; i++) {{ r[h] = y[i]; int s = 0; {taps} y[i] = s; if (++h == m) h = 0; }}");
+    folder.write("ring.c", format!("void f(int n, int m, int h, int *y, int *w, int *r) {{ {samples} }}"));
+    let compile = "cc -O3 -march=x86-64-v3 -Rpass=polynest -c ring.c";
+    folder.run(&format!("polynest --export-jscop files --jscop-schedule chosen {compile}"));
+    assert_has(&folder.run(&format!("polynest --import-jscop files {compile}")).err, "schedule imported");
+}
+
+#[test]
 fn a_large_body_has_each_of_its_statements_unless_the_schedule_is_the_chosen_one() {
     let folder = Folder::new();
     let fields: String = (0..12).map(|at| format!("r[{at}][y][x] = u[y][x] * {at}.5;\n")).collect();

@@ -62,24 +62,18 @@ struct Scalars<'r, 'a> {
     copied: FxHashSet<Value>,
     /// The variable that keeps math calls in their order, if they need that.
     errno_token: Option<Cell>,
-    regroups: bool,
 }
 
-/// Unless it `regroups` them, there is no other statement than those that the source's stores and phis call for.
-pub fn build_statements(
-    reader: &mut Reader,
-    memory: &mut Memory,
-    regroups: bool,
-) -> Result<(Vec<Statement>, Vec<LiveOut>), Rejection> {
+pub fn build_statements(reader: &mut Reader, memory: &mut Memory) -> Result<(Vec<Statement>, Vec<LiveOut>), Rejection> {
     let (sites_of, phi_variables, phi_homes, copied, errno_token) = Default::default();
-    let mut scalars = Scalars { reader, memory, sites_of, phi_variables, phi_homes, copied, errno_token, regroups };
+    let mut scalars = Scalars { reader, memory, sites_of, phi_variables, phi_homes, copied, errno_token };
     for (at, site) in scalars.memory.sites.iter().enumerate().filter(|(_, site)| site.choices.is_empty()) {
         site.value.into_iter().for_each(|value| scalars.sites_of.entry(value).or_default().push(at));
     }
     let live_outs = scalars.add_live_outs()?;
     let mut statements = scalars.statements()?;
     memory.restored = promotion::simplify(&reader.premises, &memory.arrays, &live_outs, &mut statements)?;
-    if regroups {
+    if !reader.is_literal {
         snapshots::add(&reader.premises, &mut memory.arrays, &mut statements)?;
     }
     Ok((statements, live_outs))

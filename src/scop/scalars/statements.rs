@@ -46,7 +46,8 @@ impl Scalars<'_, '_> {
         writes.sort_by_key(|site| site.time);
         let mut groups: Vec<Group> = Vec::new();
         for write in writes {
-            let is_companion = self.regroups && groups.last().is_some_and(|last| share_choice(&last.writes[0], &write));
+            let is_companion =
+                !self.reader.is_literal && groups.last().is_some_and(|last| share_choice(&last.writes[0], &write));
             if is_companion && self.join(write.clone(), &mut groups)?.is_some() {
                 continue;
             }

@@ -69,6 +69,8 @@ pub struct Reader<'a> {
     /// Whether to take apart indices that might wrap, and the accesses of those with the most bytes that data may add.
     pub may_split_sums: bool,
     pub split_sums: Vec<(Value, i64)>,
+    /// Whether the model keeps to the statements and the sizes that the source has, as JSCoP files do.
+    pub is_literal: bool,
     known: Known,
     /// While one side of a choice is read: what some selects and phis are on that side.
     supposed: FxHashMap<Value, Value>,
@@ -112,6 +114,7 @@ impl<'a> Reader<'a> {
             ring: None,
             may_split_sums: true,
             split_sums: Vec::new(),
+            is_literal: false,
             known,
             supposed: FxHashMap::default(),
             invariants,

@@ -57,6 +57,20 @@ KERNEL void clamped(int rows, int n, int window, int step, int margin, float *su
     }
 }
 
+// The bounds that follow `i` are the signal's, and `k` counts the taps already.
+KERNEL void mirrored(int n, int width, int pitch, float *y, const float *x, const float *w) {
+  // REMARK: vectorized
+  // PLAN: [2*i0 - i1 + 1]
+  for (int i = 0; i < (n + width - 1) / 2; i++) {
+    float sum = 0;
+    for (int k = 0; k < width; k++) {
+      int at = 2 * i + 1 - k;
+      sum += w[k] * x[(at < 0 ? -1 - at : at >= n ? 2 * n - 1 - at : at) * pitch];
+    }
+    y[i] = sum;
+  }
+}
+
 KERNEL void butterflies(int n, int half, float turn, float *x) {
   float twiddle = 1;
   // REMARK: reordered
@@ -90,6 +104,10 @@ MAIN {
   RUNS(0, clamped(N / 2, N, 5, 2, 5, out, image));
   show("out", out, sizeof out);
   RUNS(0, clamped(N, N, 5, 2, 2, out, image));
+  show("out", out, sizeof out);
+  RUNS(1, mirrored(2001, 8, 1, out, image, taps));
+  show("out", out, sizeof out);
+  mirrored(2001, 8, 2, out, image, taps);
   show("out", out, sizeof out);
   RUNS(1, butterflies(N * N, N / 2, 0.75f, image));
   show("image", image, sizeof image);
