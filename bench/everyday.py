@@ -27,9 +27,9 @@ def processor_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def build(compiler: list, source: Path, program: Path) -> float:
+def build(compiler: list[str], source: Path, program: Path) -> float:
     """Returns the processor time that the build took."""
-    modules = ["-module-dir", program.parent] if source.suffix == ".f90" else []
+    modules = ["-module-dir", str(program.parent)] if source.suffix == ".f90" else []
     start = processor_seconds()
     execute([*compiler, source, *LANGUAGES[source.suffix][2], *modules, "-o", program])
     return processor_seconds() - start

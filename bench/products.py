@@ -11,6 +11,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,9 @@ LARGEST_SIZE = 46340
 # OpenBLAS falls back to an old kernel on a processor that it does not know, so each one that can run is tried.
 OPENBLAS_KERNELS = {"SkylakeX": "avx512vl", "Haswell": "avx2", "Zen": "avx2", "Sandybridge": "avx"}
 
+Command = Sequence[str | Path]
+Rows = Iterator[tuple[dict[str, str], bool]]
+
 
 @dataclass(frozen=True)
 class Run:
@@ -34,7 +38,7 @@ class Run:
     note: str
 
 
-def execute(command: list, **variables: str) -> subprocess.CompletedProcess:
+def execute(command: Command, **variables: str) -> subprocess.CompletedProcess[str]:
     inherited = {name: value for name, value in os.environ.items() if name != "OPENBLAS_CORETYPE"}
     try:
         done = subprocess.run(command, env=inherited | variables, capture_output=True, text=True)
@@ -59,10 +63,10 @@ class Bench:
     shape: tuple[int, int, int]
     program: Path
 
-    def build(self, compiler: list, *arguments) -> None:
+    def build(self, compiler: Command, *arguments: str | Path) -> None:
         execute([*compiler, *FLAGS, f"-DREAL={TYPES[self.element]}", HERE / "product_main.c", *arguments, "-o", self.program])
 
-    def build_loops(self, compiler: list, order: str) -> None:
+    def build_loops(self, compiler: Command, order: str) -> None:
         loops = [f"-D{level}={index}" for level, index in zip(["OUTER", "MIDDLE", "INNER"], order)]
         self.build(compiler, *loops, HERE / "product.c")
 
@@ -75,18 +79,19 @@ class Bench:
         print(f"{gflops:.1f} GFLOP/s", file=sys.stderr)
         return Run(gflops, result, done.stderr.strip())
 
-    def loops(self, name: str, compiler: list, order: str) -> Run:
+    def loops(self, name: str, compiler: Command, order: str) -> Run:
         self.build_loops(compiler, order)
         return self.time(f"{order} {name}")
 
     def openblas(self) -> Run:
         self.build([CLANG], HERE / "product_openblas.c", "-lopenblas")
         features = processor("flags").split()
-        choices = [{}] + [{"OPENBLAS_CORETYPE": name} for name, needs in OPENBLAS_KERNELS.items() if needs in features]
+        choices: list[dict[str, str]] = [{}]
+        choices += [{"OPENBLAS_CORETYPE": name} for name, needs in OPENBLAS_KERNELS.items() if needs in features]
         runs = [self.time(" ".join(["OpenBLAS", *choice.values()]), OPENBLAS_NUM_THREADS="1", **choice) for choice in choices]
         return max(runs, key=lambda run: run.gflops)
 
-    def against_peers(self):
+    def against_peers(self) -> Rows:
         """Yields each loop order's cells, and whether its bits are the plain build's."""
         library = self.openblas()
         for order in self.args.orders:
@@ -103,7 +108,7 @@ class Bench:
                 "Of OpenBLAS": f"{ours.gflops / library.gflops:.0%}",
             }, ours.result == plain.result
 
-    def across_threads(self):
+    def across_threads(self) -> Rows:
         """The same, for one --parallel build on one thread and on two."""
         for order in self.args.orders:
             plain = self.loops("clang", [CLANG], order)
