@@ -33,6 +33,7 @@ mod panics;
 mod pipeline;
 mod plain;
 mod plugin;
+pub mod profile;
 mod program;
 #[cfg(test)]
 #[path = "../test/fuzz/random.rs"]

@@ -4,7 +4,7 @@ use crate::llvm::{Analyses, SplitPairs};
 use crate::lulls::separate_lulls;
 use crate::pipeline::{self, Findings, Regions, Request};
 use crate::specialize::specialize;
-use crate::{codegen, panics, selection};
+use crate::{codegen, panics, profile, selection};
 
 #[derive(Default)]
 pub struct Outcome {
@@ -26,17 +26,20 @@ pub fn optimize(analyses: &Analyses, request: &Request) -> Outcome {
     let analyses = specialized.as_ref().unwrap_or(analyses);
     let attempt = panics::guarded(|| {
         let pairs = SplitPairs::new(function);
-        let Regions { generated, audits, findings, remarks } = pipeline::regions(analyses, request);
+        let Regions { generated, audits, probes, findings, remarks } = pipeline::regions(analyses, request);
         if let Some(sentence) = panics::first_panic() {
             return Err(sentence);
         }
-        let changed = !generated.is_empty();
+        let changed = !generated.is_empty() || !probes.is_empty();
         if changed && request.options.check_model {
             drop(generated);
             audits.iter().for_each(|audit| audit.instrument(analyses));
             pairs.keep();
         } else if changed {
-            codegen::install(function, generated, pairs);
+            if !probes.is_empty() {
+                profile::instrument(function, &probes);
+            }
+            codegen::install(function, generated, pairs, !probes.is_empty());
         }
         Ok((Outcome { changed, findings }, remarks))
     });

@@ -70,6 +70,10 @@ pub struct Options {
     #[arg(long, value_name = "SIZES", value_parser = named_sizes)]
     pub estimate: Vec<NamedSizes>,
 
+    /// Make the program record the calls and the time of each nest, for the report subcommand
+    #[arg(long, conflicts_with = "check_model")]
+    pub profile: bool,
+
     /// Count the runs of new code in the 64-bit variable polynest_runs
     #[arg(long)]
     pub count_runs: bool,

@@ -4,6 +4,7 @@ mod explain;
 mod jscop;
 mod manual;
 mod opt;
+mod report;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -56,6 +57,10 @@ enum Action {
     /// Tell what becomes of each loop nest, and why
     #[command(after_help = example("polynest explain --loops solver.c -- -march=native"))]
     Explain(explain::Explain),
+
+    /// Tell where the runs of a --profile build have spent their time
+    #[command(after_help = example("polynest report --format html > report.html"))]
+    Report(report::Report),
 
     /// Export schedules for editing, in Polly's JSCoP format
     #[command(subcommand, after_help = example("polynest jscop export solver.ll --dir schedules"))]
@@ -120,6 +125,7 @@ fn run(args: &[OsString]) -> Result<(), String> {
         Action::Cargo(Forwarded { args }) => Driver::new(with_absolute_folders(words)?)?.cargo(&args),
         Action::Opt(opt) => return opt.run(words),
         Action::Explain(explain) => return explain.run(words),
+        Action::Report(report) => return report.run(),
         Action::Jscop(jscop) => return jscop.run(words),
         Action::PluginPath => return print(&[driver::plugin_path()?.as_os_str().as_encoded_bytes(), b"\n"].concat()),
         Action::Completions { shell } => return print(&completions(shell)),

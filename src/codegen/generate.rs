@@ -20,6 +20,7 @@ use crate::math::Constraint;
 use crate::outline;
 use crate::panics::{self, guarded};
 use crate::program::{Item, LoopKind, Program};
+use crate::scaffold::outcome::{self, Check, Checks};
 use crate::scaffold::{Frame, add_sibling, pool};
 use crate::scop::Region;
 use crate::target::Target;
@@ -91,6 +92,8 @@ pub struct Setting<'a> {
     pub budget: u64,
     /// With fewer threads at run time, the version does not run.
     pub least_threads: Option<i64>,
+    /// In a build with a profile, takes what the version checks.
+    pub checks: Option<&'a Checks>,
 }
 
 /// What the functions for one region are made from.
@@ -187,8 +190,14 @@ impl<'a> Blueprint<'a> {
         let arguments = self.imports.iter().copied().zip(function.arguments()).collect();
         let entry = analyses.handles.block(scop.region.entry);
         let expander = Expander::outlined(analyses, entry, arguments, &frame.builder);
-        self.guard.emit(&mut frame, &expander, failed);
+        self.guard.emit_telling(&mut frame, &expander, failed, self.setting.checks);
         (frame, failed)
+    }
+
+    fn tell_of_check(&self, builder: &Builder, check: &str) {
+        if let Some(checks) = self.setting.checks {
+            outcome::set(builder, builder.index(checks.number(Check { check: check.into(), advice: None })));
+        }
     }
 
     fn result(&self) -> Type {
@@ -211,9 +220,11 @@ impl<'a> Blueprint<'a> {
             frame.team_size = Some(outline::team_size(&frame.builder, is_wanted));
         }
         if let Some(least) = self.setting.least_threads {
+            self.tell_of_check(&frame.builder, &format!("{least} threads are to be had"));
             let (builder, team) = (&frame.builder, frame.team_size.unwrap_or(frame.builder.index(1)));
             builder.continue_if(builder.at_most(builder.index(least), team), failed);
         }
+        self.tell_of_check(&frame.builder, "the scratch memory suffices, and is free");
         let scratch = Scratch::reserve(&mut frame, self.guard, target.has_pool, failed)?;
         let uses_pool = self.guard.needs_pool() || scratch.is_pooled();
         frame.declare_arrays_apart();
@@ -222,6 +233,9 @@ impl<'a> Blueprint<'a> {
         let builder = &frame.builder;
         frame.locate(scop.region.location);
         scratch.release(builder);
+        if self.setting.checks.is_some() {
+            outcome::set(builder, builder.index(outcome::NEW_CODE));
+        }
         let live_outs = scop.live_outs.iter().map(|out| frame.live_outs[&out.variable]);
         let fields = [builder.boolean(true)].into_iter().chain(live_outs).zip(0..);
         builder.ret(Some(fields.fold(self.result().poison(), |all, (value, at)| builder.with_field(all, value, at))));

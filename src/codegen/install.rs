@@ -6,14 +6,22 @@ use crate::scaffold::control::GENERATED_LOOP;
 use crate::{outline, panics};
 
 /// Installs all of a function's regions at once, after which its analyses are stale. A panic installs none.
-pub fn install(function: Function, mut regions: Vec<Generated>, pairs: SplitPairs) {
-    let splices: Vec<_> =
-        regions.iter().filter(|it| !regions.iter().any(|other| other.replaces(it))).map(Generated::splice).collect();
+pub fn install(function: Function, mut regions: Vec<Generated>, pairs: SplitPairs, has_probes: bool) {
+    let splices: Vec<_> = regions
+        .iter()
+        .filter(|it| !regions.iter().any(|other| other.replaces(it)))
+        .map(|it| it.splice(has_probes))
+        .collect();
     panics::if_asked("install");
     if regions.iter().any(|generated| generated.has_threads) {
         outline::note_first_process(function);
     }
-    function.install(&splices, pairs, GENERATED_LOOP, regions.iter().any(|generated| generated.shares_state));
+    function.install(
+        &splices,
+        pairs,
+        GENERATED_LOOP,
+        has_probes || regions.iter().any(|generated| generated.shares_state),
+    );
     for generated in &mut regions {
         // Only the gate goes, which is emptied or replaced.
         generated.additions.functions.retain(|&added| added == generated.gate);
@@ -26,11 +34,12 @@ impl Generated {
         self.version != other.version && self.callees.iter().any(|callee| callee.function == other.version)
     }
 
-    fn splice(&self) -> Splice<'_> {
+    fn splice(&self, has_probes: bool) -> Splice<'_> {
         let Self { gate, callees, imports, region, loops, live_outs, lifetimes, .. } = self;
         Splice {
             gate: *gate,
-            tests_size: callees.iter().any(|callee| callee.size_tests.is_some()),
+            // A copy of the function for small sizes would have its probes too.
+            tests_size: !has_probes && callees.iter().any(|callee| callee.size_tests.is_some()),
             imports,
             entry: region.entry,
             exit: region.exit,

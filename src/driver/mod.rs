@@ -35,7 +35,7 @@ pub struct Driver {
     scripts: Vec<ScriptFile>,
     /// Whether new code may need an OpenMP runtime.
     has_threads: bool,
-    /// Whether scripts are read or written, whose names come from debug information.
+    /// Whether there are scripts or a profile, whose names come from debug information.
     needs_names: bool,
 }
 
@@ -44,7 +44,7 @@ impl Driver {
         let options = Options::parse(&option_words)?;
         let scripts = options.schedules.as_deref().map(folders::read_scripts).transpose()?.unwrap_or_default();
         let has_threads = options.parallel || scripts.iter().any(|file| file.script.has_threads());
-        let needs_names = options.schedules.is_some() || options.export_schedules.is_some();
+        let needs_names = options.schedules.is_some() || options.export_schedules.is_some() || options.profile;
         Ok(Self { plugin: plugin_path()?, option_words, scripts, has_threads, needs_names })
     }
 

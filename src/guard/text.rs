@@ -3,6 +3,7 @@
 use super::rehearsal::{Stop, Walk};
 use super::{Guard, Origin, Reason, SpansId, Step};
 use crate::math::Var;
+use crate::scaffold::outcome::Check;
 use crate::scop::{Hazard, Scop, Source};
 
 /// Completes "a check that".
@@ -19,6 +20,24 @@ pub fn purpose(reason: Reason, scop: &Scop) -> String {
     }
 }
 
+impl Guard {
+    /// What has not held when a step fails, unless it tests the sizes that the version is for.
+    pub(super) fn check_of(&self, step: &Step, scop: &Scop) -> Option<Check> {
+        let steps = match step {
+            _ if step.is_about_work() => return None,
+            Step::Settle { pairs, .. } => pairs.iter().map(|&[first, second]| Step::Apart(first, second)).collect(),
+            _ => vec![step.clone()],
+        };
+        let check = match notes_of(self, &steps, scop).join(", and ") {
+            own if own.is_empty() => purpose(Reason::Hazard(Hazard::Wrap), scop),
+            own => own,
+        };
+        // The guard knows only the first and the last byte of each.
+        let advice = "pass arrays that lie apart, each in one piece of memory";
+        Some(Check { check, advice: matches!(step, Step::Apart(..)).then(|| advice.into()) })
+    }
+}
+
 /// Conditions on sizes are shown while they are this few and this short.
 const MOST_SHOWN_CONDITIONS: usize = 6;
 const LONGEST_SHOWN_CONDITION: usize = 40;
@@ -28,6 +47,10 @@ fn add(list: &mut Vec<String>, item: String) {
 }
 
 pub fn notes(guard: &Guard, scop: &Scop) -> Vec<String> {
+    notes_of(guard, &guard.steps, scop)
+}
+
+fn notes_of(guard: &Guard, steps: &[Step], scop: &Scop) -> Vec<String> {
     let name = |var| if let Var::Param(param) = var { scop[param].name.clone() } else { var.to_string() };
     let place = |id: SpansId| match guard.spans[id.0].origin {
         Origin::Array { array, .. } => scop[array].name.clone(),
@@ -46,8 +69,8 @@ pub fn notes(guard: &Guard, scop: &Scop) -> Vec<String> {
         };
         walks.iter().flat_map(Walk::stops).flat_map(of_stop).collect()
     };
-    let rehearsed: Vec<_> = guard.steps.iter().flat_map(comparisons).collect();
-    for step in guard.steps.iter().chain(&rehearsed) {
+    let rehearsed: Vec<_> = steps.iter().flat_map(comparisons).collect();
+    for step in steps.iter().chain(&rehearsed) {
         match *step {
             Step::Rehearse(ref walks) => {
                 for stop in walks.iter().flat_map(Walk::stops) {

@@ -1,5 +1,7 @@
 //! Source locations from debug information.
 
+use std::path::{Path, PathBuf};
+
 use inkwell::llvm_sys::debuginfo::*;
 use inkwell::llvm_sys::prelude::LLVMMetadataRef;
 
@@ -44,7 +46,7 @@ impl DebugLocation {
         self.with_callers().find(|at| at.line() != 0 && !is_library(&at.file()))
     }
 
-    fn with_callers(self) -> impl Iterator<Item = Self> {
+    pub fn with_callers(self) -> impl Iterator<Item = Self> {
         std::iter::successors(Some(self), |at| at.inlined_at())
     }
 
@@ -53,6 +55,17 @@ impl DebugLocation {
         let Some(at) = self.in_users_code() else { return Location::new("", 0, false) };
         let (file, outermost) = (at.file(), at.with_callers().filter(|caller| !is_library(&caller.file())).last());
         Location::new(&file, at.line(), outermost.is_some_and(|outer| outer.file() != file))
+    }
+
+    /// The file, from the folder in which the compiler ran.
+    pub fn path(self) -> PathBuf {
+        let mut length = 0;
+        let folder = unsafe {
+            let file = LLVMDIScopeGetFile(LLVMDILocationGetScope(self.0));
+            let name = if file.is_null() { std::ptr::null() } else { LLVMDIFileGetDirectory(file, &mut length) };
+            borrowed_text(name, length as usize)
+        };
+        Path::new(&folder).join(self.file())
     }
 
     pub fn file(self) -> String {

@@ -11,6 +11,7 @@ mod edit;
 mod evolution;
 mod forecast;
 mod function;
+mod globals;
 mod handles;
 mod install;
 mod intrinsic;

@@ -82,6 +82,12 @@ impl Builder {
         unsafe { LLVMBuildAtomicRMW(self.raw, or, address.0, bits.0, LLVMAtomicOrderingMonotonic, 0) };
     }
 
+    /// Keeps the greater of two unsigned numbers atomically, with no ordering.
+    pub fn fetch_max(&self, address: Value, number: Value) {
+        let max = LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpUMax;
+        unsafe { LLVMBuildAtomicRMW(self.raw, max, address.0, number.0, LLVMAtomicOrderingMonotonic, 0) };
+    }
+
     /// Inline assembly with side effects. On x86 it is in AT&T's syntax.
     pub fn assembly(&self, text: &str, constraints: &str, result: Type, operands: &[Value]) -> Value {
         // Flang registers no parser for assembly, and could then not write the object.

@@ -10,6 +10,7 @@ mod heat;
 mod labels;
 mod matching;
 mod nest;
+mod probes;
 mod reserves;
 mod scripted;
 mod stretches;
@@ -26,6 +27,7 @@ use crate::codegen::Generated;
 use crate::jscop::File;
 use crate::llvm::Analyses;
 use crate::options::{ExportedSchedule, Options};
+use crate::profile::Probe;
 use crate::report::{Graph, Verdict};
 use crate::target::{self, Target};
 use claims::Claims;
@@ -55,6 +57,7 @@ pub struct Regions {
     pub generated: Vec<Generated>,
     /// What takes the place of `generated` under `--check-model`.
     pub audits: Vec<Audit>,
+    pub probes: Vec<Probe>,
     pub findings: Findings,
     /// They wait until the new code is installed, or given up.
     pub remarks: Vec<Remark>,
@@ -139,7 +142,7 @@ pub fn regions(analyses: &Analyses, request: &Request) -> Regions {
         strides,
         scripts,
         labels,
-        explains,
+        explains: explains || options.profile,
         exports_scripts,
         exported: Vec::new(),
         remaining_budget,

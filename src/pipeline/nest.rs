@@ -9,7 +9,9 @@ use crate::isl::{Failure, Solver};
 use crate::llvm::{Analyses, Loop};
 use crate::options::{DEFAULT_BUDGET, Options};
 use crate::panics::{self, guarded};
+use crate::profile::may_profile;
 use crate::scaffold::control::LULL;
+use crate::scaffold::outcome::Checks;
 use crate::schedule::script::steps::{Budget, Regular, Vectors};
 use crate::schedule::script::{Line, Settings, Version};
 use crate::schedule::{Cause, Schedule};
@@ -77,11 +79,14 @@ pub struct Stages<'a> {
     pub options: &'a Options,
     pub target: &'a Target,
     pub reserves: Reserves,
+    /// Nothing unless the function is to be profiled.
+    pub checks: Option<Checks>,
 }
 
 impl<'a> Stages<'a> {
     pub fn new(analyses: &'a Analyses, options: &'a Options, target: &'a Target) -> Self {
-        Self { analyses, options, target, reserves: Reserves::new(options.budget) }
+        let checks = (options.profile && may_profile(analyses)).then(Checks::default);
+        Self { analyses, options, target, reserves: Reserves::new(options.budget), checks }
     }
 
     pub fn model(&self, nests: &[Loop], solver: &Solver) -> Result<Scop, Refusal> {
@@ -140,7 +145,14 @@ impl<'a> Stages<'a> {
     ) -> codegen::Setting<'s> {
         let budget = self.options.budget.max(of.budget.unwrap_or(0));
         let budget = budget.saturating_mul(if is_from_file { SIZES_PER_FILE } else { 1 });
-        codegen::Setting { analyses: self.analyses, target, earlier, budget, least_threads: of.least_threads }
+        codegen::Setting {
+            analyses: self.analyses,
+            target,
+            earlier,
+            budget,
+            least_threads: of.least_threads,
+            checks: self.checks.as_ref(),
+        }
     }
 
     /// What the options ask of the vectorizer.

@@ -7,7 +7,7 @@ use super::nest::{Build, Proposal, Refusal, Stages};
 use crate::isl::Solver;
 use crate::llvm::{Analyses, Block, DebugLocation, Loop, RemarkKind};
 use crate::plain::Location;
-use crate::report::{Account, Fate, Graph, Verdict, vectorized_loops};
+use crate::report::{Account, Fate, Graph, Picture, Verdict, vectorized_loops};
 use crate::scaffold::control::GENERATED_LOOP;
 use crate::schedule::words::line_of;
 use crate::schedule::{self, Cause, Tree};
@@ -110,10 +110,11 @@ impl Stages<'_> {
         copies
     }
 
-    /// The graph of a model in a tree's order, or else in the source's.
-    pub fn graph(&self, scop: &Scop, tree: Option<&Tree>) -> Graph {
+    /// The graph of a model in a tree's order, or else in the source's, and for a profile its picture.
+    pub fn graph(&self, scop: &Scop, tree: Option<&Tree>) -> (Graph, Option<Picture>) {
         let dependences = schedule::dependences(scop, &Solver::new(self.options.budget)).unwrap_or_default();
-        Graph::new(scop, &dependences, tree.unwrap_or(&Tree::of_source(scop)))
+        let picture = self.options.profile.then(|| Picture::new(scop, &dependences, tree)).flatten();
+        (Graph::new(scop, &dependences, tree.unwrap_or(&Tree::of_source(scop))), picture)
     }
 }
 

@@ -184,12 +184,14 @@ impl Walk<'_> {
         });
         let estimated = scop.filter(|_| self.explains && !self.stages.options.estimate.is_empty());
         let estimates = estimated.and_then(|scop| guarded(|| self.stages.estimates(scop, self.heading(nests))).ok()?);
-        let (stages, findings) = (&self.stages, &mut self.regions.findings);
         let chosen = result.ok().map(|proposal| &proposal.main().schedule);
         let model = chosen.map(|chosen| &chosen.model).or(scop).filter(|_| self.explains);
-        let graph = model.map(|model| stages.graph(model, chosen.map(|chosen| &chosen.tree)));
-        let mut verdicts = stages.verdicts(nests, result, graph.unwrap_or_default(), &mut self.regions.remarks);
+        let (graph, picture) =
+            model.map(|model| self.stages.graph(model, chosen.map(|it| &it.tree))).unwrap_or_default();
+        let mut verdicts = self.stages.verdicts(nests, result, graph, &mut self.regions.remarks);
         (verdicts[0].account.script, verdicts[0].estimates) = (script, estimates);
+        self.add_probe(nests, &verdicts[0], scop.or(model), result.ok(), picture);
+        let (stages, findings) = (&self.stages, &mut self.regions.findings);
         findings.verdicts.extend(verdicts);
         panics::if_asked("report");
 

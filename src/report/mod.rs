@@ -3,6 +3,7 @@
 pub mod code;
 mod dot;
 mod graph;
+mod picture;
 mod steps;
 mod text;
 
@@ -10,8 +11,9 @@ use serde::{Deserialize, Serialize};
 
 pub use dot::dot;
 pub use graph::Graph;
+pub use picture::Picture;
 pub use steps::{Account, vectorized_loops};
-pub use text::text;
+pub use text::{Paragraph, text, without_controls};
 
 /// Goes up when a key of the JSON form is removed or changes its meaning.
 const FORMAT_VERSION: u32 = 1;
@@ -71,7 +73,7 @@ pub enum Fate {
 
 impl Verdict {
     /// Such as `solver.c:12 in sweep`.
-    fn place(&self) -> String {
+    pub fn place(&self) -> String {
         match self.file.as_ref().zip(self.line) {
             Some((file, line)) => format!("{file}:{line} in {}", self.function),
             None => format!("a nest in {}", self.function),

@@ -11,19 +11,35 @@ pub fn text(nests: &[Verdict], shows_loops: bool) -> String {
     // LLVM's copies of one loop mostly share their verdict, and its partial ones only serve degenerate sizes.
     let texts =
         super::distinct(nests.iter().filter(|nest| !nest.partial_copy).map(|nest| paragraph(nest, shows_loops)));
-    // Names come from the input, and must not drive the terminal.
-    texts.join("\n").replace(|letter: char| letter.is_control() && letter != '\n', " ")
+    without_controls(&texts.join("\n"))
+}
+
+/// Names and lines come from the input, and must not drive the terminal.
+pub fn without_controls(text: &str) -> String {
+    text.replace(|letter: char| letter.is_control() && letter != '\n', " ")
+}
+
+/// A nest's place and fate, and then lines under labels.
+pub struct Paragraph {
+    pub text: String,
+}
+
+impl Paragraph {
+    pub fn new(nest: &Verdict) -> Self {
+        let fate = if nest.verdict == Fate::Transformed { "transformed" } else { "left alone" };
+        Self { text: format!("{}: {fate}\n", nest.place()) }
+    }
+
+    pub fn section(&mut self, mut label: &str, lines: impl IntoIterator<Item = String>) {
+        for line in lines {
+            self.text += &format!("  {:LABEL_WIDTH$}{line}\n", std::mem::take(&mut label));
+        }
+    }
 }
 
 fn paragraph(nest: &Verdict, shows_loops: bool) -> String {
-    let (account, verdict) =
-        (&nest.account, if nest.verdict == Fate::Transformed { "transformed" } else { "left alone" });
-    let mut text = format!("{}: {verdict}\n", nest.place());
-    let mut section = |mut label: &str, lines: Vec<String>| {
-        for line in lines {
-            text += &format!("  {:LABEL_WIDTH$}{line}\n", std::mem::take(&mut label));
-        }
-    };
+    let (account, mut paragraph) = (&nest.account, Paragraph::new(nest));
+    let mut section = |label: &str, lines: Vec<String>| paragraph.section(label, lines);
     section("why", Vec::from_iter(nest.reason.clone()));
     section("try", Vec::from_iter(nest.advice.clone()));
     section("script", account.script.iter().flat_map(|script| script.lines()).map(str::to_owned).collect());
@@ -41,7 +57,7 @@ fn paragraph(nest: &Verdict, shows_loops: bool) -> String {
         "loops",
         account.loops.iter().filter(|_| shows_loops).flat_map(|loops| loops.lines()).map(str::to_owned).collect(),
     );
-    text
+    paragraph.text
 }
 
 fn estimate_lines(Estimates { sizes, original, candidates }: &Estimates) -> Vec<String> {

@@ -3,6 +3,7 @@
 pub mod control;
 mod frame;
 pub mod operations;
+pub mod outcome;
 pub mod pool;
 pub mod runtime;
 mod sibling;

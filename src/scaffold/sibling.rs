@@ -44,12 +44,16 @@ impl Function {
         self.string_attribute(GENERATED_FUNCTION).is_some()
     }
 
+    /// Such a function is never inlined, which would put its frame into the caller's.
+    pub fn mark_as_generated(self) {
+        ["noinline", "nounwind"].into_iter().for_each(|attribute| self.add_attribute(attribute));
+        NO_CALLS.into_iter().chain([GENERATED_FUNCTION]).for_each(|key| self.set_string_attribute(key, ""));
+    }
+
     /// Gives a new function its parent's target and instrumentation, and marks it as the pass's own.
     pub fn compile_like(self, parent: Self) {
         self.copy_attributes(parent, INHERITED, |key| !PARENTS_OWN.iter().any(|own| key.starts_with(own)));
-        // Inlining would put its frame into the caller's.
-        ["noinline", "nounwind"].into_iter().for_each(|attribute| self.add_attribute(attribute));
-        NO_CALLS.into_iter().chain([GENERATED_FUNCTION]).for_each(|key| self.set_string_attribute(key, ""));
+        self.mark_as_generated();
         // AArch64's outlined atomics are calls into the compiler's library.
         if let Some(features) = self.string_attribute("target-features") {
             self.set_string_attribute("target-features", &features.replace("+outline-atomics", "-outline-atomics"));

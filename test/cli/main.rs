@@ -14,6 +14,7 @@ mod jscop;
 mod mutations;
 mod opt;
 mod plugin;
+mod profile;
 #[path = "../fuzz/random.rs"]
 #[allow(dead_code, reason = "the fuzzer uses the rest")]
 mod random;

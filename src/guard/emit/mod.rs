@@ -17,6 +17,7 @@ use crate::expander::Expander;
 use crate::llvm::{Block, Value};
 use crate::math::{ParamId, Var};
 use crate::scaffold::Frame;
+use crate::scaffold::outcome::{self, Checks};
 use spans::Located;
 
 struct Emitter<'e, 'a> {
@@ -34,10 +35,23 @@ struct Emitter<'e, 'a> {
 impl Guard {
     /// Leaves the builder where every check has passed, with the parameters bound in the frame.
     pub fn emit(&self, frame: &mut Frame, expander: &Expander, failed: Block) {
+        self.emit_telling(frame, expander, failed, None);
+    }
+
+    /// The same, and with `checks` a failure leaves its outcome for a profile.
+    pub fn emit_telling(&self, frame: &mut Frame, expander: &Expander, failed: Block, checks: Option<&Checks>) {
+        let telling = checks.map(|checks| (checks, outcome::get(&frame.builder)));
         let ranges = self.ranges.iter().enumerate().map(|(at, &range)| (Var::Param(ParamId(at)), range)).collect();
         let (located, open) = Default::default();
         let mut emitter = Emitter { guard: self, frame, expander, failed, ranges, located, open };
-        self.steps.iter().for_each(|step| emitter.step(step));
+        for step in &self.steps {
+            if let Some((checks, earlier)) = telling {
+                // That a version is for other sizes says less than why the one before it has failed.
+                let (builder, check) = (&emitter.frame.builder, self.check_of(step, emitter.frame.scop));
+                outcome::set(builder, check.map_or(earlier, |check| builder.index(checks.number(check))));
+            }
+            emitter.step(step);
+        }
     }
 }
 

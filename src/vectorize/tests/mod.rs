@@ -133,6 +133,7 @@ impl Pass for Cloning {
                 earlier: &[],
                 budget: options.budget,
                 least_threads: None,
+                checks: None,
             };
             let _generated = codegen::generate(&setting, &program, &guard, plan).unwrap();
             let added = last.followers().into_iter().filter(|added| added.is_generated());

@@ -107,10 +107,17 @@ impl Nest<'_> {
     fn install(&self, (program, plan): &(Program, Plan)) -> bool {
         let (analyses, budget) = (self.analyses, self.options.budget);
         let guard = guard::plan(program, &Solver::new(budget)).ok().unwrap();
-        let setting = codegen::Setting { analyses, target: &self.target, earlier: &[], budget, least_threads: None };
+        let setting = codegen::Setting {
+            analyses,
+            target: &self.target,
+            earlier: &[],
+            budget,
+            least_threads: None,
+            checks: None,
+        };
         let pairs = SplitPairs::new(analyses.function());
         let generated = codegen::generate(&setting, program, &guard, plan).unwrap();
-        codegen::install(analyses.function(), vec![generated], pairs);
+        codegen::install(analyses.function(), vec![generated], pairs, false);
         true
     }
 }

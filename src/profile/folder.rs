@@ -1,0 +1,68 @@
+//! Reads the files of a profile, and leaves out those that are damaged or stale.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
+
+use super::file::{self, Counts, Description, EXTENSION, Source};
+use super::summary::{Nest, summarize};
+
+const HOW_TO_PROFILE: &str = "To make one, build with `polynest --profile cc ...` and run the program";
+/// No nest's description comes near this.
+const LARGEST_FILE: u64 = 64 << 20;
+
+/// The nests, costliest first. `warn` is told of each file that is left out.
+pub fn read_folder(folder: &Path, mut warn: impl FnMut(String)) -> Result<Vec<Nest>, String> {
+    let none = || format!("there is no profile in {}. {HOW_TO_PROFILE}", folder.display());
+    let entries = fs::read_dir(folder).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => none(),
+        _ => format!("cannot read the folder {}: {error}", folder.display()),
+    })?;
+    let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == EXTENSION));
+    // A run writes each description anew, so the first file of a nest is that of the build which ran last.
+    paths.sort_by_cached_key(|path| {
+        (std::cmp::Reverse(fs::metadata(path).and_then(|it| it.modified()).ok()), path.clone())
+    });
+
+    let mut freshness = Freshness::default();
+    let mut kept = Vec::new();
+    for path in &paths {
+        match read(path).and_then(|nest| freshness.admit(&nest.0).map(|()| nest)) {
+            Ok(nest) => kept.push(nest),
+            Err(cause) => warn(format!("{} is left out: {cause}", path.display())),
+        }
+    }
+    if kept.is_empty() { Err(none()) } else { Ok(summarize(&kept)) }
+}
+
+fn read(path: &Path) -> Result<(Description, Counts), String> {
+    let metadata = fs::metadata(path).map_err(|error| error.to_string())?;
+    if !metadata.is_file() || metadata.len() > LARGEST_FILE {
+        return Err("it is no profile".into());
+    }
+    file::parse(&fs::read(path).map_err(|error| error.to_string())?)
+}
+
+#[derive(Default)]
+struct Freshness {
+    hashes: FxHashMap<PathBuf, Option<u32>>,
+    /// For each nest, the description in its newest file.
+    heads: FxHashMap<String, String>,
+}
+
+impl Freshness {
+    fn admit(&mut self, description: &Description) -> Result<(), String> {
+        if let Some(Source { path, hash, .. }) = &description.source {
+            let present = *self.hashes.entry(path.clone()).or_insert_with(|| Source::present_hash(path));
+            if present.is_some_and(|present| present != *hash) {
+                return Err(format!("it is stale, since {} has changed", path.display()));
+            }
+        }
+        let head = description.head();
+        let newest = self.heads.entry(description.place_of(&description.label)).or_insert_with(|| head.clone());
+        if *newest == head { Ok(()) } else { Err("it is stale, since another build of its nest has run".into()) }
+    }
+}
