@@ -48,12 +48,10 @@ impl Pass for Session {
             // A JSCoP file names its region by blocks, which inlining would change.
             let is_exchanged = self.options.export_jscop.is_some()
                 || self.imports.iter().any(|file| file.is_for(caller) || file.is_for(helper));
-            selection::is_selected(caller, &self.options)
-                && !selection::is_singled_out(helper, &self.options)
-                && !self.has_written_script(helper)
-                && !is_exchanged
-                // With full LTO the pass comes again, and finds its own calls.
-                && !(caller.is_generated() || helper.is_generated() || helper.is_original())
+            // With full LTO the pass comes again, and finds its own calls.
+            let is_ours = caller.is_generated() || helper.is_generated() || helper.is_original();
+            let stays = selection::is_singled_out(helper, &self.options) || self.has_written_script(helper);
+            selection::is_selected(caller, &self.options) && !(is_exchanged || is_ours || stays)
         })
     }
 

@@ -143,7 +143,7 @@ impl Generator<'_> {
                 for number in 0..count {
                     let [written, read, other] =
                         [number % fields, this.random.below(fields), this.random.below(fields)];
-                    let from = vec![cell(this, INPUT, written), cell(this, GRID, read)];
+                    let from = [cell(this, INPUT, written), cell(this, GRID, read)];
                     let from = from[..this.random.pick(&[0, 1, 1, 2, 2, 2])].to_vec();
                     let field = if this.random.chance(10) { other } else { written };
                     let to = cell(this, GRID, field);

@@ -136,7 +136,7 @@ impl Generator<'_> {
             })]
         });
         let corner = Place::Element(self.cell(0, [1, 1].map(Index::constant)));
-        let fed = self.random.chance(20).then(|| Statement::Assign(corner, None, ty, Expression::Read(total)));
+        let fed = self.random.chance(20).then_some(Statement::Assign(corner, None, ty, Expression::Read(total)));
         self.random.chance(80).then_some(start).into_iter().chain([sum]).chain(fed).collect()
     }
 
