@@ -84,8 +84,9 @@ fn model(reader: &mut Reader, form: Form) -> Result<Scop, Rejection> {
     }
     reader.check_row_loads()?;
     reader.check_ragged_loops(&memory.arrays, &statements)?;
-    memory.unroll_ring(reader, &mut statements)?;
+    // Rebasing leaves the subscripts of variables alone, so a ring and the local arrays must still be in memory.
     rebase_counters(&memory.arrays, &mut statements);
+    memory.unroll_ring(reader, &mut statements)?;
     if form == Form::Condensed {
         assume_windows_meet_image(&mut reader.premises, &mut statements)?;
         assume_whole_blocks(&mut reader.premises, &mut memory.arrays, &mut statements);

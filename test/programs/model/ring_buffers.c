@@ -62,6 +62,17 @@ KERNEL unsigned masks(int n, unsigned mask, int reach, unsigned time, unsigned *
   return time;
 }
 
+// The inner loop slides with the outer one, and so gets another counter.
+KERNEL void window(int n, int mask, int reach, unsigned *y, const unsigned *x, const unsigned *w, unsigned *r) {
+  // REMARK: vectorized
+  for (int i = 0; i < n; i++) {
+    r[i & mask] = x[i];
+    unsigned sum = 0;
+    for (int j = i - reach + 1; j <= i; j++) sum += w[i - j] * r[j & mask];
+    y[i] = sum;
+  }
+}
+
 // Two arrays start at the same place, and the first is not the ring.
 KERNEL int beside(int n, int length, int head, long start, unsigned *y, const unsigned *w, unsigned *state) {
   unsigned *r = state + start;
@@ -94,6 +105,8 @@ MAIN {
     RUNS(1, show_all(backwards(n, 31, head, out, in, taps, ring)));
     RUNS(1, show_all(masks(n, L - 1, 29, 5 - head, out, in, taps, ring)));
   }
+  RUNS(1, window(N, L - 1, 29, out, in, taps, ring));
+  show_all(0);
   RUNS(1, show_all(beside(N - 2 * L, 31, 4, 3, out, taps, in)));
   show("in", in, sizeof in);
   // Inner loops may have new code of their own, so only the results count here.
