@@ -17,7 +17,11 @@ impl Memory {
             let object = reader.premises.object(base).filter(|_| array.rank() > 1 && array.tables() == 0);
             object.is_some_and(|object| self.dies(reader, *id, object))
         };
-        (0..self.arrays.len()).map(ArrayId).filter(is_temporary).collect()
+        let mut found: Vec<_> = (0..self.arrays.len()).map(ArrayId).filter(is_temporary).collect();
+        if !found.is_empty() && reader.analyses.function().instructions().into_iter().any(returns_twice) {
+            found.clear();
+        }
+        found
     }
 
     fn dies(&self, reader: &Reader, array: ArrayId, object: Value) -> bool {
@@ -36,6 +40,11 @@ impl Memory {
             read.block().is_some_and(|block| !later.contains(&block) && (!is_inside(block) || is_of_array(read)))
         })
     }
+}
+
+/// After a call such as `setjmp`, code may run that no branch leads to from the region.
+fn returns_twice(call: Value) -> bool {
+    call.callee().is_some_and(|callee| callee.has_attribute("returns_twice") || callee.name() == "llvm.eh.sjlj.setjmp")
 }
 
 #[derive(Default)]

@@ -1,6 +1,8 @@
 // A temporary between two sweeps shrinks to a few rows, unless something else may read it.
 // OPTIONS: --count-runs
 // TARGETS: x86-64-v3
+#include <setjmp.h>
+
 #include "guard/runs.h"
 
 #define ACROSS(first) \
@@ -49,6 +51,19 @@ KERNEL unsigned found_again(long h, long w, long pitch, const unsigned *in, unsi
   return last;
 }
 
+// No branch leads from the sweeps to the read.
+static jmp_buf handler;
+HELPER void fail(void) { longjmp(handler, 1); }
+
+KERNEL unsigned read_after_jump(long h, long w, long pitch, const unsigned *in, unsigned *out) {
+  unsigned *mid = malloc(sizeof *mid * h * w);
+  if (setjmp(handler)) return mid[pitch + 2];
+  ACROSS(0);
+  DOWN;
+  fail();
+  return 0;
+}
+
 enum { H = 1201, W = 1003 };
 static unsigned in[H * W], out[H * W];
 
@@ -61,6 +76,7 @@ MAIN {
   RUNS(0, dead(H, W, W, in, in));
   printf("%u\n", read_later(H, W, W, in, out));
   printf("%u\n", found_again(H, W - 1, W - 1, in, out));
+  printf("%u\n", read_after_jump(H, W - 2, W - 2, in, out));
   partly_written(H, W, W, in, out);
   show("partly written", out, sizeof out);
 }
