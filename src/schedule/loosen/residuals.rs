@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::scratch::{peel, uses};
+use super::scratch::{copy_dims, peel, uses};
 use crate::isl::{Failure, Solver};
 use crate::math::{Affine, Constraint, Var};
 use crate::scop::{ArrayId, Body, Node, NodeId, Scop, Storage};
@@ -72,11 +72,13 @@ pub fn pruned(source: &Scop, solver: &Solver) -> Result<Option<Scop>, Failure> {
 
 /// Takes the outermost loop, of one iteration, from around some statements.
 fn without_loop(scop: &mut Scop, statements: Range<usize>, only: &Affine) {
+    let Some(first) = scop.statements[statements.clone()].first() else { return };
+    let copy_dims = copy_dims(scop, first.loops[0]);
     for statement in &mut scop.statements[statements] {
         let var = Var::Iter(statement.loops.remove(0));
         for access in statement.body.nodes.iter_mut().filter_map(Node::access_mut) {
-            if matches!(scop.arrays[access.array.0].storage, Storage::Variable(_)) {
-                access.subscripts.retain(|subscript| subscript.as_var() != Some(var));
+            if let Some(dim) = copy_dims[access.array.0] {
+                access.subscripts.remove(dim);
             }
         }
         statement.domain = statement.domain.substitute(var, only);

@@ -155,19 +155,30 @@ pub(super) fn unfilled(
     Ok(unfilled)
 }
 
+/// For each variable of which every iteration of a loop has its own copy, the subscript that picks it.
+///
+/// Other subscripts may mention the counter too: those of a local array, or of the line that stands for a ring.
+pub(super) fn copy_dims(scop: &Scop, counter: LoopId) -> Vec<Option<usize>> {
+    let copy_dim = |array: ArrayId| {
+        let is_variable = matches!(scop[array].storage, Storage::Variable(_));
+        let (_, first) = is_variable.then(|| uses(scop, array).next())??;
+        let picks = |node: &Node, dim: usize| node.affines()[dim].as_var() == Some(Var::Iter(counter));
+        (0..first.affines().len()).find(|&dim| uses(scop, array).all(|(_, node)| picks(node, dim)))
+    };
+    (0..scop.arrays.len()).map(ArrayId).map(copy_dim).collect()
+}
+
 /// Puts a copy of a loop after it for its iterations from `last` on, and returns the statements of the original.
 pub(super) fn peel(scop: &mut Scop, peeled: LoopId, last: &Affine) -> std::ops::Range<usize> {
     let (originals, is_last) = (scop.inside(peeled), Constraint::at_most(last, Var::Iter(peeled)));
     let mut copies: Vec<Statement> = scop.statements[originals.clone()].to_vec();
-    let (mut loops, mut variables) = (FxHashMap::default(), FxHashMap::default());
+    let (mut loops, mut variables, copy_dims) = (FxHashMap::default(), FxHashMap::default(), copy_dims(scop, peeled));
     for copy in &mut copies {
         for counter in copy.loops.iter_mut().skip_while(|counter| **counter != peeled) {
             *counter = *loops.entry(*counter).or_insert_with(|| scop.add_loop_like(*counter));
         }
         for access in copy.body.nodes.iter_mut().filter_map(Node::access_mut) {
-            let is_private = access.subscripts.iter().any(|subscript| subscript.mentions(Var::Iter(peeled)));
-            let is_local = || uses(scop, access.array).all(|(user, _)| originals.contains(&user.0));
-            if let (Storage::Variable(ty), true) = (scop[access.array].storage.clone(), is_private && is_local()) {
+            if let (&Storage::Variable(ty), Some(_)) = (&scop[access.array].storage, copy_dims[access.array.0]) {
                 let name = scop[access.array].name.clone();
                 access.array = *variables.entry(access.array).or_insert_with(|| scop.add_variable(name, ty));
             }

@@ -62,8 +62,38 @@ KERNEL unsigned *handed_on(SYSTEM) {
   return before;
 }
 
+// Only the last sum counts, so its step is peeled off. That step's counter also picks an element.
+KERNEL unsigned last_sum(SYSTEM) {
+  unsigned sum = 0;
+  // REMARK: vectorized
+  for (long s = 0; s < n; s++) {
+    unsigned y[n];
+    for (long i = 0; i < n; i++) y[i] = l[i] * s;
+    sum = 0;
+    for (long i = 0; i < n; i++)
+      for (long k = 0; k < sides; k++) {
+        unsigned term = b[k] * y[i] + y[s];
+        x[i * sides + k] += term, sum += term;
+      }
+  }
+  return sum;
+}
+
+// The last line is peeled off to leave `row` as it was, and reads what earlier lines have noted.
+KERNEL void across_lines(SYSTEM, unsigned *row) {
+  // REMARK: vectorized
+  for (long turn = 0; turn < n / 32; turn++) {
+    unsigned y[sides];
+    for (long s = 0; s < sides; s++) {
+      for (long i = 0; i < n; i++) row[i] = b[i * sides + s] + turn;
+      y[s] = l[s] * (turn + 1);
+      for (long i = 0; i < n; i++) x[i * sides + s] += row[n - 1 - i] * y[s / 2];
+    }
+  }
+}
+
 enum { SIDES = 203, N = 71 };
-static unsigned l[N * N], b[SIDES * N], x[SIDES * N], *last;
+static unsigned l[N * N], b[SIDES * N], x[SIDES * N], row[N], *last;
 
 MAIN {
   fill(l, sizeof l), fill(b, sizeof b);
@@ -76,6 +106,10 @@ MAIN {
   RUNS(0, printf("%d\n", on_the_heap(SIDES, N, l, b, x, -1)));
   RUNS(1, zeroed(SIDES, N, l, b, x));
   show("zeroed", x, sizeof x);
+  printf("%u\n", last_sum(SIDES, N, l, b, x));
+  show("last sum", x, sizeof x);
+  RUNS(1, across_lines(SIDES, N, l, b, x, row));
+  show("across lines", x, sizeof x), show("row", row, sizeof row);
   handed_out(SIDES, N, l, b, x, &last);
   show("handed out", last, N * sizeof *last);
   show("handed on", handed_on(SIDES, N, l, b, x), N * sizeof *x);
