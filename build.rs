@@ -5,6 +5,10 @@ use std::{env, fs, process::Command};
 const BRIDGE: &str = "src/llvm/bridge";
 
 fn main() {
+    // A lint links nothing.
+    if cfg!(clippy) {
+        return;
+    }
     let llvm_config = env::var("DEP_LLVM_22_CONFIG_PATH").unwrap_or_else(|_| "llvm-config-22".into());
     let flags = Command::new(&llvm_config)
         .arg("--cxxflags")

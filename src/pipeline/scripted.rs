@@ -80,10 +80,10 @@ impl Stages<'_> {
 
 /// A script as its file has it, with the statements in comments. `outcome` is a proposal, or the step that keeps the nest.
 pub fn script_text(heading: Heading, source: Option<&Scop>, outcome: Result<&Proposal, Line>) -> String {
+    let builds = outcome.as_ref().map_or(&[][..], |proposal| &proposal.builds);
     let (model, versions) = match outcome {
         Ok(proposal) => {
-            // Of versions with and without private copies, the former have all the names.
-            let schedules = proposal.builds.iter().map(|build| &build.schedule);
+            let schedules = builds.iter().map(|build| &build.schedule);
             let fullest = schedules.max_by_key(|schedule| schedule.model.loops.len());
             (fullest.map(|schedule| (&schedule.model, schedule.names.clone())), proposal.versions.clone())
         }
@@ -92,7 +92,14 @@ pub fn script_text(heading: Heading, source: Option<&Scop>, outcome: Result<&Pro
             (model, vec![Version { lines: vec![keep], ..Version::default() }])
         }
     };
-    let declared = model.as_ref().map(|(_, names)| names.declared()).unwrap_or_default();
+    let mut declared = model.as_ref().map(|(_, names)| names.declared()).unwrap_or_default();
+    // Names are declared by their places. Where versions add loops of different names, those keep the ones they come with.
+    for build in builds {
+        let own = build.schedule.names.declared().loops;
+        if let Some(first) = declared.loops.iter().zip(&own).position(|(one, other)| one != other) {
+            declared.loops.truncate(first);
+        }
+    }
     let heading = Heading { fingerprint: source.map(fingerprint), declared, ..heading };
     let comments: String = model.iter().flat_map(|(scop, names)| statement_comments(&names.given_to(scop))).collect();
     format!("{heading}\n{comments}\n{}", body_text(&versions))

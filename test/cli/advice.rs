@@ -30,7 +30,7 @@ fn calls_after_each_sum_move_to_a_second_loop() {
 
 #[test]
 fn restrict_is_advised_only_where_it_counts() {
-    let nest = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) out[j * n + i] += table[at[j * n + i] / n];";
+    let nest = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) out[j * n + i] += table[at[at[j * n + i]]];";
     let source = format!("void look_up(int n, int *at, float *table, float *out) {{ {nest} }}");
     follow("look_up.c", &source, "declare table restrict", &[("*table", "*restrict table")]);
 
@@ -47,7 +47,7 @@ fn a_fortran_pointer_becomes_a_dummy_array() {
       real, pointer, contiguous :: table(:), out(:, :)
       do i = 1, n
         do j = 1, n
-          out(i, j) = out(i, j) + table(at(i, j) / n)
+          out(i, j) = out(i, j) + table(at(at(i, j), 1))
         end do
       end do
     end";
