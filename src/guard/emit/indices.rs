@@ -7,11 +7,11 @@ use crate::guard::SpansId;
 use crate::guard::extent::Extent;
 use crate::guard::formula::Condition;
 use crate::guard::interval::Interval;
-use crate::llvm::Value;
+use crate::llvm::{Opcode, Value};
 use crate::math::{ParamId, Var};
 use crate::scaffold::control::{Slot, When};
 use crate::scaffold::operations::compute;
-use crate::scop::{Body, Op, Scan, Source};
+use crate::scop::{Binary, Body, Op, Scan, Source};
 
 impl Emitter<'_, '_> {
     /// Both ends are zero if there is nothing to scan.
@@ -68,10 +68,27 @@ impl Emitter<'_, '_> {
                 Op::Param(param) => frame.param(*param),
                 Op::Index(index) => builder.resize(frame.affine(index), ty, true),
                 Op::Load(access) => builder.load(ty, frame.address(access), access.align),
+                op if node.is_division() => {
+                    compute(op, &self.without_trap(op, &operands.collect::<Vec<_>>()), ty, frame)
+                }
                 op => compute(op, &operands.collect::<Vec<_>>(), ty, frame),
             });
         }
         self.frozen(values[values.len() - 1])
+    }
+
+    /// The operands of a division, with 1 for a divisor that would trap. The source may overwrite such a one before it
+    /// divides, and the store that does so then fails the comparison of addresses.
+    fn without_trap(&self, division: &Op, operands: &[Value]) -> [Value; 2] {
+        let (builder, ty) = (&self.frame.builder, operands[1].ty());
+        let [dividend, divisor] = [0, 1].map(|at| self.frozen(operands[at]));
+        let mut is_safe = builder.differs(divisor, ty.zero());
+        if matches!(division, Op::Binary(Binary::SDiv | Binary::SRem)) {
+            let least = builder.not(builder.binary(Opcode::LLVMLShr, ty.all_ones(), ty.int(1)));
+            let fits = builder.or(builder.differs(dividend, least), builder.differs(divisor, ty.all_ones()));
+            is_safe = builder.and(is_safe, fits);
+        }
+        [dividend, builder.select(is_safe, divisor, ty.int(1))]
     }
 
     pub fn require_inside(&self, part: SpansId, whole: SpansId) {

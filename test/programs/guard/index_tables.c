@@ -66,6 +66,16 @@ KERNEL void binned(int n, int bins, const float *x, float *totals) {
   }
 }
 
+// Where the stores go to the divisors, those mean nothing until the loop comes to them.
+KERNEL void divided(int n, int m, const float *x, const int *sums, const int *counts, int *marks) {
+  // REMARK: vectorized
+  for (int y = 0; y < n; y++)
+    for (int i = 0; i < m; i++) {
+      float r = 2 + x[y * m + i];
+      marks[sums[i] / counts[i]] = 5 + (int)(1 / r / (r + 1) / (r + 2) / (r + 3) / (r + 4) / (r + 5) / (r + 6) / (r + 7));
+    }
+}
+
 #define CASE(runs, call) \
   do { \
     reset(); \
@@ -115,4 +125,13 @@ MAIN {
   CASE(0, pairs(N - 1, N, image, above, ends));
   CASE(1, binned(CELLS, 50, image, image - 50));
   CASE(0, binned(CELLS, 50, image, image - 49));
+
+  for (int i = 0; i < N; i++) left[i] = 5 * (i + 1), up[i] = 5;
+  CASE(1, divided(N, N - 1, image, left, up, ends));
+  for (int i = 1; i < N; i++) up[i] = 0;
+  CASE(0, divided(N, N - 1, image, left, up, up));
+  // The first store replaces a dividend whose quotient would overflow.
+  for (int i = 0; i < N; i++) ends[N + i] = i == 1 ? INT32_MIN : 5, up[i] = i == 1 ? -1 : 5;
+  CASE(0, divided(N, N - 1, image, ends + N, up, ends + N));
+  show("divided", ends, sizeof ends);
 }
