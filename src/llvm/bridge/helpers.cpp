@@ -8,6 +8,7 @@
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
@@ -24,6 +25,10 @@ constexpr unsigned MostInlined = 2000;
 constexpr unsigned MostLoops = 64;
 // What a helper may add to the frame of a caller that may be recursive, as for LLVM's own inliner.
 constexpr uint64_t MostLocalBytes = InlineConstants::TotalAllocaSizeRecursiveCaller;
+// The most iterations that LLVM may unroll fully: of a recurrence of reals, and of a loop that it may vectorize first.
+constexpr unsigned LongestUnrolledRecurrence = 128, LongestUnrolledLoop = 2048;
+// Bounds the recursion, and so the stack.
+constexpr unsigned DeepestOperand = 64;
 
 // Whether a model may have room for the call as it is: arithmetic, a block operation or a cold exit.
 bool isHarmless(const CallBase &Call) {
@@ -81,6 +86,13 @@ bool movesAlong(Loop &L, ScalarEvolution &SE) {
       if ((isa<StoreInst>(I) || isa<CallInst>(I)) && any_of(I.operand_values(), Moves))
         return true;
   return false;
+}
+
+// Its answers depend on what it was asked before.
+void forgetEvolution(Function &F, FunctionAnalysisManager &AM) {
+  PreservedAnalyses Kept = PreservedAnalyses::all();
+  Kept.abandon<ScalarEvolutionAnalysis>();
+  AM.invalidate(F, Kept);
 }
 
 struct Found {
@@ -157,10 +169,65 @@ DenseSet<std::pair<Function *, Value *>> constantOperands(const StandIns &All) {
   return Found;
 }
 
+// Tells the values that are constants in some iteration once the short loops of their function are unrolled.
+struct Unrolled {
+  LoopInfo &Loops;
+  ScalarEvolution &SE;
+  DenseMap<Value *, bool> Known;
+
+  bool isConstant(Value *V, unsigned Depth = 0) {
+    auto *I = dyn_cast<Instruction>(V);
+    if (!I || Depth > DeepestOperand)
+      return isa<Constant>(V);
+    if (auto [Entry, IsNew] = Known.try_emplace(I, false); !IsNew)
+      return Entry->second;
+    bool Folds = folds(*I, Depth + 1);
+    return Known[I] = Folds;
+  }
+
+  bool folds(Instruction &I, unsigned Depth) {
+    auto IsConstant = [&](Value *Operand) { return isConstant(Operand, Depth); };
+    if (auto *Phi = dyn_cast<PHINode>(&I); Phi && Loops.isLoopHeader(I.getParent())) {
+      Loop *L = Loops.getLoopFor(I.getParent());
+      unsigned Trips = SE.getSmallConstantMaxTripCount(L);
+      // The start comes first, since the next value may rest on the answer.
+      auto Starts = [&](Use &From) { return !L->contains(Phi->getIncomingBlock(From)) && IsConstant(From); };
+      return Trips && Trips <= (I.getType()->isFloatingPointTy() ? LongestUnrolledRecurrence : LongestUnrolledLoop) &&
+             (any_of(I.operands(), Starts) || any_of(I.operand_values(), IsConstant));
+    }
+    if (auto *Load = dyn_cast<LoadInst>(&I)) {
+      auto *Table = dyn_cast<GlobalVariable>(getUnderlyingObject(Load->getPointerOperand()));
+      return Table && Table->isConstant() && IsConstant(Load->getPointerOperand());
+    }
+    auto *Call = dyn_cast<CallBase>(&I);
+    return (!Call || isHarmless(*Call)) && all_of(I.operand_values(), IsConstant);
+  }
+};
+
+// How many calls may fold otherwise only after unrolling, as a product with an entry of a constant table does.
+unsigned foldsWhenUnrolled(Function &F, FunctionAnalysisManager &AM) {
+  Unrolled Later{AM.getResult<LoopAnalysis>(F), AM.getResult<ScalarEvolutionAnalysis>(F), {}};
+  auto IsConstant = [&](Value *Operand) { return Later.isConstant(Operand); };
+  auto BecomesConstant = [&](Value *Operand) { return !isa<Constant>(Operand) && IsConstant(Operand); };
+  unsigned Count = count_if(instructions(F), [&](Instruction &I) {
+    auto *Call = dyn_cast<CallBase>(&I);
+    if (!Call || !mayFoldOtherwise(*Call))
+      return false;
+    bool IsProduct = Call->getIntrinsicID() == Intrinsic::fmuladd;
+    auto Operands = drop_end(Call->args(), IsProduct);
+    return any_of(Operands, BecomesConstant) && (!IsProduct || all_of(Operands, IsConstant));
+  });
+  forgetEvolution(F, AM);
+  return Count;
+}
+
 // Returns whether every value stays what it was. Inlining brings constants to operations that had none, so those
-// operations call stand-ins while the function is simplified, which shows the constants that reach them.
+// operations call stand-ins while the function is simplified, which shows the constants that reach them. A constant
+// may also be a loop's length, and bring others when LLVM unrolls that loop later.
 bool inlineAll(Function &F, ArrayRef<CallBase *> Calls, FunctionAnalysisManager &AM, FunctionPassManager &Simplify) {
+  unsigned FoldsBefore = foldsWhenUnrolled(F, AM);
   for (CallBase *Call : Calls) {
+    FoldsBefore += foldsWhenUnrolled(*Call->getCalledFunction(), AM);
     // The inliner itself folds what follows from a constant argument.
     for (Use &Argument : Call->args())
       if (isa<Constant>(Argument))
@@ -178,7 +245,7 @@ bool inlineAll(Function &F, ArrayRef<CallBase *> Calls, FunctionAnalysisManager 
     StandIn->eraseFromParent();
   }
   AM.invalidate(F, PreservedAnalyses::none());
-  return IsFaithful;
+  return IsFaithful && foldsWhenUnrolled(F, AM) <= FoldsBefore;
 }
 
 } // namespace
@@ -189,10 +256,7 @@ bool polynest::inlineHelpers(Function &F, FunctionAnalysisManager &AM, FunctionP
   Found All;
   for (Loop *L : AM.getResult<LoopAnalysis>(F))
     find(*L, AM, Judge, All);
-  // Its answers depend on what it was asked before.
-  PreservedAnalyses Kept = PreservedAnalyses::all();
-  Kept.abandon<ScalarEvolutionAnalysis>();
-  AM.invalidate(F, Kept);
+  forgetEvolution(F, AM);
   unsigned Size = 0;
   for (CallBase *Call : All.Calls)
     Size += Call->getCalledFunction()->getInstructionCount();

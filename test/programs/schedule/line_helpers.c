@@ -22,6 +22,22 @@ KERNEL void with_constants(int lines, int n, double *u) {
   for (int i = 0; i < lines; i++) solve_scaled(n, u + i * n, 0.1, 0.7);
 }
 
+// The same once LLVM has unrolled the loop over the terms, whose length it would learn.
+static const double TERMS[] = {0.1, 0.7, 0.9};
+
+KERNEL void solve_series(int n, double *line, int terms) {
+  for (int j = 1; j < n; j++) {
+    double sum = line[j];
+    for (int k = 0; k < terms; k++) sum += TERMS[k] * 0.3;
+    line[j] = sum / (4 + line[j - 1]);
+  }
+}
+
+KERNEL void with_length(int lines, int n, double *u) {
+  // MISSED: the call to solve_series
+  for (int i = 0; i < lines; i++) solve_series(n, u + i * n, 2);
+}
+
 // Inlined, its products and sums would be fused.
 KERNEL __attribute__((target("no-fma"))) static void solve_unfused(int n, double *line) { SOLVE(0.5) }
 
@@ -45,6 +61,7 @@ HELPER void run(int lines, int n) {
   double *u = doubles(lines * n);
   solve_all(lines, n, u), SHOW(u, lines * n);
   with_constants(lines, n, u), SHOW(u, lines * n);
+  with_length(lines, n, u), SHOW(u, lines * n);
   with_other_target(lines, n, u), SHOW(u, lines * n);
   with_others(lines, n, u), SHOW(u, lines * n);
 }
