@@ -285,22 +285,24 @@ impl Chooser<'_> {
     fn best(&self, most_cycles: f64) -> Result<Option<Offer>, Setback> {
         let pays = |draft: &Draft| most_cycles.is_infinite() || self.model.cycles(draft.tree(), &[]) <= most_cycles;
         let Some(mut draft) = self.search.best().filter(pays) else { return Ok(None) };
-        let note = self.search.is_exhausted().then_some(Setback::Solver(Failure::OverBudget));
+        let mut is_cut_short = self.search.is_exhausted();
         // Tiles around borders have a great many cases, and the source's order needs some budget if this fails.
         let idle_sizes =
             |draft: &Draft| self.solver.keeping(self.solver.remaining() / 2, || self.search.idle_sizes(draft.tree()));
         let mut idle = idle_sizes(&draft)?;
         if !self.search.are_degenerate(&idle) {
-            let Some(dense) =
-                self.solver.keeping(self.solver.remaining() / 3, || self.search.best_dense()).filter(pays)
-            else {
-                return Ok(None);
-            };
+            let dense = self.solver.keeping(self.solver.remaining() / 3, || {
+                let dense = self.search.best_dense();
+                is_cut_short |= self.search.is_exhausted();
+                dense
+            });
+            let Some(dense) = dense.filter(pays) else { return Ok(None) };
             (idle, draft) = (idle_sizes(&dense)?, dense);
         }
         if !Scratch::of(&self.model, draft.tree(), &[]).fits() {
             return Err(Setback::TooMuchScratch);
         }
+        let note = is_cut_short.then_some(Setback::Solver(Failure::OverBudget));
         self.finish(idle, draft).map(|offer| Some(Offer { schedule: Schedule { note, ..offer.schedule }, ..offer }))
     }
 

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use super::draft::Draft;
 use super::role::Role;
-use super::{Block, Kind, Pattern, Recipe, Step, ValueId, blocks, cost};
+use super::{Block, Kind, Memory, Pattern, Recipe, Step, ValueId, blocks, cost};
 use crate::machine::CACHE_LINE;
 use crate::math::{Affine, Var};
 use crate::plain::{Lanes, Scalar};
@@ -118,6 +118,12 @@ impl Prefetcher<'_> {
         let works = body.iter().flat_map(|block| block.ids().map(|id| cost::recipe_work(block, id, self.target)));
         let instructions: f64 = works.map(|work| work.instructions).sum();
         let mut recipes = body.iter().flat_map(|block| &block.recipes);
+        // Beside a prefetch, LLVM leaves in the loop a masked load that it would have moved out.
+        let counter = arounds[arounds.len() - 1].0;
+        let stays = |memory: &Memory| !memory.access.subscripts.iter().any(|it| it.mentions(counter));
+        if recipes.clone().any(|it| !it.is_store() && it.mask.is_some() && it.memory().is_some_and(stays)) {
+            return Block::default();
+        }
         let has_records = recipes.any(|recipe| matches!(recipe.role, Some(Role::InterleaveGroup | Role::Transpose)));
         let is_long = instructions >= if has_records { LONG_BODY_OF_RECORDS } else { LONG_BODY };
         let lead = ((LEAD_INSTRUCTIONS / instructions) as i64).clamp(NEAREST_LEAD, FURTHEST_LEAD);
