@@ -13,7 +13,7 @@ use crate::panics::guarded;
 use crate::scaffold::control::GENERATED_LOOP;
 use crate::schedule::script::{Heading, Script, Step, Version, fingerprint};
 use crate::schedule::{Proposer, Tree};
-use crate::scop::{Access, Body, Scop, Storage, lift_literally};
+use crate::scop::{Access, Body, Scop, Storage, lift_literally, lift_verbatim};
 use crate::verify::Effort;
 
 const MOST_NESTS_IN_A_FILE: usize = 12;
@@ -81,18 +81,30 @@ impl Stages<'_> {
         guarded(|| lift_literally(self.analyses, nests, &self.import_solver())).ok()?.ok()
     }
 
-    /// A file has the source's own statements, unless it is from a chosen schedule over merged ones.
+    /// The model that a file speaks of. An export has the literal one, unless it is of a chosen schedule over merged statements.
     fn model_for(&self, Import { file, bounds, nests }: &Import) -> Result<Scop, String> {
         let solver = &self.import_solver();
         let condensed = self
             .model(nests, solver)
             .map_err(|refusal| format!("its region has no model: {}", refusal.cause.reason))?;
         let is_scripted = file.script().is_some_and(|script| check_fresh(&script.heading, &condensed).is_ok());
-        let Some(literal) = self.literal_model(nests).filter(|literal| !is_scripted && *literal != condensed) else {
+        if is_scripted {
             return Ok(condensed);
+        }
+        let verbatim = guarded(|| lift_verbatim(self.analyses, nests, &self.import_solver())).ok().and_then(Result::ok);
+        let mut models: Vec<_> = self.literal_model(nests).into_iter().chain([condensed]).chain(verbatim).collect();
+        models.dedup();
+        if models.len() == 1 {
+            return Ok(models.remove(0));
+        }
+        let fits = |scop| guarded(|| jscop::corresponds((file, *bounds), scop, self.analyses, solver)) == Ok(true);
+        let imports = |scop| {
+            let solver = &self.import_solver();
+            guarded(|| jscop::import((file, *bounds), scop, self.analyses, self.target, self.options, solver).is_ok())
         };
-        let fits = |scop| guarded(|| jscop::corresponds((file, *bounds), scop, self.analyses, solver));
-        Ok(if !fits(&literal)? && fits(&condensed)? { condensed } else { literal })
+        // For a faulty file, the closest model tells what is wrong with it.
+        let closest = models.iter().position(|scop| imports(scop) == Ok(true)).or_else(|| models.iter().position(fits));
+        Ok(models.swap_remove(closest.unwrap_or(0)))
     }
 
     /// The checked plan for a file's schedule.

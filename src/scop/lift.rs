@@ -40,8 +40,15 @@ pub fn lift_literally(analyses: &Analyses, nests: &[Loop], solver: &Solver) -> R
     lift_in(Form::Literal, analyses, nests, solver, None)
 }
 
+/// The same without the readings that change which statements and accesses there are, such as a `switch` as borders or
+/// a collapsed loop as two. A stored JSCoP file may speak of this one.
+pub fn lift_verbatim(analyses: &Analyses, nests: &[Loop], solver: &Solver) -> Result<Scop, Rejection> {
+    lift_in(Form::Verbatim, analyses, nests, solver, None)
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Form {
+    Verbatim,
     Literal,
     Condensed,
 }
@@ -66,14 +73,15 @@ fn lift_in(
             model(&mut again, form)
         })
     };
-    let scop = layout.uncollapsed().and_then(|layout| read(&layout).ok()).map_or_else(|| read(&layout), Ok);
+    let uncollapsed = (form != Form::Verbatim).then(|| layout.uncollapsed()).flatten();
+    let scop = uncollapsed.and_then(|layout| read(&layout).ok()).map_or_else(|| read(&layout), Ok);
     // Reading a value gives up quietly when the budget runs out, and whatever fails next is not the cause.
     solver.charge(1)?;
     scop
 }
 
 fn model(reader: &mut Reader, form: Form) -> Result<Scop, Rejection> {
-    reader.is_literal = form == Form::Literal;
+    (reader.is_literal, reader.is_verbatim) = (form != Form::Condensed, form == Form::Verbatim);
     reader.walk()?;
     reader.find_ring()?;
 
@@ -85,7 +93,7 @@ fn model(reader: &mut Reader, form: Form) -> Result<Scop, Rejection> {
     reader.check_row_loads()?;
     reader.check_ragged_loops(&memory.arrays, &statements)?;
     // Rebasing leaves the subscripts of variables alone, so a ring and the local arrays must still be in memory.
-    rebase_counters(&memory.arrays, &mut statements);
+    rebase_counters(&memory.arrays, &mut statements, reader.is_verbatim);
     memory.unroll_ring(reader, &mut statements)?;
     if form == Form::Condensed {
         assume_windows_meet_image(&mut reader.premises, &mut statements)?;

@@ -36,7 +36,7 @@ pub use call::{Call, Routine, Variant};
 pub use flow::classify;
 pub use groups::QUANTIZED_BLOCK;
 pub use hints::Hints;
-pub use lift::{lift, lift_for_step, lift_literally};
+pub use lift::{lift, lift_for_step, lift_literally, lift_verbatim};
 pub use limits::{Limits, Scan};
 pub use model::{Array, Dim, LiveOut, Region, Scop, SourceLoop, Statement, StmtId, Storage};
 pub use rejection::{Reason, Rejection};

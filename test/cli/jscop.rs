@@ -381,3 +381,12 @@ fn a_large_body_has_each_of_its_statements_unless_the_schedule_is_the_chosen_one
         assert_has(&folder.run(&format!("polynest --import-jscop {schedule} {compile}")).err, "schedule imported");
     }
 }
+
+#[test]
+fn files_of_the_released_version_import() {
+    let (folder, source) = (Folder::new(), "-O3 -march=x86-64-v3 released/readings.c");
+    let plain = folder.run(&format!("clang-22 {source} && ./a.out")).out;
+    let imported = folder.run(&format!("polynest --import-jscop released cc -Rpass=polynest {source} && ./a.out"));
+    assert_eq!(imported.out, plain);
+    assert_eq!(crate::lines_named(&imported.err, "readings.c"), [7, 19, 23]);
+}

@@ -129,7 +129,8 @@ impl Expression<'_, '_, '_> {
 
     /// Whether a value is a few steps of integer arithmetic on counters, and so always worth computing again.
     pub(super) fn is_index(&mut self, value: Value) -> bool {
-        self.is_index_within(value, &mut MOST_INDEX_TERMS.clone())
+        let mut terms = if self.scalars.reader.is_verbatim { 0 } else { MOST_INDEX_TERMS };
+        self.is_index_within(value, &mut terms)
     }
 
     fn is_index_within(&mut self, value: Value, terms_left: &mut usize) -> bool {
@@ -140,7 +141,9 @@ impl Expression<'_, '_, '_> {
             Some(LLVMTrunc | LLVMZExt | LLVMSExt) => self.is_index_within(value.operand(0), terms_left),
             Some(LLVMAdd | LLVMSub | LLVMMul | LLVMShl) => {
                 let mut varying = value.operands();
-                varying.retain(|&operand| reader.layout.defines(operand) && reader.hoisted_value(operand).is_none());
+                varying.retain(|&operand| {
+                    reader.layout.defines(operand) && (reader.is_verbatim || reader.hoisted_value(operand).is_none())
+                });
                 let Some(left) = terms_left.checked_sub(usize::from(varying.len() > 1)) else { return false };
                 *terms_left = left;
                 !varying.is_empty() && varying.into_iter().all(|operand| self.is_index_within(operand, terms_left))

@@ -107,7 +107,10 @@ impl Scalars<'_, '_> {
     /// while the relaxation runs several rows at once.
     fn residual_term(&self, write: &Site, last: &Group) -> Option<Value> {
         let is_total = |cell: &Cell| cell.point.is_none() && cell.access.subscripts.len() + 2 <= write.loops.len();
-        let sum = write.value.filter(|sum| sum.is(Opcode::LLVMFAdd) || sum.calls(Intrinsic::FMulAdd))?;
+        let sum = write
+            .value
+            .filter(|_| !self.reader.is_verbatim)
+            .filter(|sum| sum.is(Opcode::LLVMFAdd) || sum.calls(Intrinsic::FMulAdd))?;
         let (_, computed) = last.statements.iter().find(|(statement, _)| updates_in_place(&statement.body))?;
         let mut pending = Vec::from_iter(write.pieces.iter().all(|(_, cell)| is_total(cell)).then_some(sum));
         for _ in 0..MOST_RESIDUAL_OPERATIONS {

@@ -24,7 +24,9 @@ impl Reader<'_> {
     fn add_terms(&mut self, address: &mut Address, (index, scale): (Value, i64), exact_bits: u32, depth: usize) {
         if let Some(pointer) = self.indexed(&address.pointer, index, scale) {
             address.pointer = pointer;
-        } else if let Some(terms) = terms_of(index, scale, exact_bits).filter(|_| depth < DEEPEST_TERM) {
+        } else if let Some(terms) =
+            terms_of(index, scale, exact_bits).filter(|_| depth < DEEPEST_TERM && !self.is_verbatim)
+        {
             terms.into_iter().for_each(|term| self.add_terms(address, term, exact_bits, depth + 1));
         } else {
             address.data.push((index, scale));

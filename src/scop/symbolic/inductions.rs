@@ -223,7 +223,7 @@ impl Reader<'_> {
             self.carries_rows |= has_row(&previous, |_| true);
             let at_first = previous.at(var, &first)?.bare();
             if at_first == initial.bare()
-                || self.is_row_from_before(start, &at_first)
+                || !self.is_verbatim && self.is_row_from_before(start, &at_first)
                 || self.assume_same_buffer(&previous, &at_first, &initial)
             {
                 return initial.and_then(&mut |_| Some(previous.clone()));

@@ -71,6 +71,8 @@ pub struct Reader<'a> {
     pub split_sums: Vec<(Value, i64)>,
     /// Whether the model keeps to the statements and the sizes that the source has, as JSCoP files do.
     pub is_literal: bool,
+    /// Whether it also does without the readings that `lift_verbatim` leaves out.
+    pub is_verbatim: bool,
     known: Known,
     /// While one side of a choice is read: what some selects and phis are on that side.
     supposed: FxHashMap<Value, Value>,
@@ -115,6 +117,7 @@ impl<'a> Reader<'a> {
             may_split_sums: true,
             split_sums: Vec::new(),
             is_literal: false,
+            is_verbatim: false,
             known,
             supposed: FxHashMap::default(),
             invariants,
