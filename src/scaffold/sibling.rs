@@ -1,6 +1,6 @@
 //! New functions that are compiled just as the one that they come from.
 
-use crate::llvm::{Function, Type};
+use crate::llvm::{Architecture, Function, Type};
 
 /// The string attribute on every function that the pass has made.
 const GENERATED_FUNCTION: &str = "polynest-generated";
@@ -54,6 +54,14 @@ impl Function {
     pub fn compile_like(self, parent: Self) {
         self.copy_attributes(parent, INHERITED, |key| !PARENTS_OWN.iter().any(|own| key.starts_with(own)));
         self.mark_as_generated();
+        // An entry point that is written as a function misaligns the stack of all that it calls. Scalar loops survive that,
+        // but a spill of a vector would not.
+        let is_bare = parent.has_sibling("_start")
+            || parent.name() == "_start"
+            || parent.string_attribute("no-builtins").is_some();
+        if is_bare && parent.architecture() == Architecture::X86 {
+            self.set_string_attribute("stackrealign", "");
+        }
         // AArch64's outlined atomics are calls into the compiler's library.
         if let Some(features) = self.string_attribute("target-features") {
             self.set_string_attribute("target-features", &features.replace("+outline-atomics", "-outline-atomics"));

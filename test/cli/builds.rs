@@ -176,3 +176,25 @@ fn inline_functions_link_from_several_objects() {
         assert_has(&folder.run("llvm-nm-22 a.out").out, "product.polynest");
     }
 }
+
+#[test]
+fn new_code_aligns_the_stack_that_an_entry_point_has_left() {
+    let folder = Folder::new();
+    folder.write(
+        "entry.c",
+        "float a[300 * 300] = {3}, c[300 * 300];
+        volatile int size = 300;
+        extern long polynest_runs;
+        __attribute__((noinline)) void square(int n, const float *a, float *c) {
+          for (int i = 0; i < n; i++)
+            for (int j = 0; j < n; j++)
+              for (int k = 0; k < n; k++) c[i * n + j] += a[i * n + k] * a[k * n + j];
+        }
+        void _start(void) {
+          square(size, a, c);
+          __asm__ volatile(\"syscall\" : : \"a\"(60), \"D\"(c[0] != 9 || polynest_runs != 1));
+        }",
+    );
+    folder.run("polynest --count-runs cc -O3 -nostdlib -static entry.c && ./a.out");
+    assert_has(&folder.run("polynest cc -O3 -S -emit-llvm entry.c -o -").out, "\"stackrealign\"");
+}
