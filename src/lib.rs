@@ -11,7 +11,11 @@
 //!
 //! A user's script or `jscop` file can take the place of step 2's search, and `report` tells what became of each nest.
 
+// The command line uses only what the library makes public.
+extern crate self as polynest;
+
 mod audit;
+pub mod cli;
 mod codegen;
 pub mod driver;
 mod estimate;
@@ -55,11 +59,8 @@ pub use plugin::REPORT_VARIABLE;
 pub use report::{Verdict, dot as verdicts_as_dot, json as verdicts_as_json, text as verdicts_as_text};
 pub use session::Session;
 
-/// The release inside the pinned isl-rs. Built outside its own repository, isl calls itself `UNKNOWN`.
-const ISL_RELEASE: &str = "0.27";
-
 /// This crate's version, with those of the libraries that it runs on.
 pub fn version() -> String {
-    let integers = isl::version().replace("UNKNOWN-", "");
-    format!("{} (LLVM {}, isl {ISL_RELEASE} {integers})", env!("CARGO_PKG_VERSION"), llvm::version())
+    let isl = isl::version().replacen('-', " ", 1);
+    format!("{} (LLVM {}, {isl})", env!("CARGO_PKG_VERSION"), llvm::version())
 }

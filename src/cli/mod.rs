@@ -1,6 +1,7 @@
 //! The command line: options first, then a subcommand.
 
 mod explain;
+mod handover;
 mod jscop;
 mod manual;
 mod opt;
@@ -10,6 +11,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand};
 
@@ -100,38 +102,58 @@ fn interface() -> Command {
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .long_about(None)
         .after_help(format!("Examples:{examples}"))
-        .version(&*polynest::version().leak())
+        .version(env!("CARGO_PKG_VERSION"))
 }
 
 /// Runs the `polynest` program on this process's arguments.
 pub fn run_command_line() -> ExitCode {
     let args: Vec<OsString> = std::env::args_os().collect();
     let outcome = if is_wrapper_call(&args[1..]) { wrap_rustc(&args[1..]) } else { run(&args) };
-    outcome.map(|()| ExitCode::SUCCESS).unwrap_or_else(|cause| {
-        eprintln!("polynest: error: {cause}");
-        ExitCode::FAILURE
-    })
+    status(outcome).into()
 }
 
+fn status(outcome: Result<(), String>) -> u8 {
+    outcome.inspect_err(|cause| eprintln!("polynest: error: {cause}")).is_err().into()
+}
+
+/// The action, and the options from the environment and the command line.
+fn parse(matches: &ArgMatches) -> Result<(Action, Vec<String>), String> {
+    let action = Action::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
+    Ok((action, [Options::environment_words()?, option_words(matches)].concat()))
+}
+
+/// Nothing that this calls may use LLVM, or every compiler would wait for the program to load it.
 fn run(args: &[OsString]) -> Result<(), String> {
-    let matches = interface().get_matches_from(args);
-    let action = Action::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let words = [Options::environment_words()?, option_words(&matches)].concat();
+    let (action, words) = match interface().try_get_matches_from(args) {
+        Ok(matches) => parse(&matches)?,
+        Err(error) if error.kind() == ErrorKind::DisplayVersion => return Err(handover::to_plugin()),
+        Err(error) => error.exit(),
+    };
     let command = match action {
         Action::Cc(Forwarded { args }) => Driver::new(words)?.clang(Language::C, &args),
         Action::Cxx(Forwarded { args }) => Driver::new(words)?.clang(Language::Cxx, &args),
         Action::Fc(Forwarded { args }) => Driver::new(words)?.clang(Language::Fortran, &args),
         Action::Rustc(Forwarded { args }) => Driver::new(words)?.rustc(&["rustc".into()], &args),
         Action::Cargo(Forwarded { args }) => Driver::new(with_absolute_folders(words)?)?.cargo(&args),
-        Action::Opt(opt) => return opt.run(words),
-        Action::Explain(explain) => return explain.run(words),
-        Action::Report(report) => return report.run(),
-        Action::Jscop(jscop) => return jscop.run(words),
         Action::PluginPath => return print(&[driver::plugin_path()?.as_os_str().as_encoded_bytes(), b"\n"].concat()),
         Action::Completions { shell } => return print(&completions(shell)),
-        Action::Man => return print(&manual::page(&interface()).expect("writing to memory succeeds")),
+        _ => return Err(handover::to_plugin()),
     };
     Err(driver::replace_process(command?))
+}
+
+/// The actions that `run` hands over to the plugin.
+fn run_with_llvm() -> Result<(), String> {
+    let interface = interface().version(&*polynest::version().leak());
+    let (action, words) = parse(&interface.clone().get_matches())?;
+    match action {
+        Action::Opt(opt) => opt.run(words),
+        Action::Explain(explain) => explain.run(words),
+        Action::Report(report) => report.run(),
+        Action::Jscop(jscop) => jscop.run(words),
+        Action::Man => print(&manual::page(&interface).expect("writing to memory succeeds")),
+        _ => Err("the plugin is of another version than this program".into()),
+    }
 }
 
 /// Build scripts under `polynest cargo` may still run `polynest cc`, so the first argument has to tell the two apart.

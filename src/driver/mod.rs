@@ -24,9 +24,8 @@ use crate::pipeline::ScriptFile;
 /// The major version of the LLVM that the plugin is built against.
 pub const LLVM_MAJOR: u32 = 22;
 const PLUGIN_VARIABLE: &str = "POLYNEST_PLUGIN";
-const PLUGIN_FILE: &str = "libpolynest.so";
-/// Relative to the program's folder: where Cargo leaves the plugin, and where `make install` does.
-const PLUGIN_FOLDERS: [&str; 2] = [".", "../lib/polynest"];
+/// Relative to the program's folder: where `cargo build`, `cargo install` and `make install` leave the plugin.
+const PLUGIN_PLACES: [&str; 3] = ["libpolynest.so", "polynest-plugin", "../lib/polynest/libpolynest.so"];
 
 /// The plugin and the options to load it with.
 pub struct Driver {
@@ -75,10 +74,9 @@ pub fn plugin_path() -> Result<PathBuf, String> {
     }
     let program = own_path()?;
     let folder = program.parent().unwrap_or(&program);
-    PLUGIN_FOLDERS.iter().find_map(|place| folder.join(place).join(PLUGIN_FILE).canonicalize().ok()).ok_or_else(|| {
+    PLUGIN_PLACES.iter().find_map(|place| folder.join(place).canonicalize().ok()).ok_or_else(|| {
         format!(
-            "cannot find {PLUGIN_FILE}, which `cargo install` leaves out. Run `cargo build --release` in polynest's \
-             source, then copy target/release/{PLUGIN_FILE} to {} or set {PLUGIN_VARIABLE} to its path",
+            "cannot find the plugin; copy libpolynest.so to {} or set {PLUGIN_VARIABLE} to its path",
             folder.display()
         )
     })

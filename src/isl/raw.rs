@@ -1,11 +1,9 @@
-//! Declarations for the static isl that `isl-rs` builds, whose own wrappers mishandle errors.
+//! Declarations for the static isl that comes with LLVM.
 //!
 //! isl's functions accept null in place of an object and then return null or an error, so a chain of calls needs one
 //! check at its end.
 
 use std::ffi::{c_char, c_int, c_long, c_uint, c_ulong, c_void};
-
-use isl_rs as _;
 
 pub type Object = *mut c_void;
 

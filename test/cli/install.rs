@@ -40,11 +40,23 @@ fn the_tarball_and_the_package_work() {
 }
 
 #[test]
-fn without_its_plugin_the_program_runs_opt_and_says_how_to_get_one() {
+fn the_two_programs_that_cargo_installs_are_the_whole_product() {
     let folder = Folder::new();
     folder.run("cp \"$(command -v polynest)\" bin; clang-22 -O1 -gline-tables-only -c -emit-llvm product.c");
+    for action in ["cc -c product.c", "opt product.bc"] {
+        folder.refuse(&format!("unset POLYNEST_PLUGIN; polynest {action}"), &["libpolynest.so", "POLYNEST_PLUGIN"]);
+    }
+    folder.run("cp \"$(command -v polynest-plugin)\" bin");
+    check_tree(&folder, ".");
     assert_has(&folder.run("unset POLYNEST_PLUGIN; polynest --force opt product.bc --remarks").err, PRODUCT_NEST);
-    folder.refuse("unset POLYNEST_PLUGIN; polynest cc -c product.c", &["libpolynest.so", "cargo build --release"]);
+    folder.refuse("polynest-plugin", &["run polynest"]);
+    folder.refuse("POLYNEST_PLUGIN=main.c polynest opt product.bc", &["cannot load", "main.c"]);
+}
+
+#[test]
+fn the_program_starts_without_llvm() {
+    let libraries = Folder::new().run("llvm-readelf-22 --needed-libs \"$(command -v polynest)\"").out;
+    assert!(libraries.contains("libc.so") && !libraries.contains("LLVM"), "{libraries}");
 }
 
 #[test]
@@ -59,7 +71,7 @@ fn the_program_runs_on_the_oldest_processors() {
 fn version_and_help_are_complete() {
     let folder = Folder::new();
     let version = folder.run("polynest --version").out;
-    assert!(version.contains("LLVM 22.") && version.contains("isl 0."), "{version}");
+    assert!(version.contains("LLVM 22.") && version.contains("isl 0.") && version.contains("IMath-32"), "{version}");
     let help = folder.run("polynest --help").out;
     let commands =
         help.lines().skip_while(|line| *line != "Commands:").skip(1).map_while(|line| line.split_whitespace().next());

@@ -78,7 +78,7 @@ fn a_host_with_another_llvm_is_told_so() {
 #[test]
 fn our_isl_never_meets_the_one_in_libllvm() {
     let folder = Folder::new();
-    for artifact in ["\"$POLYNEST_PLUGIN\"", "\"$(command -v polynest)\""] {
+    for artifact in ["\"$POLYNEST_PLUGIN\"", "\"$(command -v polynest-plugin)\""] {
         let symbols = folder.run(&format!("llvm-nm-22 --dynamic --just-symbol-name {artifact}")).out;
         assert_has(&symbols, "LLVM");
         assert_eq!(symbols.lines().find(|symbol| symbol.starts_with("isl_")), None, "{artifact}");
