@@ -1,5 +1,7 @@
 //! Asks isl's scheduler for loops that may be permuted and tiled.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::ffi::{CStr, CString, c_int};
 
 use super::raw::*;
@@ -12,6 +14,16 @@ const LARGEST_SHIFT: c_int = 32;
 /// isl dualizes each set by eliminating one variable for each constraint beyond its dimension. That takes
 /// exponential time, in steps that grow too fast for a count of operations to bound.
 const MOST_SURPLUS_CONSTRAINTS: usize = 8;
+const REMEMBERED_BANDS: usize = 16;
+
+type Band = Result<Vec<Vec<Affine>>, Failure>;
+/// The domains and the precedences as isl reads them, and the budget.
+type Problem = ([CString; 2], u64);
+
+thread_local! {
+    /// The latest answers, since the search for each shape of a nest asks the same.
+    static KNOWN: RefCell<VecDeque<(Problem, Band)>> = RefCell::default();
+}
 
 pub struct Instances<'a> {
     pub counters: &'a [LoopId],
@@ -28,11 +40,7 @@ pub struct Precedence<'a> {
 impl Solver {
     /// The outermost permutable band: for each of its loops, a position for each statement. Variables other than the
     /// statements' counters count as parameters. It is empty if isl starts with anything but a band.
-    pub fn outer_band(
-        &self,
-        statements: &[Instances],
-        precedences: &[Precedence],
-    ) -> Result<Vec<Vec<Affine>>, Failure> {
+    pub fn outer_band(&self, statements: &[Instances], precedences: &[Precedence]) -> Band {
         let tuple = |at: usize, kind: fn(LoopId) -> Var| {
             let names: Vec<_> = statements[at].counters.iter().map(|&counter| name(kind(counter))).collect();
             format!("S{at}[{}]", names.join(", "))
@@ -59,8 +67,19 @@ impl Solver {
                 relaxed(order.pairs).text(&name)
             )
         });
-        let (domains, orders) = (union(domains.collect()), union(orders.collect()));
+        let problem = ([union(domains.collect()), union(orders.collect())], self.remaining());
+        KNOWN.with_borrow_mut(|known| {
+            if let Some((_, band)) = known.iter().find(|(other, _)| *other == problem) {
+                return band.clone();
+            }
+            let band = self.schedule(&problem.0, statements, &params);
+            known.push_front((problem, band.clone()));
+            known.truncate(REMEMBERED_BANDS);
+            band
+        })
+    }
 
+    fn schedule(&self, [domains, orders]: &[CString; 2], statements: &[Instances], params: &[Var]) -> Band {
         // SAFETY: each call consumes the objects that it is given, but for those that are copied or freed here.
         unsafe {
             isl_options_set_schedule_max_coefficient(self.context, LARGEST_COEFFICIENT);
@@ -75,7 +94,7 @@ impl Solver {
             let node = isl_schedule_node_child(isl_schedule_get_root(schedule), 0);
             isl_schedule_free(schedule);
             let band = match isl_schedule_node_get_type(node) {
-                NODE_BAND => self.read_band(isl_schedule_node_band_get_partial_schedule(node), statements, &params),
+                NODE_BAND => self.read_band(isl_schedule_node_band_get_partial_schedule(node), statements, params),
                 kind => self.truth(kind).map(|_| Vec::new()),
             };
             isl_schedule_node_free(node);

@@ -184,17 +184,14 @@ impl Affine {
             (terms, None, _) | (None, terms, 1) => return Some(Self { terms: terms.clone(), constant }),
             _ => {}
         }
-        let mut terms = Vec::with_capacity(self.terms().len() + other.terms().len());
-        terms.extend_from_slice(self.terms());
-        for (term, coefficient) in other.terms() {
-            let added = coefficient.checked_mul(factor)?;
-            match terms.binary_search_by(|(present, _)| present.cmp(term)) {
-                Ok(at) => terms[at].1 = terms[at].1.checked_add(added)?,
-                Err(at) => terms.insert(at, (term.clone(), added)),
-            }
+        let mut count = 0;
+        let mut sums = Merged { left: self.terms(), right: other.terms(), factor };
+        for sum in sums.clone() {
+            count += sum.map(|_| 1)?;
         }
-        terms.retain(|&(_, coefficient)| coefficient != 0);
-        Some(Self::new(terms, constant))
+        // With the length known, the terms go straight to where they are shared.
+        let mut next = || sums.next().flatten().map(|(term, sum)| (term.clone(), sum)).expect("it was counted");
+        Some(Self { terms: (count > 0).then(|| (0..count).map(|_| next()).collect()), constant })
     }
 
     fn plus(&self, other: &Self, factor: i64) -> Self {
@@ -259,6 +256,35 @@ impl Affine {
             push(self.constant, self.constant.unsigned_abs().to_string());
         }
         text
+    }
+}
+
+/// The terms of `left + factor * right` in order, with nothing for one that overflows.
+#[derive(Clone)]
+struct Merged<'a> {
+    left: &'a [(Term, i64)],
+    right: &'a [(Term, i64)],
+    factor: i64,
+}
+
+impl<'a> Iterator for Merged<'a> {
+    type Item = Option<(&'a Term, i64)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let order = match (self.left.first(), self.right.first()) {
+                (Some(left), Some(right)) => left.0.cmp(&right.0),
+                (None, None) => return None,
+                (left, right) => right.is_some().cmp(&left.is_some()),
+            };
+            let left = if order.is_le() { self.left.split_off_first() } else { None };
+            let right = if order.is_ge() { self.right.split_off_first() } else { None };
+            let added = right.map_or(Some(0), |right| right.1.checked_mul(self.factor));
+            match added.and_then(|added| added.checked_add(left.map_or(0, |left| left.1))) {
+                Some(0) => {}
+                sum => return left.or(right).map(|(term, _)| sum.map(|sum| (term, sum))),
+            }
+        }
     }
 }
 

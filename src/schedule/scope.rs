@@ -44,6 +44,8 @@ pub struct Link {
     pinned: Vec<(Var, Affine)>,
     reduced: Polyhedron,
     distances: RefCell<FxHashMap<Affine, Distance>>,
+    /// What constraints have made of it. Drafts come to the same scopes many times, and so measure each link once.
+    narrower: RefCell<FxHashMap<Vec<Constraint>, Rc<Link>>>,
 }
 
 /// Bounds on how far a dependence reaches along an axis; `i64::MIN` and `i64::MAX` where there are none.
@@ -75,11 +77,16 @@ impl Link {
                 pinned.push((var, value));
             }
         }
-        Self { dependence, source, sink, pairs, commutes, pinned, reduced, distances: RefCell::default() }
+        let (distances, narrower) = Default::default();
+        Self { dependence, source, sink, pairs, commutes, pinned, reduced, distances, narrower }
     }
 
-    pub fn narrowed(&self, constraints: impl IntoIterator<Item = Constraint>) -> Self {
-        Self::of_pairs(self.dependence, (self.source, self.sink), self.commutes, self.pairs.with(constraints))
+    pub fn narrowed(&self, constraints: impl IntoIterator<Item = Constraint>) -> Rc<Self> {
+        let narrow = |constraints: &Vec<_>| {
+            let pairs = self.pairs.with(constraints.iter().cloned());
+            Rc::new(Self::of_pairs(self.dependence, (self.source, self.sink), self.commutes, pairs))
+        };
+        self.narrower.borrow_mut().entry(constraints.into_iter().collect()).or_insert_with_key(narrow).clone()
     }
 
     /// The constraint of the pairs whose sink has a greater position than their source.
@@ -234,7 +241,7 @@ impl Scope {
         self.links.retain(|link| link.along(axis).may_be_below(1));
         for link in self.links.iter_mut().filter(|link| link.along(axis) != Distance::ZERO) {
             let same = Constraint::equal(axis.position(link.source), axis.position(link.sink).map(&as_sink));
-            *link = Rc::new(link.narrowed(same));
+            *link = link.narrowed(same);
         }
         self.links.retain(|link| !link.reduced.is_plainly_empty());
     }

@@ -41,6 +41,8 @@ struct Scan {
 struct Limits {
     lowers: Vec<Affine>,
     uppers: Vec<Affine>,
+    /// Whether they are the same at every point.
+    are_fixed: bool,
 }
 
 impl Shape {
@@ -56,26 +58,32 @@ impl Shape {
         Self::sampled(&self.set, self.set.scan.get_or_init(|| self.set.scan(&|_| None)), guesses)
     }
 
+    pub fn has_instances_of(&self, other: &Self) -> bool {
+        let (own, other) = (&self.set, &other.set);
+        (&own.instances, &own.counters, &own.tiles) == (&other.instances, &other.counters, &other.tiles)
+    }
+
     pub fn length(&self, counter: LoopId) -> f64 {
         self.lengths.iter().find(|(own, _)| *own == counter).map_or(1.0, |&(_, length)| length)
     }
 
     fn sampled(set: &Rc<Set>, Scan { order, limits, chords }: &Scan, guesses: &Guesses) -> Self {
-        let is_box = chords.iter().chain(limits).all(|it| it.lowers.iter().chain(&it.uppers).all(Affine::is_invariant));
-        let samples = if is_box { 1 } else { SAMPLES };
+        let fixed = limits.iter().chain(chords).map(|it| it.are_fixed.then(|| it.at(order, &[], guesses)));
+        let fixed: Vec<_> = fixed.collect();
+        let samples = if fixed.iter().all(Option::is_some) { 1 } else { SAMPLES };
         let (mut total, mut lengths, mut point) = (0.0, vec![0.0; chords.len()], vec![0; order.len()]);
         for sample in 0..samples {
             let mut weight = 1.0;
             for (at, &var) in order.iter().enumerate() {
-                let (first, count) = limits[at].at(order, &point, guesses);
+                let (first, count) = fixed[at].unwrap_or_else(|| limits[at].at(order, &point, guesses));
                 let fraction = (0.5 + sample as f64 * STRIDES[at % STRIDES.len()]).fract();
                 point[at] = first.saturating_add((count * fraction) as i64);
                 // Only one in so many of a tile's possible starts is real.
                 weight *= count / if let Var::First(coord) = var { set.tile(coord).unwrap_or(1) } else { 1 } as f64;
             }
             total += weight;
-            for (length, chord) in lengths.iter_mut().zip(chords) {
-                *length += weight * chord.at(order, &point, guesses).1;
+            for ((length, chord), fixed) in lengths.iter_mut().zip(chords).zip(&fixed[limits.len()..]) {
+                *length += weight * fixed.unwrap_or_else(|| chord.at(order, &point, guesses)).1;
             }
         }
         let lengths =
@@ -108,12 +116,16 @@ impl Set {
 
 impl Limits {
     fn of(set: &Polyhedron, var: Var) -> Self {
-        Self { lowers: set.lower_bounds(var), uppers: set.upper_bounds(var) }
+        let (lowers, uppers) = (set.lower_bounds(var), set.upper_bounds(var));
+        Self { are_fixed: lowers.iter().chain(&uppers).all(Affine::is_invariant), lowers, uppers }
     }
 
     /// The first value and the number of values, given those of the other variables.
     fn at(&self, order: &[Var], point: &[i64], guesses: &Guesses) -> (i64, f64) {
-        let value = |var| order.binary_search(&var).map_or_else(|_| guesses.value(var), |at| point[at]);
+        let value = |var: Var| match var {
+            Var::Param(_) => guesses.value(var),
+            _ => order.binary_search(&var).map_or(0, |at| point[at]),
+        };
         let first = self.lowers.iter().map(|lower| lower.evaluate(&value)).max().unwrap_or(0);
         let last = self.uppers.iter().map(|upper| upper.evaluate(&value)).min().unwrap_or(first);
         (first, (last as f64 - first as f64 + 1.0).max(0.0))

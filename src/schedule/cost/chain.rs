@@ -17,6 +17,10 @@ pub fn latency(model: &Model, block: &[Site]) -> f64 {
     let Some(innermost) = path.len().checked_sub(1) else { return 0.0 };
     let jam = (0..path.len()).rev().find(|&depth| path[depth].kind == BandKind::Jam);
     let forwarding = model.prices().family.latency.forwarding;
+    let stored: Vec<_> = block.iter().flat_map(|site| site.body.stores()).map(|(_, access)| access.array).collect();
+    if !block.iter().flat_map(|site| site.body.loads()).any(|(_, access)| stored.contains(&access.array)) {
+        return 0.0;
+    }
     let latencies: Vec<_> = block.iter().map(|site| latencies(model, site)).collect();
     let mut written: FxHashMap<(ArrayId, i64, i64), f64> = FxHashMap::default();
     let mut finished = [0.0; ITERATIONS];
@@ -28,7 +32,7 @@ pub fn latency(model: &Model, block: &[Site]) -> f64 {
                 ready.clear();
                 for (at, node) in site.body.nodes.iter().enumerate() {
                     let mut time = node.inputs().map(|input| ready[input.0]).fold(0.0, f64::max) + latencies[at];
-                    if let Some(access) = node.access() {
+                    if let Some(access) = node.access().filter(|access| stored.contains(&access.array)) {
                         let cell = (access.array, access.field, element(site, NodeId(at), steps));
                         // LLVM forwards a value between neighbouring iterations of a plain loop.
                         let is_in_memory = jam.is_some_and(|jam| {

@@ -62,17 +62,21 @@ impl<'a> Model<'a> {
     /// The traffic alone of such a tree, at each of some sizes.
     pub fn traffic(&self, tree: &Tree, sizes: &[Guesses]) -> Vec<f64> {
         let mut sites = Site::all(self, tree, &[]);
+        let first_alike = |site: &Site| sites.iter().position(|other| other.shape.has_instances_of(&site.shape));
+        let alike: Vec<_> = sites.iter().filter_map(first_alike).collect();
         let at_size = |guesses| {
-            sites.iter_mut().for_each(|site| site.shape = site.shape.at(guesses));
-            let each =
-                STRETCHES.into_iter().flat_map(|stretch| traffic::cycles(&Model { guesses, ..*self }, &sites, stretch));
+            for (at, &first) in alike.iter().enumerate() {
+                sites[at].shape = if first < at { sites[first].shape.clone() } else { sites[at].shape.at(guesses) };
+            }
+            let all = &traffic::cycles(&Model { guesses, ..*self }, &sites, STRETCHES);
+            let each = (0..STRETCHES.len()).flat_map(|stretch| all.iter().map(move |own| own[stretch]));
             each.sum::<f64>() / STRETCHES.len() as f64
         };
         sizes.iter().map(at_size).collect()
     }
 
     fn cycles_of(&self, sites: &[Site]) -> f64 {
-        let traffic = traffic::cycles(self, sites, 1.0);
+        let traffic = traffic::cycles(self, sites, [1.0]).into_flattened();
         let mut next = 0;
         let blocks = sites.chunk_by(|a, b| a.block == b.block).map(|block| {
             let moving: f64 = traffic[next..next + block.len()].iter().sum();

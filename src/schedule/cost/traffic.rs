@@ -34,32 +34,40 @@ struct Sweep<'a> {
     is_written: bool,
 }
 
-/// With the caches taken to be `stretch` times as large as a working set can count on.
-pub fn cycles(model: &Model, sites: &[Site], stretch: f64) -> Vec<f64> {
-    let (memory, mut by_cache) = (&model.prices().family.memory, vec![[0.0; 3]; sites.len()]);
-    let capacity = |cache: usize| model.target.caches[cache] as f64 * memory.usable_share[cache] * stretch;
+/// A level of cache at one of the stretches, which are told by their places.
+#[derive(Clone, Copy)]
+struct Cache {
+    stretch: usize,
+    level: usize,
+    capacity: f64,
+}
+
+/// For each site, with the caches taken to be each of `stretches` times as large as a working set can count on.
+pub fn cycles<const N: usize>(model: &Model, sites: &[Site], stretches: [f64; N]) -> Vec<[f64; N]> {
+    let (memory, mut by_cache) = (&model.prices().family.memory, vec![[[0.0; 3]; N]; sites.len()]);
+    let cache = |stretch: usize, level: usize| {
+        let capacity = model.target.caches[level] as f64 * memory.usable_share[level] * stretches[stretch];
+        Cache { stretch, level, capacity }
+    };
+    let caches = (0..N).flat_map(|stretch| (0..3).map(move |level| cache(stretch, level)));
     // Data that fit a cache as a whole are taken to be there already.
     let whole = footprint(model, sites, &sweeps(model, sites, 0), 0);
-    let overflowed: Vec<_> = (0..3).filter(|&cache| whole > capacity(cache)).collect();
+    let overflowed: Vec<_> = caches.filter(|cache| whole > cache.capacity).collect();
     if !overflowed.is_empty() {
-        visit(model, sites, 0, &overflowed, &capacity, &mut by_cache);
+        visit(model, sites, 0, &overflowed, &mut by_cache);
     }
-    let of_site = |(site, cycles): (&Site, [f64; 3])| {
-        let (slowest, all) = (cycles.into_iter().fold(0.0, f64::max), cycles.iter().sum::<f64>());
-        slowest + memory.overlapping_share * (all - slowest) + conflicts(model, site) + packing(model, site)
+    let of_site = |(site, cycles): (&Site, [[f64; 3]; N])| {
+        let (conflicts, packing) = (conflicts(model, site), packing(model, site));
+        cycles.map(|cycles| {
+            let (slowest, all) = (cycles.into_iter().fold(0.0, f64::max), cycles.iter().sum::<f64>());
+            slowest + memory.overlapping_share * (all - slowest) + conflicts + packing
+        })
     };
     sites.iter().zip(by_cache).map(of_site).collect()
 }
 
 /// Charges `sites`, which share `depth` bands, for the caches that one iteration of those bands overflows.
-fn visit(
-    model: &Model,
-    sites: &[Site],
-    depth: usize,
-    caches: &[usize],
-    capacity: &impl Fn(usize) -> f64,
-    cycles: &mut [[f64; 3]],
-) {
+fn visit<const N: usize>(model: &Model, sites: &[Site], depth: usize, caches: &[Cache], cycles: &mut [[[f64; 3]; N]]) {
     let (memory, mut next) = (&model.prices().family.memory, 0);
     let coord = |site: &Site| site.path.get(depth).map(|band| band.coord);
     for members in sites.chunk_by(|a, b| coord(a) == coord(b)) {
@@ -68,20 +76,20 @@ fn visit(
         let is_leaf = coord(&members[0]).is_none();
         let sweeps = sweeps(model, members, depth + usize::from(!is_leaf));
         let one_iteration = if is_leaf { 0.0 } else { footprint(model, members, &sweeps, depth + 1) };
-        let (fitting, rest): (Vec<_>, Vec<_>) = caches.iter().partition(|&&cache| one_iteration <= capacity(cache));
+        let (fitting, rest): (Vec<Cache>, Vec<_>) = caches.iter().partition(|cache| one_iteration <= cache.capacity);
         for sweep in sweeps.iter().filter(|sweep| !fitting.is_empty() && !is_contracted(model, members, sweep.array)) {
             let (at, node, bytes) = widest(model, members, sweep, depth);
             let site = &members[at];
             let total = bytes * if sweep.is_written { memory.written_factor } else { 1.0 } * site.shape.count
                 / site.instances(depth);
             let (is_streamed, together) = (is_streamed(model, site, node), lines_at_once(model, site));
-            for &cache in &fitting {
-                let factor = if is_streamed { 1.0 } else { 1.0 + (memory.unprefetched_factor[cache] - 1.0) / together };
-                cycles[at][cache] += total / memory.bytes_per_cycle[cache] * factor;
+            for &Cache { stretch, level, .. } in &fitting {
+                let factor = if is_streamed { 1.0 } else { 1.0 + (memory.unprefetched_factor[level] - 1.0) / together };
+                cycles[at][stretch][level] += total / memory.bytes_per_cycle[level] * factor;
             }
         }
         if !rest.is_empty() {
-            visit(model, members, depth + 1, &rest, capacity, cycles);
+            visit(model, members, depth + 1, &rest, cycles);
         }
     }
 }

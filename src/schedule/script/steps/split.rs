@@ -86,7 +86,7 @@ fn side(subject: &Subject, scope: &Scope, condition: &dyn Fn(StmtId) -> Constrai
         let narrowed =
             link.narrowed(early.intersect(&late.map(&as_sink)).intersect(&known).constraints().iter().cloned());
         if !subject.solver.is_empty(&narrowed.pairs)? {
-            links.push(Rc::new(narrowed));
+            links.push(narrowed);
         }
     }
     if parts.is_empty() {
