@@ -26,6 +26,7 @@ unsafe extern "C" {
         twin_hint: *const c_char,
         number: u32,
     );
+    fn polynest_discard_function(manager: *mut c_void, function: LLVMValueRef);
     fn polynest_forget_analyses(manager: *mut c_void, function: LLVMValueRef);
 }
 
@@ -49,8 +50,8 @@ pub struct Trial(pub Analyses);
 
 impl Drop for Trial {
     fn drop(&mut self) {
-        self.0.forget();
-        self.0.function.delete();
+        // SAFETY: the manager is live, and nothing uses the copy.
+        unsafe { polynest_discard_function(self.0.manager, self.0.function.0) }
     }
 }
 

@@ -1,9 +1,12 @@
 // Finds the calls that alone keep a nest from being modelled, and tries inlining them on a copy of the function.
 
 #include "helpers.h"
+#include "trial.h"
 
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SetOperations.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Analysis/InlineCost.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
@@ -86,13 +89,6 @@ bool movesAlong(Loop &L, ScalarEvolution &SE) {
       if ((isa<StoreInst>(I) || isa<CallInst>(I)) && any_of(I.operand_values(), Moves))
         return true;
   return false;
-}
-
-// Its answers depend on what it was asked before.
-void forgetEvolution(Function &F, FunctionAnalysisManager &AM) {
-  PreservedAnalyses Kept = PreservedAnalyses::all();
-  Kept.abandon<ScalarEvolutionAnalysis>();
-  AM.invalidate(F, Kept);
 }
 
 struct Found {
@@ -217,7 +213,7 @@ unsigned foldsWhenUnrolled(Function &F, FunctionAnalysisManager &AM) {
     auto Operands = drop_end(Call->args(), IsProduct);
     return any_of(Operands, BecomesConstant) && (!IsProduct || all_of(Operands, IsConstant));
   });
-  forgetEvolution(F, AM);
+  AM.invalidate(F, polynest::allButEvolution());
   return Count;
 }
 
@@ -248,6 +244,23 @@ bool inlineAll(Function &F, ArrayRef<CallBase *> Calls, FunctionAnalysisManager 
   return IsFaithful && foldsWhenUnrolled(F, AM) <= FoldsBefore;
 }
 
+// The same on a copy of the function, with the loops numbered. If every value stays, `Inspect` gets to see the copy.
+bool tryInlining(Function &F, const Found &Own, FunctionAnalysisManager &AM, FunctionPassManager &Simplify,
+                 function_ref<void(Function &)> Inspect) {
+  SmallVector<Value *> Parts(Own.Headers.begin(), Own.Headers.end());
+  append_range(Parts, Own.Calls);
+  Function *Trial = polynest_copy_function(&F, Parts.data(), Parts.size());
+  scope_exit Discard([&] { polynest_discard_function(&AM, Trial); });
+  LoopInfo &Loops = AM.getResult<LoopAnalysis>(*Trial);
+  for (auto [At, Header] : enumerate(ArrayRef(Parts).take_front(Own.Headers.size())))
+    addStringMetadataToLoop(Loops.getLoopFor(cast<BasicBlock>(Header)), "polynest.helped", At + 1);
+  auto Calls = map_to_vector(ArrayRef(Parts).take_back(Own.Calls.size()), [](Value *Call) { return cast<CallBase>(Call); });
+  if (!inlineAll(*Trial, Calls, AM, Simplify))
+    return false;
+  Inspect(*Trial);
+  return true;
+}
+
 } // namespace
 
 bool polynest::inlineHelpers(Function &F, FunctionAnalysisManager &AM, FunctionPassManager &Simplify, HelperJudge Judge) {
@@ -256,31 +269,26 @@ bool polynest::inlineHelpers(Function &F, FunctionAnalysisManager &AM, FunctionP
   Found All;
   for (Loop *L : AM.getResult<LoopAnalysis>(F))
     find(*L, AM, Judge, All);
-  forgetEvolution(F, AM);
+  AM.invalidate(F, polynest::allButEvolution());
   unsigned Size = 0;
   for (CallBase *Call : All.Calls)
     Size += Call->getCalledFunction()->getInstructionCount();
   if (All.Calls.empty() || Size > MostInlined || All.Headers.size() > MostLoops)
     return false;
 
-  ValueToValueMapTy Copied;
-  Function *Trial = CloneFunction(&F, Copied);
-  for (auto [At, Header] : enumerate(All.Headers))
-    addStringMetadataToLoop(AM.getResult<LoopAnalysis>(*Trial).getLoopFor(cast<BasicBlock>(Copied[Header])),
-                            "polynest.helped", At + 1);
-  SmallVector<CallBase *> Calls;
-  for (CallBase *Call : All.Calls)
-    Calls.push_back(cast<CallBase>(Copied[Call]));
-  uint64_t Gaining = inlineAll(*Trial, Calls, AM, Simplify) ? Judge.Gains(*Trial) : 0;
-  AM.clear(*Trial, Trial->getName());
-  Trial->eraseFromParent();
-
+  uint64_t Gaining = 0;
+  if (!tryInlining(F, All, AM, Simplify, [&](Function &Trial) { Gaining = Judge.Gains(Trial); }))
+    return false;
   LoopInfo &Loops = AM.getResult<LoopAnalysis>(F);
-  erase_if(All.Calls, [&](CallBase *Call) {
-    return none_of(enumerate(All.Headers),
-                   [&](auto Each) { return (Gaining >> Each.index() & 1) && Loops.getLoopFor(Each.value())->contains(Call); });
+  Found Chosen;
+  copy_if(All.Calls, std::back_inserter(Chosen.Calls), [&](CallBase *Call) {
+    return any_of(enumerate(All.Headers),
+                  [&](auto Each) { return (Gaining >> Each.index() & 1) && Loops.getLoopFor(Each.value())->contains(Call); });
   });
-  if (!All.Calls.empty())
-    inlineAll(F, All.Calls, AM, Simplify);
-  return !All.Calls.empty();
+  // What the other helpers brought along may have hidden that these change a value.
+  bool IsPart = Chosen.Calls.size() < All.Calls.size();
+  if (Chosen.Calls.empty() || (IsPart && !tryInlining(F, Chosen, AM, Simplify, [](Function &) {})))
+    return false;
+  inlineAll(F, Chosen.Calls, AM, Simplify);
+  return true;
 }

@@ -1,5 +1,7 @@
 // Gives a nest a twin in which some conditions that it does not change are constants.
 
+#include "trial.h"
+
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
@@ -12,7 +14,6 @@ using namespace llvm;
 
 extern "C" {
 
-// Copies a function, and replaces each of some of its values and blocks by its copy.
 Function *polynest_copy_function(Function *F, Value **Values, size_t Count) {
   ValueToValueMapTy Copies;
   Function *Copy = CloneFunction(F, Copies);
@@ -56,4 +57,9 @@ void polynest_add_twin(BasicBlock *Header, Value *const *Flags, const bool *Trut
 }
 
 void polynest_forget_analyses(FunctionAnalysisManager *AM, Function *F) { AM->clear(*F, F->getName()); }
+
+void polynest_discard_function(FunctionAnalysisManager *AM, Function *F) {
+  polynest_forget_analyses(AM, F);
+  F->eraseFromParent();
+}
 }

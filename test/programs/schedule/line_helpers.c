@@ -38,6 +38,18 @@ KERNEL void with_length(int lines, int n, double *u) {
   for (int i = 0; i < lines; i++) solve_series(n, u + i * n, 2);
 }
 
+// Inlined, this one loses such a product, which hides the one that the other gains. But it would stay a call.
+KERNEL void follow(int n, double *line, int terms) {
+  for (int j = 0; j < n; j++) line[j] = line[j - 1] * 0.5 + 1;
+  for (int k = 0; k < (terms & 63); k++) line[0] += TERMS[k % 3] * 0.3;
+}
+
+KERNEL void with_second_helper(int lines, int n, double *u) {
+  // MISSED: the call to solve_series
+  for (int i = 0; i < lines; i++) solve_series(n, u + i * n, 2);
+  for (int i = 1; i < lines; i++) follow(n, u + i * n, 0);
+}
+
 // Inlined, its products and sums would be fused.
 KERNEL __attribute__((target("no-fma"))) static void solve_unfused(int n, double *line) { SOLVE(0.5) }
 
@@ -62,6 +74,7 @@ HELPER void run(int lines, int n) {
   solve_all(lines, n, u), SHOW(u, lines * n);
   with_constants(lines, n, u), SHOW(u, lines * n);
   with_length(lines, n, u), SHOW(u, lines * n);
+  with_second_helper(lines, n, u), SHOW(u, lines * n);
   with_other_target(lines, n, u), SHOW(u, lines * n);
   with_others(lines, n, u), SHOW(u, lines * n);
 }
