@@ -1,6 +1,7 @@
 //! Runs the program and the plugin as users do, from a shell in a copy of `fixtures`.
 
 mod advice;
+mod brevity;
 mod budgets;
 mod build_systems;
 mod builds;

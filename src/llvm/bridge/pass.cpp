@@ -1,10 +1,11 @@
 // Puts Rust's callbacks into LLVM's pass pipelines, and its options among LLVM's own.
 
+#include "finished.h"
 #include "forecast.h"
 #include "helpers.h"
+#include "trial.h"
 
 #include "llvm-c/Core.h"
-#include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/Module.h"
@@ -58,15 +59,15 @@ struct Polynest : PassInfoMixin<Polynest> {
   static StringRef name() { return "Polynest"; }
 
   PreservedAnalyses run(Function &F, FunctionAnalysisManager &AM) {
-    if (Rust.Run(Rust.State, &F, &AM, &Host)) {
-      AM.invalidate(F, PreservedAnalyses::none());
-      CleanUp.run(F, AM);
-      return PreservedAnalyses::none();
-    }
-    // Scalar evolution's answers depend on what it was asked before, so our questions must not reach later passes.
-    PreservedAnalyses Kept = PreservedAnalyses::all();
-    Kept.abandon<ScalarEvolutionAnalysis>();
-    return Kept;
+    WeakVH Last = &F.getParent()->getFunctionList().back();
+    if (!Rust.Run(Rust.State, &F, &AM, &Host))
+      return polynest::allButEvolution();
+    if (Last)
+      polynest::mergeEqualCode(*cast<Function>(Last), AM);
+    AM.invalidate(F, PreservedAnalyses::none());
+    CleanUp.run(F, AM);
+    polynest::markIfFinished(F);
+    return PreservedAnalyses::none();
   }
 };
 
@@ -157,6 +158,7 @@ void polynest_register_pass(PassBuilder *Builder, Hooks Rust) {
     if (Phase != ThinOrFullLTOPhase::ThinLTOPreLink)
       Passes.addPass(PolynestFinish(Rust));
   });
+  polynest::spareFinishedCode(*Builder);
 }
 
 const char *polynest_optimization_level() { return LevelName; }

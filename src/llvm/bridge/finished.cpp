@@ -1,0 +1,87 @@
+// Keeps LLVM from optimizing new code again whose loops have their final form. That would take most of its time on a
+// version, and change next to nothing.
+
+#include "finished.h"
+
+#include "llvm/IR/Module.h"
+#include "llvm/IR/OptBisect.h"
+#include "llvm/Transforms/InstCombine/InstCombine.h"
+#include "llvm/Transforms/Scalar/LoopDeletion.h"
+#include "llvm/Transforms/Scalar/LoopLoadElimination.h"
+#include "llvm/Transforms/Scalar/LoopUnrollPass.h"
+#include "llvm/Transforms/Vectorize/LoopVectorize.h"
+#include "llvm/Transforms/Vectorize/SLPVectorizer.h"
+
+using namespace llvm;
+
+namespace {
+
+constexpr StringLiteral Finished = "polynest-finished";
+
+bool isNeedless(StringRef Pass, const Any &Unit) {
+  const Function *F = nullptr;
+  if (auto *Whole = any_cast<const Function *>(&Unit))
+    F = *Whole;
+  else if (auto *Part = any_cast<const Loop *>(&Unit))
+    F = (*Part)->getHeader()->getParent();
+  return F && F->hasFnAttribute(Finished) &&
+         is_contained({InstCombinePass::name(), LoopDeletionPass::name(), LoopLoadEliminationPass::name(),
+                       LoopUnrollPass::name(), LoopVectorizePass::name(), SLPVectorizerPass::name()},
+                      Pass);
+}
+
+// Zen reorders instructions by itself, but has LLVM schedule them a second time. A gate learns only a function's name.
+struct OneScheduling final : OptPassGate {
+  bool isEnabled() const override { return true; }
+  bool shouldRunPass(StringRef Pass, StringRef Function) const override {
+    return Pass != "post-RA-sched" || !Function.contains(".polynest");
+  }
+};
+
+// Scalar evolution does not look through a `freeze`, and so LLVM's strength reduction finds no counter to work on.
+void hideCounters(Loop &L) {
+  for (PHINode &Phi : L.getHeader()->phis()) {
+    BasicBlock *Latch = L.getLoopLatch();
+    Value *Next = Latch ? Phi.getIncomingValueForBlock(Latch) : nullptr;
+    if (Next && Phi.getType()->isIntOrPtrTy() && !isa<FreezeInst>(Next))
+      Phi.setIncomingValueForBlock(Latch, new FreezeInst(Next, "", Latch->getTerminator()->getIterator()));
+  }
+}
+
+// LLVM's strength reduction searches through all ways of addressing, which takes a third of its code generation for a
+// jammed loop. On x86-64 one plain way is as fast.
+struct PolynestAddresses : PassInfoMixin<PolynestAddresses> {
+  static StringRef name() { return "PolynestAddresses"; }
+
+  PreservedAnalyses run(Function &F, FunctionAnalysisManager &AM) {
+    if (!polynest::isGenerated(F) || !F.getParent()->getTargetTriple().isX86_64())
+      return PreservedAnalyses::all();
+    static OneScheduling Gate;
+    if (F.getFnAttribute("target-cpu").getValueAsString().starts_with("znver") && !F.getContext().getOptPassGate().isEnabled())
+      F.getContext().setOptPassGate(Gate);
+    for (Loop *L : AM.getResult<LoopAnalysis>(F).getLoopsInPreorder())
+      // With too many rows for the registers, LLVM steps from each to the next, though not across branches.
+      if (!L->isInnermost() || polynest::reduceAddresses(*L) || L->getNumBlocks() > 1)
+        hideCounters(*L);
+    return PreservedAnalyses::none();
+  }
+};
+
+} // namespace
+
+void polynest::markIfFinished(Function &F) {
+  auto IsLeftToLlvm = [](BasicBlock &Block) {
+    MDNode *Hints = Block.getTerminator()->getMetadata(LLVMContext::MD_loop);
+    return Hints && !findOptionMDForLoopID(Hints, "llvm.loop.isvectorized");
+  };
+  if (isGenerated(F) && none_of(F, IsLeftToLlvm))
+    F.addFnAttr(Finished);
+}
+
+void polynest::spareFinishedCode(PassBuilder &Builder) {
+  if (PassInstrumentationCallbacks *Instrumentation = Builder.getPassInstrumentationCallbacks())
+    Instrumentation->registerShouldRunOptionalPassCallback([](StringRef Pass, Any Unit) { return !isNeedless(Pass, Unit); });
+  Builder.registerOptimizerLastEPCallback([](ModulePassManager &Passes, OptimizationLevel, ThinOrFullLTOPhase) {
+    Passes.addPass(createModuleToFunctionPassAdaptor(PolynestAddresses()));
+  });
+}
