@@ -4,9 +4,10 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::jscop;
+use crate::options::Options;
 use crate::pipeline::ScriptFile;
 use crate::schedule::script::{self, Script};
+use crate::{jscop, session};
 
 /// A file's path, its name without the ending, and its bytes up to one past a limit.
 type Entry = (PathBuf, String, Vec<u8>);
@@ -33,6 +34,15 @@ pub fn read_scripts(folder: &str) -> Result<Vec<ScriptFile>, String> {
         files.extend(scripts.into_iter().map(|script| ScriptFile { path: path.clone(), script }));
     }
     Ok(files)
+}
+
+/// Each file that the plugin reads from a folder under these options.
+pub fn contents(options: &Options) -> Result<Vec<Entry>, String> {
+    match (&options.schedules, &options.import_jscop) {
+        (Some(folder), _) => read(Path::new(folder), script::EXTENSION, script::LARGEST_FILE),
+        (_, Some(folder)) => read(Path::new(folder), &session::ending(options), jscop::LARGEST_FILE),
+        _ => Ok(Vec::new()),
+    }
 }
 
 /// The files with an ending, in any letter case. A folder that has only others is a mistake.

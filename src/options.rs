@@ -1,5 +1,7 @@
 //! The optimizer's options. The command line, `-mllvm -polynest-NAME` and `POLYNEST_OPTIONS` all parse into this.
 
+use std::path::PathBuf;
+
 use clap::{Args, Command, FromArgMatches, ValueEnum};
 
 /// The environment variable that holds options, written as on the command line.
@@ -13,7 +15,17 @@ const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
 const LARGEST_CACHE: u64 = 4096 * MIB;
 
+/// The plugin reads these folders and any option's file. It writes into the other folders.
+const READ_FOLDERS: [&str; 2] = ["schedules", "import-jscop"];
+
 pub type NamedSizes = Vec<(String, i64)>;
+
+/// The value of an option that names a file or a folder.
+pub struct NamedPath {
+    pub option: String,
+    pub path: PathBuf,
+    pub is_written: bool,
+}
 
 /// What the user may change about how nests are chosen and transformed.
 #[derive(Args, Clone, Debug, PartialEq, Eq)]
@@ -145,6 +157,18 @@ impl Options {
             let message = error.to_string();
             message.lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned()
         })
+    }
+
+    /// The files and folders that the words name.
+    pub fn paths(words: &[String]) -> Vec<NamedPath> {
+        let Ok(matches) = Self::command().try_get_matches_from(words) else { return Vec::new() };
+        let named = |option: &clap::Arg| {
+            let kind = option.get_value_names()?.first().filter(|kind| *kind == "DIR" || *kind == "FILE")?;
+            let path = matches.get_raw(option.get_id().as_str())?.next_back()?.into();
+            let option = option.get_long()?.to_owned();
+            Some(NamedPath { is_written: kind == "DIR" && !READ_FOLDERS.contains(&option.as_str()), option, path })
+        };
+        Self::command().get_arguments().filter_map(named).collect()
     }
 
     /// The words of `POLYNEST_OPTIONS`, split as a shell would and known to parse.

@@ -157,6 +157,6 @@ impl Session {
     }
 }
 
-fn ending(options: &Options) -> String {
+pub(crate) fn ending(options: &Options) -> String {
     options.jscop_postfix.as_ref().map_or_else(|| EXTENSION.into(), |postfix| format!("{EXTENSION}.{postfix}"))
 }

@@ -5,10 +5,11 @@ use std::io::{self, Write};
 use clap::Command;
 use clap_mangen::Man;
 
-const ENVIRONMENT: [(&str, &str); 4] = [
+const ENVIRONMENT: [(&str, &str); 5] = [
     ("POLYNEST_OPTIONS", "Options, written as on the command line, which overrides them. The plugin reads it too."),
     ("POLYNEST_PLUGIN", "The path of libpolynest.so, if it is not where it was installed."),
-    ("POLYNEST_CC, POLYNEST_CXX, POLYNEST_FC", "The clang, clang++ and flang to run. They must have polynest's LLVM."),
+    ("POLYNEST_CC, POLYNEST_CXX, POLYNEST_FC", "The commands that cc, c++ and fc run, such as ccache and a clang."),
+    ("POLYNEST_RUSTC_WRAPPER", "A program to put between polynest and rustc, such as sccache."),
     ("OMP_NUM_THREADS", "How many threads a program built with \\-\\-parallel uses."),
 ];
 
@@ -19,6 +20,7 @@ pub fn page(interface: &Command) -> io::Result<Vec<u8>> {
     manual.render_title(&mut page)?;
     manual.render_name_section(&mut page)?;
     writeln!(page, ".SH SYNOPSIS\n\\fBpolynest\\fR [\\fIOPTIONS\\fR] \\fICOMMAND\\fR [\\fIARGS\\fR]...")?;
+    writeln!(page, ".br\n\\fBpolynest\\fR [\\fIOPTIONS\\fR] \\fICOMPILER\\fR [\\fIARGS\\fR]...")?;
     manual.render_options_section(&mut page)?;
     writeln!(page, ".SH COMMANDS")?;
     let leaves = interface.get_subcommands().flat_map(|command| match command.has_subcommands() {

@@ -1,4 +1,4 @@
-//! The command line: options first, then a subcommand.
+//! The command line: options first, then a subcommand or a compiler.
 
 mod explain;
 mod handover;
@@ -11,7 +11,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand};
 
@@ -19,6 +19,9 @@ use polynest::driver::{self, Driver, Language};
 use polynest::options::Options;
 
 const EXAMPLE_HEADING: &str = "Example:";
+const USAGE: &str = "polynest [OPTIONS] <COMMAND>\n       polynest [OPTIONS] [ccache | sccache] <COMPILER> [ARGS]...";
+const LAUNCHER_EXAMPLES: &str =
+    "\n  cmake -B build -DCMAKE_C_COMPILER_LAUNCHER=polynest\n  RUSTC_WRAPPER=polynest cargo build --release";
 
 #[derive(Parser)]
 #[command(name = "polynest", args_override_self = true)]
@@ -79,6 +82,10 @@ enum Action {
     /// Print the manual page
     #[command(after_help = example("polynest man | man -l -"))]
     Man,
+
+    /// A compiler and its arguments
+    #[command(external_subcommand)]
+    Launch(Vec<OsString>),
 }
 
 #[derive(Args)]
@@ -101,15 +108,15 @@ fn interface() -> Command {
     command
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .long_about(None)
-        .after_help(format!("Examples:{examples}"))
+        .override_usage(USAGE)
+        .after_help(format!("Examples:{examples}{LAUNCHER_EXAMPLES}"))
         .version(env!("CARGO_PKG_VERSION"))
 }
 
 /// Runs the `polynest` program on this process's arguments.
 pub fn run_command_line() -> ExitCode {
     let args: Vec<OsString> = std::env::args_os().collect();
-    let outcome = if is_wrapper_call(&args[1..]) { wrap_rustc(&args[1..]) } else { run(&args) };
-    status(outcome).into()
+    status(run(&args)).into()
 }
 
 fn status(outcome: Result<(), String>) -> u8 {
@@ -129,17 +136,18 @@ fn run(args: &[OsString]) -> Result<(), String> {
         Err(error) if error.kind() == ErrorKind::DisplayVersion => return Err(handover::to_plugin()),
         Err(error) => error.exit(),
     };
-    let command = match action {
-        Action::Cc(Forwarded { args }) => Driver::new(words)?.clang(Language::C, &args),
-        Action::Cxx(Forwarded { args }) => Driver::new(words)?.clang(Language::Cxx, &args),
-        Action::Fc(Forwarded { args }) => Driver::new(words)?.clang(Language::Fortran, &args),
-        Action::Rustc(Forwarded { args }) => Driver::new(words)?.rustc(&["rustc".into()], &args),
-        Action::Cargo(Forwarded { args }) => Driver::new(with_absolute_folders(words)?)?.cargo(&args),
-        Action::PluginPath => return print(&[driver::plugin_path()?.as_os_str().as_encoded_bytes(), b"\n"].concat()),
-        Action::Completions { shell } => return print(&completions(shell)),
-        _ => return Err(handover::to_plugin()),
-    };
-    Err(driver::replace_process(command?))
+    match action {
+        Action::Cc(Forwarded { args }) => Driver::new(words)?.compile(Language::C, &args),
+        Action::Cxx(Forwarded { args }) => Driver::new(words)?.compile(Language::Cxx, &args),
+        Action::Fc(Forwarded { args }) => Driver::new(words)?.compile(Language::Fortran, &args),
+        Action::Rustc(Forwarded { args }) => Driver::new(words)?.launch(&[vec!["rustc".into()], args].concat()),
+        Action::Cargo(Forwarded { args }) => Driver::new(words)?.cargo(&args),
+        Action::Launch(call) if driver::find_program(&call[0]).is_none() => Err(unknown_word(&call[0])),
+        Action::Launch(call) => Driver::new(words)?.launch(&call),
+        Action::PluginPath => print(&[driver::plugin_path()?.as_os_str().as_encoded_bytes(), b"\n"].concat()),
+        Action::Completions { shell } => print(&completions(shell)),
+        _ => Err(handover::to_plugin()),
+    }
 }
 
 /// The actions that `run` hands over to the plugin.
@@ -156,21 +164,18 @@ fn run_with_llvm() -> Result<(), String> {
     }
 }
 
-/// Build scripts under `polynest cargo` may still run `polynest cc`, so the first argument has to tell the two apart.
-fn is_wrapper_call(args: &[OsString]) -> bool {
-    let is_ours = |first: &OsString| {
-        first.as_encoded_bytes().starts_with(b"-") || (first != "rustc" && interface().find_subcommand(first).is_some())
+/// What to say of a word that is neither a subcommand nor a program.
+fn unknown_word(word: &OsString) -> String {
+    let subcommands = Command::new("polynest").no_binary_name(true).subcommands(interface().get_subcommands().cloned());
+    let refusal = subcommands.try_get_matches_from([word]).err();
+    let hint = match refusal.as_ref().and_then(|error| error.get(ContextKind::SuggestedSubcommand)) {
+        // The likeliest comes last.
+        Some(ContextValue::Strings(names)) => names.last().map(|name| format!("did you mean `{name}`?")),
+        _ => None,
     };
-    driver::is_under_cargo() && args.first().is_some_and(|first| first != "help" && !is_ours(first))
-}
-
-fn wrap_rustc(call: &[OsString]) -> Result<(), String> {
-    let driver = Driver::new(Options::environment_words()?)?;
-    let command = driver.wrapped_rustc(call)?;
-    if call.last().is_some_and(|last| last == "-vV") {
-        return print(driver.describe_rustc(command)?.as_bytes());
-    }
-    Err(driver::replace_process(command))
+    let (missing, hint) =
+        (driver::cannot_find(&word.to_string_lossy()), hint.unwrap_or("see `polynest --help`".into()));
+    format!("{missing}\n  `{}` is neither a compiler on the PATH nor a subcommand; {hint}", word.display())
 }
 
 /// The optimizer's options that were typed, as words that parse to the same again.
@@ -189,22 +194,6 @@ fn option_words(matches: &ArgMatches) -> Vec<String> {
         }
     }
     words
-}
-
-/// Cargo runs the compiler of each crate in a folder of its own choice.
-fn with_absolute_folders(mut words: Vec<String>) -> Result<Vec<String>, String> {
-    let options = Options::parse(&words)?;
-    for (name, folder) in [
-        ("import-jscop", options.import_jscop),
-        ("export-jscop", options.export_jscop),
-        ("schedules", options.schedules),
-        ("export-schedules", options.export_schedules),
-    ] {
-        let Some(folder) = folder else { continue };
-        let absolute = std::path::absolute(&folder).map_err(|error| format!("{folder}: {error}"))?;
-        words.push(format!("--{name}={}", absolute.display()));
-    }
-    Ok(words)
 }
 
 fn completions(shell: clap_complete::Shell) -> Vec<u8> {

@@ -1,61 +1,93 @@
-//! `polynest cc`, `c++` and `fc`: clang and flang, which share one command line.
+//! clang and flang, which share one command line.
 
-use std::env;
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::Command;
 
-use super::{Driver, LLVM_MAJOR, last_value, read_arguments, threads, tool};
+use super::compiler::{Compiler, Language};
+use super::{Driver, LLVM_MAJOR, caches, last_value, read_arguments, threads, tool, unserved};
+use crate::llvm::Architecture;
 use crate::options::BORROWED_DEBUG_INFO;
 
 /// The warning of an internal error must not stop a build that the stock compiler would finish.
 const NEVER_AN_ERROR: &str = "-Wno-error=backend-plugin";
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Language {
-    C,
-    Cxx,
-    Fortran,
-}
-
-impl Language {
-    /// The stock compiler, or the one that the user names, once it is known to have the plugin's LLVM.
-    pub(super) fn compiler(self) -> Result<OsString, String> {
-        let (stock, variable) = match self {
-            Self::C => ("clang", "POLYNEST_CC"),
-            Self::Cxx => ("clang++", "POLYNEST_CXX"),
-            Self::Fortran => ("flang", "POLYNEST_FC"),
-        };
-        let Some(program) = env::var_os(variable).filter(|program| !program.is_empty()) else {
-            return Ok(format!("{stock}-{LLVM_MAJOR}").into());
-        };
-        let name = program.display();
-        match tool::version_after("lang version ", &tool::ask(Command::new(&program).arg("--version"))?) {
-            Some((_, LLVM_MAJOR)) => Ok(program),
-            Some((version, _)) => {
-                Err(format!("{variable}: {name} has LLVM {version}, but polynest is built for LLVM {LLVM_MAJOR}"))
-            }
-            None => Err(format!("{variable}: {name} is not {stock}; polynest needs {stock} {LLVM_MAJOR}")),
-        }
-    }
-}
+/// Flags after which a compiler makes no code.
+const NO_CODE: [&str; 5] = ["-E", "-M", "-MM", "-fsyntax-only", "-###"];
+/// The endings of inputs that have no loops for the pass.
+const NO_SOURCE: [&str; 6] = ["o", "obj", "a", "so", "s", "S"];
 
 impl Driver {
-    /// The compiler's command. Our flags go first, since everything after a `--` is a file.
+    /// Runs the compiler of `polynest cc`, `c++` or `fc`.
+    pub fn compile(&self, language: Language, args: &[OsString]) -> Result<(), String> {
+        match language.compiler()? {
+            (compiler, None) => self.run_clang(&compiler, language, args),
+            (compiler, Some(cause)) => self.run_plainly(&compiler, &cause, args),
+        }
+    }
+
+    /// The command of a compiler that is sure to run the pass.
     pub fn clang(&self, language: Language, args: &[OsString]) -> Result<Command, String> {
-        let compiler = language.compiler()?;
-        let words = read_arguments(args, |text| shlex::split(text).unwrap_or_default());
-        let mut command = Command::new(&compiler);
+        let (compiler, obstacle) = language.compiler()?;
+        obstacle.map_or(Ok(()), Err)?;
+        let mut command = self.with_plugin(&compiler, language, args, &read_words(&compiler, args), false)?;
+        caches::bypass(&mut command);
+        Ok(command)
+    }
+
+    pub(super) fn run_clang(&self, compiler: &Compiler, language: Language, args: &[OsString]) -> Result<(), String> {
+        let words = read_words(compiler, args);
+        let target = target(compiler, &words)?;
+        let foreign = foreign_target(target.as_deref(), &words);
+        // The plugin changes no such code, but it has a remark for each nest.
+        let has_remarks = words.iter().any(|word| word.starts_with("-Rpass"));
+        if let Some(cause) = foreign.as_ref().filter(|_| !has_remarks) {
+            return self.run_plainly(compiler, cause, args);
+        }
+        let is_windows = target.is_some_and(|target| target.contains("-windows") || target.contains("-mingw"));
+        let command = self.with_plugin(compiler, language, args, &words, foreign.is_none() && !is_windows)?;
+        self.run_for_outer_cache(command, compiler, &words, targets_host(&words))
+    }
+
+    pub(super) fn run_plainly(&self, compiler: &Compiler, cause: &str, args: &[OsString]) -> Result<(), String> {
+        let words = read_words(compiler, args);
+        if compiles_a_file(&words) {
+            unserved::warn(cause, &words);
+        }
+        let mut command = compiler.command();
+        command.args(args);
+        self.run_for_outer_cache(command, compiler, &words, false)
+    }
+
+    /// Our flags go first, since everything after a `--` is a file.
+    fn with_plugin(
+        &self,
+        compiler: &Compiler,
+        language: Language,
+        args: &[OsString],
+        words: &[String],
+        may_link_with_plugin: bool,
+    ) -> Result<Command, String> {
+        let has_threads = self.has_threads()?;
+        let mut command = compiler.command();
         let plugin = self.plugin_flag("-fpass-plugin=");
         // Builds with -Werror must not hear of an unused plugin when they only assemble or link.
         if language == Language::Fortran {
             command.arg(plugin);
         } else {
-            command.arg("--start-no-unused-arguments").arg(plugin).arg(NEVER_AN_ERROR).arg("--end-no-unused-arguments");
+            command.arg("--start-no-unused-arguments").arg(plugin).arg(NEVER_AN_ERROR);
+            command.args(caches::compiler_flags(&self.stamp(targets_host(words)))).arg("--end-no-unused-arguments");
+        }
+        // flang has no place for a stamp.
+        if language == Language::Fortran || self.writes_files() {
+            caches::bypass(&mut command);
         }
 
-        // With ThinLTO the pass runs in the linker, by when the information would be gone.
+        // Scripts and profiles take their names from debug information. With ThinLTO the pass runs in the linker, by
+        // when borrowed information would be gone.
+        let options = &self.options;
+        let needs_names = options.schedules.is_some() || options.export_schedules.is_some() || options.profile;
         let has_choice = |word: &String| word.starts_with("-g") && !word.starts_with("-gcc");
-        if self.needs_names && !words.iter().any(has_choice) && !is_thin_lto(&words) {
+        if needs_names && !words.iter().any(has_choice) && !is_thin_lto(words) {
             command.env(BORROWED_DEBUG_INFO, "1");
             // Unlike -g, this leaves assembly files alone.
             let compiled_only =
@@ -65,35 +97,35 @@ impl Driver {
 
         let (before, files) = args.split_at(args.iter().position(|arg| arg == "--").unwrap_or(args.len()));
         command.args(before);
-        if self.affects_linking(&words) && links(&compiler, args, &words)? {
-            command.args(self.link_flags(&compiler, &words)?);
+        let affects_linking = has_threads || is_thin_lto(words) || chosen_linker(words).is_some();
+        if may_link_with_plugin && affects_linking && links(compiler, args, words)? {
+            command.args(self.link_flags(compiler, words, has_threads)?);
         }
         command.args(files);
-        let tuning = ["-mtune=", "-mcpu=", "-march="].iter().find_map(|flag| last_value(&words, flag));
-        self.pass_options(&mut command, tuning == Some("native"));
+        self.pass_options(&mut command, targets_host(words));
         Ok(command)
     }
 
-    fn affects_linking(&self, words: &[String]) -> bool {
-        self.has_threads || is_thin_lto(words) || chosen_linker(words).is_some()
-    }
-
-    /// ThinLTO optimizes loops only while linking, and lld is the one linker that loads the plugin.
-    fn link_flags(&self, compiler: &OsString, words: &[String]) -> Result<Vec<OsString>, String> {
+    /// ThinLTO optimizes loops only while linking, and the lld of our LLVM is the one linker that loads the plugin.
+    fn link_flags(&self, compiler: &Compiler, words: &[String], has_threads: bool) -> Result<Vec<OsString>, String> {
+        let is_ours = |linker: &str| {
+            linker.contains("lld") && tool::major_after("lld-", linker).is_none_or(|major| major == LLVM_MAJOR)
+        };
         let mut flags = Vec::new();
         match chosen_linker(words) {
-            Some(linker) if linker.contains("lld") => flags.extend(self.linker_plugin_flags()),
+            Some(linker) if is_ours(linker) => flags.extend(self.linker_plugin_flags(targets_host(words))),
             Some(linker) if is_thin_lto(words) => {
-                eprintln!("polynest: warning: ThinLTO loops are optimized only when lld links them, not {linker}");
+                let cause = format!("ThinLTO loops are optimized only when lld links them, not {linker}");
+                unserved::warn(&format!("{cause}; use -fuse-ld=lld-{LLVM_MAJOR}"), words);
             }
             None if is_thin_lto(words) => {
                 flags.push(lld_flag()?.into());
-                flags.extend(self.linker_plugin_flags());
+                flags.extend(self.linker_plugin_flags(targets_host(words)));
             }
             _ => {}
         }
         // A program that uses OpenMP itself has its runtime already, and must not get a second one.
-        if self.has_threads && !words.iter().any(|word| word == "-fopenmp" || word.starts_with("-fopenmp=")) {
+        if has_threads && !words.iter().any(|word| word == "-fopenmp" || word.starts_with("-fopenmp=")) {
             let is_static = words.iter().any(|word| matches!(word.as_str(), "-static" | "--static" | "-static-pie"));
             flags.extend(threads::runtime_flag(compiler, &toolchain_flags(words), is_static)?.map(Into::into));
         }
@@ -101,18 +133,68 @@ impl Driver {
     }
 }
 
+fn read_words(compiler: &Compiler, args: &[OsString]) -> Vec<String> {
+    read_arguments(&[&compiler.flags, args].concat(), |text| shlex::split(text).unwrap_or_default())
+}
+
+fn targets_host(words: &[String]) -> bool {
+    ["-mtune=", "-mcpu=", "-march="].iter().find_map(|flag| last_value(words, flag)) == Some("native")
+}
+
+/// The triple, unless it is the compiler's default.
+fn target(compiler: &Compiler, words: &[String]) -> Result<Option<String>, String> {
+    if let Some(target) = last_value(&toolchain_flags(words), "--target=") {
+        return Ok(Some(target.into()));
+    }
+    // Under a name such as `wasm32-wasi-clang`, clang has that target, if it is one.
+    let name = tool::file_name(&compiler.program);
+    let Some((prefix, _)) = name.split_once("-clang").filter(|(prefix, _)| prefix.contains('-')) else {
+        return Ok(None);
+    };
+    if Architecture::of(prefix) != Architecture::Other {
+        return Ok(Some(prefix.into()));
+    }
+    let answer = tool::ask(compiler.question().arg("-dumpmachine"))?;
+    Ok(Some(String::from_utf8_lossy(&answer.stdout).trim().into()))
+}
+
+/// Why the target gets no new code.
+fn foreign_target(target: Option<&str>, words: &[String]) -> Option<String> {
+    let width = words.iter().rfind(|word| matches!(word.as_str(), "-m16" | "-m32" | "-mx32" | "-m64"));
+    let choice = match width {
+        Some(flag) if flag != "-m64" => Some(flag.as_str()),
+        // That flag turns i686 into x86-64.
+        Some(_) => None,
+        None => target.filter(|target| Architecture::of(target) == Architecture::Other),
+    };
+    choice.map(|choice| format!("polynest makes code for x86-64 and AArch64 with 64-bit pointers, not for {choice}"))
+}
+
+/// Questions, and probes that read no file, lose nothing without the plugin.
+fn compiles_a_file(words: &[String]) -> bool {
+    let is_source = |at: usize| {
+        let path = Path::new(&words[at]);
+        let is_output = at > 0 && words[at - 1] == "-o";
+        !is_output
+            && path.extension().is_some_and(|ending| NO_SOURCE.iter().all(|other| ending != *other))
+            && path.is_file()
+    };
+    !words.iter().any(|word| NO_CODE.contains(&word.as_str())) && (0..words.len()).any(is_source)
+}
+
 /// The clang flag that selects lld, whose absence clang would report as an invalid name.
 pub(super) fn lld_flag() -> Result<String, String> {
-    tool::ask(Command::new(format!("ld.lld-{LLVM_MAJOR}")).arg("--version"))?;
+    let program = format!("ld.lld-{LLVM_MAJOR}");
+    tool::find(program.as_ref()).ok_or_else(|| tool::cannot_find(&program))?;
     Ok(format!("-fuse-ld=lld-{LLVM_MAJOR}"))
 }
 
 /// Linker flags count as inputs, so they would turn `cc -v` or a header's compilation into a link.
-fn links(compiler: &OsString, args: &[OsString], words: &[String]) -> Result<bool, String> {
+fn links(compiler: &Compiler, args: &[OsString], words: &[String]) -> Result<bool, String> {
     if words.iter().any(|word| word == "-c") {
         return Ok(false);
     }
-    let phases = tool::ask(Command::new(compiler).arg("-ccc-print-phases").args(args))?;
+    let phases = tool::ask(compiler.question().arg("-ccc-print-phases").args(args))?;
     Ok(String::from_utf8_lossy(&phases.stderr).contains(": linker, {"))
 }
 

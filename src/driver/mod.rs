@@ -1,25 +1,29 @@
 //! Builds the commands that run stock compilers with the plugin loaded.
 
+mod ancestors;
+mod binary;
+mod caches;
 mod cargo;
 mod clang;
+mod compiler;
 mod host;
 mod rustc;
 mod threads;
 mod tool;
+mod unserved;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-pub use cargo::is_under_cargo;
-pub use clang::Language;
+pub use compiler::Language;
 pub use host::cache_options;
-pub use tool::{cannot_run, replace_process};
+pub use tool::{cannot_find, cannot_run, find as find_program};
 
 use crate::folders;
 use crate::options::{OPTIONS_VARIABLE, Options};
-use crate::pipeline::ScriptFile;
+use compiler::{Compiler, Kind};
 
 /// The major version of the LLVM that the plugin is built against.
 pub const LLVM_MAJOR: u32 = 22;
@@ -31,28 +35,52 @@ const PLUGIN_PLACES: [&str; 3] = ["libpolynest.so", "polynest-plugin", "../lib/p
 pub struct Driver {
     plugin: PathBuf,
     option_words: Vec<String>,
-    scripts: Vec<ScriptFile>,
-    /// Whether new code may need an OpenMP runtime.
-    has_threads: bool,
-    /// Whether there are scripts or a profile, whose names come from debug information.
-    needs_names: bool,
+    options: Options,
 }
 
 impl Driver {
     pub fn new(option_words: Vec<String>) -> Result<Self, String> {
-        let options = Options::parse(&option_words)?;
-        let scripts = options.schedules.as_deref().map(folders::read_scripts).transpose()?.unwrap_or_default();
-        let has_threads = options.parallel || scripts.iter().any(|file| file.script.has_threads());
-        let needs_names = options.schedules.is_some() || options.export_schedules.is_some() || options.profile;
-        Ok(Self { plugin: plugin_path()?, option_words, scripts, has_threads, needs_names })
+        Ok(Self { options: Options::parse(&option_words)?, plugin: plugin_path()?, option_words })
+    }
+
+    /// Runs a compiler's command, which may start with a cache.
+    pub fn launch(self, call: &[OsString]) -> Result<(), String> {
+        let (compiler, args) = Compiler::split(call);
+        let name = tool::file_name(&compiler.program);
+        let is_typed = || !ancestors::all().any(|process| ancestors::is_build_tool(&process.name));
+        if (ancestors::is_build_tool(&name) || name == "configure") && is_typed() {
+            return Err(format!("polynest goes in front of the compiler, not of {name}: set CC='polynest cc'"));
+        }
+        match compiler.kind()? {
+            Kind::Served(language) => self.run_clang(&compiler, language, args),
+            Kind::Unserved(cause) => self.run_plainly(&compiler, &cause, args),
+            Kind::Rust => self.run_rustc(compiler, args),
+            // A build may have polynest both as its launcher and in its compiler.
+            Kind::Polynest => {
+                let mut command = compiler.command();
+                self.pass_options(command.args(args), false);
+                Err(tool::replace_process(command))
+            }
+        }
+    }
+
+    /// Whether new code may need an OpenMP runtime.
+    fn has_threads(&self) -> Result<bool, String> {
+        let scripts = self.options.schedules.as_deref().map(folders::read_scripts).transpose()?.unwrap_or_default();
+        Ok(self.options.parallel || scripts.iter().any(|file| file.script.has_threads()))
+    }
+
+    fn words_for_plugin(&self, targets_host: bool) -> Vec<String> {
+        // The user's own sizes come later, and so win.
+        let host = if targets_host { host::cache_options() } else { Vec::new() };
+        [host, self.option_words.clone()].concat()
     }
 
     /// Passes the options in the environment, because lld reads `-mllvm` before it loads plugins.
     fn pass_options(&self, command: &mut Command, targets_host: bool) {
-        // The user's own sizes come later, and so win.
-        let host = if targets_host { host::cache_options() } else { Vec::new() };
-        let words = host.iter().chain(&self.option_words).map(String::as_str);
-        command.env(OPTIONS_VARIABLE, shlex::try_join(words).expect("arguments hold no NUL"));
+        let words = self.words_for_plugin(targets_host);
+        command
+            .env(OPTIONS_VARIABLE, shlex::try_join(words.iter().map(String::as_str)).expect("arguments hold no NUL"));
     }
 
     fn plugin_flag(&self, prefix: &str) -> OsString {
@@ -62,8 +90,12 @@ impl Driver {
     }
 
     /// The clang arguments that load the plugin into lld. `-Wl` would split the path at commas.
-    fn linker_plugin_flags(&self) -> [OsString; 2] {
-        ["-Xlinker".into(), self.plugin_flag("--load-pass-plugin=")]
+    fn linker_plugin_flags(&self, targets_host: bool) -> [OsString; 3] {
+        let cache = match self.writes_files() {
+            true => caches::NO_LINKER_CACHE.into(),
+            false => caches::linker_flag(&self.stamp(targets_host)),
+        };
+        ["-Xlinker".into(), self.plugin_flag("--load-pass-plugin="), cache.into()]
     }
 }
 

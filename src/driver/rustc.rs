@@ -1,78 +1,160 @@
-//! `polynest rustc`. Stable rustc loads no plugins, so it emits bitcode, which lld optimizes with the plugin loaded.
+//! rustc. Stable rustc loads no plugins, so it emits bitcode, which lld optimizes with the plugin loaded.
 
-use std::ffi::OsString;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Driver, LLVM_MAJOR, Language, clang, last_value, read_arguments, threads, tool};
+use super::compiler::{Compiler, Language};
+use super::{Driver, LLVM_MAJOR, cargo, clang, last_value, read_arguments, threads, tool, unserved};
+use crate::llvm::Architecture;
 
 /// rustc's options that matter here, by their short and long names.
-const SPELLINGS: [(&str, &str); 4] =
-    [("-C", "--codegen"), ("--target=", "--target"), ("--crate-type=", "--crate-type"), ("--print=", "--print")];
+const SPELLINGS: [(&str, &str); 7] = [
+    ("-C", "--codegen"),
+    ("--target=", "--target"),
+    ("--crate-type=", "--crate-type"),
+    ("--crate-name=", "--crate-name"),
+    ("--out-dir=", "--out-dir"),
+    ("--emit=", "--emit"),
+    ("--print=", "--print"),
+];
 
 impl Driver {
-    /// rustc's command. `compiler` is the program, after any wrapper such as sccache.
-    pub fn rustc(&self, compiler: &[OsString], args: &[OsString]) -> Result<Command, String> {
-        let start = || {
-            let mut command = Command::new(&compiler[0]);
-            command.args(&compiler[1..]);
-            command
-        };
+    pub(super) fn run_rustc(mut self, mut rustc: Compiler, args: &[OsString]) -> Result<(), String> {
+        rustc.launchers.splice(..0, cargo::inner_wrapper());
         let words = one_spelling(read_arguments(args, |text| text.lines().map(str::to_owned).collect()));
-        let mut command = start();
+        let mut command = rustc.command();
         command.args(args);
-        if words.iter().all(|word| word.starts_with('-') && word != "-") || last_value(&words, "--print=").is_some() {
-            return Ok(command);
+        if words == ["-vV"] && cargo::is_under_cargo() {
+            return self.describe_rustc(command);
         }
-        let target = last_value(&words, "--target=");
-        if let Some(target) = target.filter(|target| !target.contains("-linux-")) {
-            return Err(format!("Rust is optimized while lld links it for Linux, which rules out the target {target}"));
+        let is_question = words.iter().all(|word| word.starts_with(['-', '+']) && word != "-")
+            || last_value(&words, "--print=").is_some();
+        if is_question {
+            return Err(tool::replace_process(command));
+        }
+        if let Some(cause) = obstacle(&rustc, args, &words)? {
+            unserved::warn(&cause, &words);
+            return Err(tool::replace_process(command));
         }
 
-        let has_type = |kind| words.iter().any(|word| word.strip_prefix("--crate-type=") == Some(kind));
+        let is_macro = listed(&words, "--crate-type=").any(|kind| kind == "proc-macro");
         // Macros run only inside the compiler, so optimizing their loops would cost more than it saves.
-        if is_optimized(&words) && !has_type("proc-macro") {
-            check_llvm(&mut start())?;
+        if let Some(level) = optimization_level(&words).filter(|_| !is_macro) {
             command.arg("-Clinker-plugin-lto");
+            // rustc would unroll and vectorize the merged crates. This way it only merges them, as they are prepared
+            // for ThinLTO, and leaves the rest to lld.
+            if is_fat_lto(&words) {
+                command.arg("-Cno-prepopulate-passes").arg(format!("-Cpasses=thinlto-pre-link<O{level}>"));
+            }
+        }
+        if !links(&words) {
+            return Err(tool::replace_process(command));
         }
         // Even unoptimized crates need lld, since their dependencies may be bitcode.
-        let linker = Language::C.compiler()?;
-        command.arg(OsString::from_iter(["-Clinker=".as_ref(), linker.as_os_str()]));
-        let mut link_flags = vec![clang::lld_flag()?.into()];
-        link_flags.extend(self.linker_plugin_flags());
-        let target_flag = target.map(|target| format!("--target={target}"));
-        link_flags.extend(target_flag.iter().map(Into::into));
-        if self.has_threads {
-            let runtime = threads::runtime_flag(&linker, target_flag.as_slice(), is_static(&words, target))?;
-            link_flags.extend(runtime.map(Into::into));
+        let linker = linker()?;
+        command.arg(OsString::from_iter(["-Clinker=".as_ref(), linker.program.as_os_str()]));
+        let target_flag = last_value(&words, "--target=").map(|target| format!("--target={target}"));
+        add_link_flags(&mut command, &linker.flags);
+        add_link_flags(&mut command, [clang::lld_flag()?].iter().chain(&target_flag));
+        if is_macro || last_value(&words, "--crate-name=").is_some_and(|name| name.starts_with("build_script_")) {
+            return Err(tool::replace_process(command));
+        }
+
+        self.anchor_paths_at_cargo()?;
+        self.add_plugin(&mut command, &linker, target_flag, &words)?;
+        let Some(list) = dependency_list(&words) else { return Err(tool::replace_process(command)) };
+        tool::run(command)?;
+        self.add_dependencies(&list)
+    }
+
+    fn add_plugin(
+        &self,
+        command: &mut Command,
+        linker: &Compiler,
+        target_flag: Option<String>,
+        words: &[String],
+    ) -> Result<(), String> {
+        let targets_host = last_value(words, "-Ctarget-cpu=") == Some("native");
+        add_link_flags(command, self.linker_plugin_flags(targets_host));
+        if self.has_threads()? {
+            let is_static = is_static(words, last_value(words, "--target="));
+            add_link_flags(command, threads::runtime_flag(linker, target_flag.as_slice(), is_static)?);
         }
         if words.iter().filter_map(|word| word.strip_prefix("-Cremark=")).any(shows_our_remarks) {
-            link_flags.push("-Wl,-mllvm,-pass-remarks=polynest,-mllvm,-pass-remarks-missed=polynest".into());
+            add_link_flags(command, ["-Wl,-mllvm,-pass-remarks=polynest,-mllvm,-pass-remarks-missed=polynest"]);
         }
         // Remarks, and the warning of an internal error, are the linker's. This level never becomes an error.
         command.arg("--force-warn=linker-messages");
-        command.args(link_flags.iter().map(|flag| OsString::from_iter(["-Clink-arg=".as_ref(), flag.as_os_str()])));
-        self.pass_options(&mut command, last_value(&words, "-Ctarget-cpu=") == Some("native"));
-        Ok(command)
+        self.pass_options(command, targets_host);
+        Ok(())
     }
 }
 
-/// lld reads older bitcode, but reports newer bitcode as corrupt.
-fn check_llvm(rustc: &mut Command) -> Result<(), String> {
-    match tool::version_after("LLVM version: ", &tool::ask(rustc.arg("-vV"))?) {
-        Some((version, major)) if major > LLVM_MAJOR => Err(format!(
-            "rustc has LLVM {version}, which is newer than polynest's LLVM {LLVM_MAJOR}; choose an older Rust toolchain"
-        )),
-        _ => Ok(()),
-    }
+fn add_link_flags(command: &mut Command, flags: impl IntoIterator<Item = impl AsRef<OsStr>>) {
+    command.args(flags.into_iter().map(|flag| OsString::from_iter(["-Clink-arg=".as_ref(), flag.as_ref()])));
 }
 
-fn is_optimized(words: &[String]) -> bool {
-    last_value(words, "-Copt-level=").is_some_and(|level| !matches!(level, "0" | "1"))
+/// Why lld cannot optimize what this call compiles.
+fn obstacle(rustc: &Compiler, args: &[OsString], words: &[String]) -> Result<Option<String>, String> {
+    // Other targets have linkers or libraries of their own.
+    let is_served = |target: &&str| {
+        Architecture::of(target) != Architecture::Other
+            && (target.ends_with("-linux-gnu") || target.ends_with("-linux-musl"))
+    };
+    if let Some(target) = last_value(words, "--target=").filter(|target| !is_served(target)) {
+        return Ok(Some(format!("polynest optimizes Rust for Linux on x86-64 and AArch64, not for {target}")));
+    }
+    let toolchain = args.first().filter(|first| first.as_encoded_bytes().starts_with(b"+"));
+    // lld reads older bitcode, but reports newer bitcode as corrupt.
+    let newer = rustc.rust_llvm(toolchain.map(OsString::as_os_str))?.filter(|&major| major > LLVM_MAJOR);
+    Ok(newer.map(|major| {
+        format!("rustc has LLVM {major}; polynest works with a Rust toolchain that has LLVM {LLVM_MAJOR} or older")
+    }))
+}
+
+/// The clang that rustc links through, which it takes as one word.
+fn linker() -> Result<Compiler, String> {
+    let (compiler, obstacle) = Language::C.compiler()?;
+    let is_one_word = compiler.flags.first().is_none_or(|flag| flag.as_encoded_bytes().starts_with(b"-"));
+    Ok(if obstacle.is_none() && is_one_word { compiler } else { Language::C.stock_compiler() })
+}
+
+/// The values of an option that takes lists, and may be repeated.
+fn listed<'a>(words: &'a [String], option: &'a str) -> impl Iterator<Item = &'a str> {
+    words.iter().filter_map(move |word| word.strip_prefix(option)).flat_map(|list| list.split(','))
+}
+
+fn links(words: &[String]) -> bool {
+    let admits =
+        |option, does: fn(&str) -> bool| listed(words, option).next().is_none() || listed(words, option).any(does);
+    let is_test = words.iter().any(|word| word == "--test");
+    admits("--emit=", |output| output.starts_with("link"))
+        && (is_test || admits("--crate-type=", |kind| !matches!(kind, "lib" | "rlib" | "staticlib")))
+}
+
+/// The file from which Cargo learns what the crate depends on.
+fn dependency_list(words: &[String]) -> Option<PathBuf> {
+    if env::var_os("CARGO").is_none() || !listed(words, "--emit=").any(|output| output == "dep-info") {
+        return None;
+    }
+    let (name, extra) = (last_value(words, "--crate-name=")?, last_value(words, "-Cextra-filename="));
+    Some(Path::new(last_value(words, "--out-dir=")?).join(format!("{name}{}.d", extra.unwrap_or_default())))
+}
+
+/// Nothing for the levels at which the pass does not run.
+fn optimization_level(words: &[String]) -> Option<&str> {
+    last_value(words, "-Copt-level=").filter(|level| !matches!(*level, "0" | "1"))
+}
+
+fn is_fat_lto(words: &[String]) -> bool {
+    let mode = words.iter().rfind(|word| *word == "-Clto" || word.starts_with("-Clto="));
+    mode.is_some_and(|mode| matches!(&mode["-Clto".len()..], "" | "=fat" | "=y" | "=yes" | "=on" | "=true"))
 }
 
 fn is_static(words: &[String], target: Option<&str>) -> bool {
-    let features = words.iter().filter_map(|word| word.strip_prefix("-Ctarget-feature=")).flat_map(|it| it.split(','));
-    let sign = features.filter_map(|feature| feature.strip_suffix("crt-static")).next_back();
+    let sign = listed(words, "-Ctarget-feature=").filter_map(|feature| feature.strip_suffix("crt-static")).last();
     sign.map_or(target.is_some_and(|target| target.ends_with("musl")), |sign| sign == "+")
 }
 
@@ -94,8 +176,8 @@ fn one_spelling(words: Vec<String>) -> Vec<String> {
             Some((short, value)) => {
                 let value = if value.is_empty() { words.next().unwrap_or_default() } else { value };
                 match value.split_once('=') {
-                    Some((key, setting)) => format!("{short}{}={setting}", key.replace('_', "-")),
-                    None => short + &value,
+                    Some((key, setting)) if short == "-C" => format!("{short}{}={setting}", key.replace('_', "-")),
+                    _ => short + &value,
                 }
             }
             None if word == "-O" => "-Copt-level=3".into(),
@@ -118,7 +200,7 @@ mod tests {
             ("--codegen opt-level=s a.rs", true),
             ("-O --codegen=opt-level=1 a.rs", false),
         ] {
-            assert_eq!(is_optimized(&one_spelling(shlex::split(line).unwrap())), optimized, "{line}");
+            assert_eq!(optimization_level(&one_spelling(shlex::split(line).unwrap())).is_some(), optimized, "{line}");
         }
     }
 }

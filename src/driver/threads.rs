@@ -1,12 +1,11 @@
 //! Chooses the OpenMP runtime that `--parallel` links.
 
 use std::env::consts::ARCH;
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
+use super::compiler::Compiler;
 use super::tool;
 
 /// libomp comes first, since it keeps its threads in a forked child. Debian has it neither static nor for other targets.
@@ -18,7 +17,7 @@ const ELF_MACHINES: [(&str, u8); 2] = [("x86_64", 62), ("aarch64", 183)];
 /// The flag for the first runtime that the compiler finds with these `toolchain` flags. Without one, a warning.
 ///
 /// A program that has no parallel loop then still links, and never loads a runtime.
-pub fn runtime_flag(compiler: &OsStr, toolchain: &[String], is_static: bool) -> Result<Option<String>, String> {
+pub fn runtime_flag(compiler: &Compiler, toolchain: &[String], is_static: bool) -> Result<Option<String>, String> {
     let target = super::last_value(toolchain, "--target=");
     let processor = target.and_then(|target| target.split('-').next()).unwrap_or(ARCH);
     let endings: &[&str] = if is_static { &["a"] } else { &["so", "a"] };
@@ -43,8 +42,8 @@ pub fn runtime_flag(compiler: &OsStr, toolchain: &[String], is_static: bool) -> 
 }
 
 /// Where the linker will look, going by the command that the compiler would give it. Flang has no other way to say.
-fn library_folders(compiler: &OsStr, toolchain: &[String]) -> Result<Vec<PathBuf>, String> {
-    let answer = tool::ask(Command::new(compiler).args(toolchain).args(["-###", "-lc"]))?;
+fn library_folders(compiler: &Compiler, toolchain: &[String]) -> Result<Vec<PathBuf>, String> {
+    let answer = tool::ask(compiler.question().args(toolchain).args(["-###", "-lc"]))?;
     let words = String::from_utf8_lossy(&answer.stderr).lines().last().and_then(shlex::split).unwrap_or_default();
     Ok(words.iter().filter_map(|word| word.strip_prefix("-L")).map(PathBuf::from).collect())
 }

@@ -22,14 +22,20 @@ pub enum System {
     Other,
 }
 
+impl Architecture {
+    pub fn of(triple: &str) -> Self {
+        match triple.split('-').next().unwrap_or_default() {
+            "x86_64" | "x86_64h" | "amd64" => Self::X86,
+            "aarch64" | "arm64" | "arm64e" => Self::AArch64,
+            "" => Self::Any,
+            _ => Self::Other,
+        }
+    }
+}
+
 impl Function {
     pub fn architecture(self) -> Architecture {
-        match self.triple().split('-').next().unwrap_or_default() {
-            "x86_64" | "x86_64h" => Architecture::X86,
-            "aarch64" | "arm64" | "arm64e" => Architecture::AArch64,
-            "" => Architecture::Any,
-            _ => Architecture::Other,
-        }
+        Architecture::of(&self.triple())
     }
 
     pub fn system(self) -> System {

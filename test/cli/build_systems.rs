@@ -1,4 +1,4 @@
-//! `CC="polynest cc"` under the common build systems.
+//! `CC="polynest cc"`, and the launcher, under the common build systems.
 
 use crate::{Folder, PRODUCT_NEST, SUM, assert_has};
 
@@ -21,8 +21,10 @@ fn autoconf() {
 }
 
 #[test]
-fn cmake() {
-    check("cmake -B build -G Ninja; cmake --build build", "build/program");
+fn cmake_with_the_launcher() {
+    let launchers =
+        "'-DCMAKE_C_COMPILER_LAUNCHER=polynest;--force;--parallel' '-DCMAKE_C_LINKER_LAUNCHER=polynest;--parallel'";
+    check(&format!("CC=clang-22 cmake -B build -G Ninja {launchers}; cmake --build build"), "build/program");
 }
 
 #[test]
@@ -36,5 +38,8 @@ fn cmake_with_thin_lto() {
 
 #[test]
 fn meson() {
-    check("meson setup build --buildtype release; ninja -C build", "build/program");
+    check(
+        "CC='polynest --force --parallel clang-22' meson setup build --buildtype release; ninja -C build",
+        "build/program",
+    );
 }

@@ -113,16 +113,6 @@ fn a_missing_compiler_names_its_package() {
 }
 
 #[test]
-fn another_compiler_has_to_have_our_llvm() {
-    let folder = Folder::new();
-    folder.fake_program("old-clang", "echo 'Debian clang version 19.1.7 (3)'");
-    folder.refuse("POLYNEST_CC=old-clang polynest cc -c product.c", &["LLVM 19.1.7", "LLVM 22"]);
-    folder.refuse("POLYNEST_CXX=g++ polynest c++ -c marks.cpp", &["POLYNEST_CXX", "g++ is not clang++"]);
-    folder.fake_program("my-clang", "touch used; exec clang-22 \"$@\"");
-    assert_eq!(folder.run("POLYNEST_CC=my-clang polynest cc -O2 main.c product.c; test -f used; ./a.out").out, SUM);
-}
-
-#[test]
 fn bad_options_stop_before_the_compiler_runs() {
     let folder = Folder::new();
     folder.refuse("polynest --vector-width 3 cc -c product.c", &["--vector-width", "power of two"]);

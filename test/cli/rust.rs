@@ -33,13 +33,17 @@ fn with_crate() -> Folder {
 }
 
 #[test]
-fn rustc_shows_remarks_at_any_kind_of_lto() {
+fn new_code_runs_at_any_kind_of_lto() {
     let folder = Folder::new();
+    // Each product of two rows is a whole number, and so is their sum.
+    let row = |first: usize| (first * 128..).take(128).map(|at| at % 3);
+    let total: usize =
+        (0..128 * 128).map(|at| row(at / 128).zip(row(at % 128)).map(|(x, w)| x * w).sum::<usize>()).sum();
     for lto in ["off", "thin", "fat"] {
-        let run = folder
-            .run(&format!("polynest --force rustc -O -Clto={lto} -Cdebuginfo=1 -Cremark=polynest marks.rs; ./marks"));
-        assert_eq!(run.out, TOTAL);
-        assert_has(&run.err, "marks.rs:5:");
+        let flags = format!("--edition=2021 -O -Clto={lto} -Cdebuginfo=1 -Cremark=polynest");
+        let run = folder.run(&format!("polynest --count-runs rustc {flags} layer.rs; ./layer"));
+        assert_eq!(run.out, format!("{total} 1\n"), "{lto}");
+        assert_has(&run.err, "layer.rs:5:");
     }
 }
 
@@ -53,14 +57,27 @@ fn rustc_answers_questions_and_builds_unoptimized_code() {
         );
     }
     assert_eq!(folder.run("polynest --parallel rustc marks.rs; ./marks").out, TOTAL);
-    folder.refuse("polynest rustc -O --target wasm32-unknown-unknown marks.rs", &["wasm32-unknown-unknown", "Linux"]);
 }
 
 #[test]
-fn a_newer_rustc_names_both_versions() {
-    let folder = Folder::new();
-    folder.fake_program("rustc", "printf 'rustc 1.99.0\\nLLVM version: 23.1.0\\n'");
-    folder.refuse("polynest rustc -O marks.rs", &["LLVM 23.1.0", "LLVM 22"]);
+fn a_newer_rustc_and_a_foreign_target_build_plainly_with_one_warning() {
+    let folder = with_crate();
+    let newer = "[ \"$1\" = -vV ] && { rustc -vV | sed 's/^LLVM.*/LLVM version: 23.1.0/'; exit; }";
+    folder.fake_program("new/rustc", &format!("{newer}; echo \"$@\" >> \"$0.log\"; exec rustc \"$@\""));
+    let run =
+        folder.run("export RUSTC=\"$PWD/bin/new/rustc\" RUSTFLAGS=--cfg=mine; cd app; polynest cargo run --release");
+    assert_eq!(run.out, format!("script macro true\n{TOTAL}"));
+    assert_eq!(run.err.matches("polynest: warning").count(), 1, "{}", run.err);
+    ["LLVM 23", "LLVM 22"].iter().for_each(|version| assert_has(&run.err, version));
+    assert!(!folder.run("cat bin/new/rustc.log").out.contains("-Clink"));
+
+    // The standard libraries of these targets are not installed.
+    folder.fake_program("rustc", "echo \"$@\"");
+    for target in ["wasm32-unknown-unknown", "aarch64-linux-android", "riscv64gc-unknown-linux-gnu"] {
+        let run = folder.run(&format!("polynest rustc -O --target {target} marks.rs"));
+        assert_eq!(run.out, format!("-O --target {target} marks.rs\n"));
+        assert_has(&run.err, &format!("Linux on x86-64 and AArch64, not for {target}"));
+    }
 }
 
 #[test]
@@ -77,13 +94,31 @@ fn cargo_keeps_the_users_flags_and_wrapper() {
 }
 
 #[test]
-fn cargo_rebuilds_exactly_when_the_optimizer_changes() {
+fn cargo_links_again_exactly_when_the_optimizer_changes() {
     let folder = with_crate();
-    for (cargo, rebuilds) in
-        [("cargo", true), ("polynest cargo", true), ("polynest cargo", false), ("polynest --force cargo", true)]
-    {
-        let run = folder.run(&format!("cd app; RUSTFLAGS=--cfg=mine {cargo} run --release"));
+    let script = |steps: &str| folder.write("app/my scripts/a.schedule", format!("nest kernels::shift#0\n{steps}\n"));
+    let rebuilt = |cargo: &str| {
+        let run = folder
+            .run(&format!("cd app; export CARGO_PROFILE_RELEASE_DEBUG=1 RUSTFLAGS=--cfg=mine; {cargo} run --release"));
         assert_eq!(run.out, format!("script macro true\n{TOTAL}"));
-        assert_eq!(run.err.contains("Compiling kernels"), rebuilds, "{cargo}");
+        ["kernels", "app"].map(|name| run.err.contains(&format!("Compiling {name}")))
+    };
+    let (all, link, nothing) = ([true, true], [false, true], [false, false]);
+    assert_eq!([rebuilt("cargo"), rebuilt("polynest cargo"), rebuilt("polynest cargo")], [all, all, nothing]);
+
+    let wrapped = |options: &str| format!("POLYNEST_OPTIONS=\"{options}\" RUSTC_WRAPPER=polynest cargo");
+    for cargo in
+        [wrapped("--schedules 'my scripts'"), "RUSTC_WRAPPER=polynest polynest --schedules 'my scripts' cargo".into()]
+    {
+        script("permute j i");
+        assert_eq!([rebuilt(&cargo), rebuilt(&cargo)], [link, nothing], "{cargo}");
+        let before = folder.read("app/target/release/app");
+        script("tile i 4, j 4");
+        assert_eq!(rebuilt(&cargo), link, "{cargo}");
+        assert!(before != folder.read("app/target/release/app"), "{cargo}");
+    }
+    for _ in 0..2 {
+        assert_eq!(rebuilt(&wrapped("--force --export-schedules out")), link);
+        folder.run("rm app/out/*shift*");
     }
 }
