@@ -28,6 +28,7 @@ mod jscop;
 mod llvm;
 mod lulls;
 mod machine;
+mod markers;
 mod math;
 mod optimize;
 pub mod options;

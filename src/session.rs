@@ -11,7 +11,7 @@ use crate::llvm::{Analyses, Function, Pass};
 use crate::options::Options;
 use crate::pipeline::{self, Findings, Request, ScriptFile, scripts_for};
 use crate::schedule::script;
-use crate::{folders, output, panics, selection};
+use crate::{folders, markers, output, panics, selection};
 
 pub struct Session {
     options: Options,
@@ -33,6 +33,10 @@ impl Pass for Session {
         warn_of_faults(function, || {
             panics::if_asked("prepare");
             self.awaited.lock().expect("nothing panics under the lock").extend(self.files_for(function));
+            for marker in markers::apply(function) {
+                let (name, marker) = (selection::source_name(function), marker.to_string_lossy());
+                function.warn(&format!("polynest, in {name}: no loop follows {marker}, so it has no effect"));
+            }
             selection::keep_apart(function, &self.options, self.has_written_script(function))
         })
     }
@@ -56,6 +60,7 @@ impl Pass for Session {
     }
 
     fn gains_from_helpers(&self, analyses: &Analyses) -> u64 {
+        markers::apply(analyses.function());
         warn_of_faults(analyses.function(), || pipeline::gains_from_helpers(analyses))
     }
 
@@ -91,6 +96,8 @@ impl Session {
     }
 
     fn optimize(&self, analyses: &Analyses) -> bool {
+        // Rust comes here unprepared, and after optimizations that may have removed a marker's loop.
+        markers::apply(analyses.function());
         for file in self.files_for(analyses.function()) {
             self.awaited.lock().expect("nothing panics under the lock").remove(&file);
         }

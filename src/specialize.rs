@@ -11,7 +11,7 @@ use crate::llvm::{Analyses, Block, IntPredicate, Loop, Opcode, Twin, Value};
 use crate::options::DEFAULT_BUDGET;
 use crate::scaffold::control::GENERATED_LOOP;
 use crate::scop::{self, Reason};
-use crate::target;
+use crate::{markers, target};
 
 /// On the outer loop of a twin, with its number. A function gets twins only once.
 const TWIN: &CStr = c"polynest.twin";
@@ -47,7 +47,7 @@ pub fn specialize(analyses: &Analyses) -> Option<Analyses> {
 }
 
 fn proposed(analyses: &Analyses, nest: Loop) -> Option<Twin> {
-    nest.preheader().filter(|_| !analyses.inner_loops(Some(nest)).is_empty())?;
+    nest.preheader().filter(|_| !analyses.inner_loops(Some(nest)).is_empty() && !markers::is_skipped(nest))?;
     let (instructions, mut flags) = (nest.blocks().into_iter().flat_map(Block::instructions), Vec::new());
     for used in instructions.flat_map(Value::operands).filter(|&it| it.opcode().is_some() && !nest.defines(it)) {
         let flag = at_unit_strides(used, DEEPEST_CONDITION).map(|truth| (used, truth));

@@ -1,4 +1,4 @@
-//! What the source says about a function: its annotations and its name as written.
+//! What the source says about a function: its annotations, the markers of its nests and its name as written.
 
 use std::ffi::{CStr, c_char};
 
@@ -10,6 +10,7 @@ use super::{Function, owned_text};
 
 unsafe extern "C" {
     fn polynest_has_annotation(function: LLVMValueRef, text: *const c_char) -> bool;
+    fn polynest_apply_markers(function: LLVMValueRef, name: *const c_char) -> u32;
     fn polynest_demangled_name(function: LLVMValueRef) -> *mut c_char;
 }
 
@@ -18,6 +19,11 @@ impl Function {
     /// Whether the function was declared with `__attribute__((annotate(text)))`.
     pub fn has_annotation(self, text: &CStr) -> bool {
         unsafe { polynest_has_annotation(self.0, text.as_ptr()) }
+    }
+
+    /// Gives a hint of this name to the nest after each marker of this name, once. Returns how many have no nest.
+    pub fn apply_markers(self, name: &CStr) -> u32 {
+        unsafe { polynest_apply_markers(self.0, name.as_ptr()) }
     }
 
     /// The name with its scopes but without parameters, if it is mangled as C++ or Rust mangle.

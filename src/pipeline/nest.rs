@@ -7,6 +7,7 @@ use crate::codegen::{self, Generated};
 use crate::guard::Guard;
 use crate::isl::{Failure, Solver};
 use crate::llvm::{Analyses, Loop};
+use crate::markers;
 use crate::options::{DEFAULT_BUDGET, Options};
 use crate::panics::{self, guarded};
 use crate::profile::may_profile;
@@ -90,6 +91,9 @@ impl<'a> Stages<'a> {
     }
 
     pub fn model(&self, nests: &[Loop], solver: &Solver) -> Result<Scop, Refusal> {
+        if let Some(reason) = markers::obstacle(self.analyses, nests) {
+            return Err(Refusal { leaves_inner_loops: !markers::is_skipped(nests[0]), ..Refusal::of_whole(reason) });
+        }
         if nests.iter().flat_map(|&nest| self.analyses.inner_loops(Some(nest))).any(|it| it.hint(LULL).is_some()) {
             return Err(Refusal::of_whole("some of its steps make a call, so those between have a loop of their own"));
         }
@@ -106,6 +110,10 @@ impl<'a> Stages<'a> {
     }
 
     pub fn propose(&self, scop: &Scop, solver: &Solver) -> Result<Proposal, Refusal> {
+        if !self.options.force && self.is_forced(scop) {
+            let options = &Options { force: true, ..self.options.clone() };
+            return Stages::new(self.analyses, options, self.target).propose(scop, solver);
+        }
         let proposal =
             guarded(|| self.choose(scop, solver).or_else(|refusal| self.if_regular(scop, solver).ok_or(refusal)))
                 .map_err(Refusal::of_whole)??;
@@ -113,6 +121,11 @@ impl<'a> Stages<'a> {
             self.verify(scop, build, Effort::of(self.options)).map_err(Refusal::of_whole)?;
         }
         Ok(proposal)
+    }
+
+    fn is_forced(&self, scop: &Scop) -> bool {
+        let outermost = scop.loops.iter().find_map(|source| source.original);
+        outermost.is_some_and(|nest| markers::is_forced(self.analyses.handles.source_loop(nest)))
     }
 
     /// What does not pay on every table of neighbours may on those that count up by one.

@@ -12,8 +12,8 @@ use crate::scaffold::control::GENERATED_LOOP;
 use crate::schedule::words::line_of;
 use crate::schedule::{self, Cause, Tree};
 use crate::scop::Scop;
-use crate::selection;
 use crate::vectorize::Note;
+use crate::{markers, selection};
 
 pub struct Remark {
     kind: RemarkKind,
@@ -40,6 +40,9 @@ impl Stages<'_> {
         let (mut own, mut listings) = result.map_or_else(|refusal| (left_alone(refusal), Vec::new()), transformed);
         listings.extend(result.ok().map(|proposal| self.baseline(&proposal.main().schedule.model)));
         own.graph = graph;
+        if result.is_ok_and(|proposal| proposal.origin.is_none()) && markers::is_forced(nests[0]) {
+            own.notes.push("the source marks it with polynest_force".into());
+        }
         let copies = self.copies(nests[0]);
         let partial_copy = !self.fuller_copies(nests[0]).is_empty();
         let versions = copies

@@ -14,6 +14,7 @@ mod install;
 mod instrumented;
 mod jscop;
 mod launcher;
+mod markers;
 mod mutations;
 mod opt;
 mod plugin;
