@@ -73,6 +73,21 @@ pub fn source_name(function: Function) -> String {
     }
 }
 
+/// The same for a reader, who knows neither LLVM's copies of a function, nor the parts that OpenMP takes out of it.
+pub fn written_name(function: Function) -> String {
+    const MADE_UP: [&str; 7] = [".omp_", "..omp_", ".llvm.", ".specialized.", ".cold.", ".argprom", ".__uniq."];
+    let symbol = function.name();
+    let plain = &symbol[..MADE_UP.iter().filter_map(|suffix| symbol.find(suffix)).min().unwrap_or(symbol.len())];
+    match source_name(function) {
+        // The symbol of an external procedure has an underscore more.
+        name if name == symbol && function.source_file() == "FIRModule" => {
+            plain.strip_suffix('_').unwrap_or(plain).into()
+        }
+        name if name == symbol => plain.into(),
+        name => name,
+    }
+}
+
 /// Whether a name means this function, as it would in `--only-function`.
 pub fn is_named(function: Function, wanted: &str) -> bool {
     Name::of(function).matches(wanted)

@@ -82,6 +82,8 @@ impl Explain {
         // Full debug information has the names of variables too, and changes no code.
         let mut args: Vec<OsString> = vec![format!("-O{}", self.passes.level_digit()).into(), "-g".into()];
         args.extend(self.passes.cpu.as_ref().map(|cpu| format!("-march={cpu}").into()));
+        // Clang would leave out the members of classes that other files construct.
+        args.extend((language == Language::Cxx).then(|| "-fstandalone-debug".into()));
         // flang would leave its module files in the user's folder.
         let names_module_folder =
             self.flags.iter().any(|flag| flag == "-module-dir" || flag.as_encoded_bytes().starts_with(b"-J"));

@@ -82,12 +82,13 @@ impl Driver {
             caches::bypass(&mut command);
         }
 
-        // Scripts and profiles take their names from debug information. With ThinLTO the pass runs in the linker, by
+        // Scripts, profiles and remarks take their names from debug information. With ThinLTO the pass runs in the linker, by
         // when borrowed information would be gone.
         let options = &self.options;
         let needs_names = options.schedules.is_some() || options.export_schedules.is_some() || options.profile;
         let has_choice = |word: &String| word.starts_with("-g") && !word.starts_with("-gcc");
-        if needs_names && !words.iter().any(has_choice) && !is_thin_lto(words) {
+        let shows_remarks = words.iter().any(|word| word.starts_with("-Rpass") && word.contains("polynest"));
+        if (needs_names || shows_remarks) && !words.iter().any(has_choice) && !is_thin_lto(words) {
             command.env(BORROWED_DEBUG_INFO, "1");
             // Unlike -g, this leaves assembly files alone.
             let compiled_only =

@@ -34,7 +34,12 @@ impl Guard {
         };
         // The guard knows only the first and the last byte of each.
         let advice = "pass arrays that lie apart, each in one piece of memory";
-        Some(Check { check, advice: matches!(step, Step::Apart(..)).then(|| advice.into()) })
+        let array = |id: SpansId| match self.spans[id.0].origin {
+            Origin::Array { array, .. } => Some(&scop[array].name),
+            Origin::Pointer(_) => None,
+        };
+        let are_two = |step: &Step| matches!(*step, Step::Apart(first, second) if array(first).zip(array(second)).is_some_and(|(a, b)| a != b));
+        Some(Check { check, advice: are_two(step).then(|| advice.into()) })
     }
 }
 
@@ -106,7 +111,9 @@ fn notes_of(guard: &Guard, steps: &[Step], scop: &Scop) -> Vec<String> {
         }
     }
     let count = conditions.len();
-    conditions.retain(|condition| condition.len() <= LONGEST_SHOWN_CONDITION);
+    // Two loads of one variable have one name.
+    let is_telling = |condition: &str| condition.split_once(" = ").is_none_or(|(left, right)| left != right);
+    conditions.retain(|condition| condition.len() <= LONGEST_SHOWN_CONDITION && is_telling(condition));
     conditions.truncate(MOST_SHOWN_CONDITIONS);
     conditions.extend(
         (conditions.len() < count).then(|| "sizes and strides have the values that the new code expects".into()),

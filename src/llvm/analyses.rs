@@ -1,5 +1,6 @@
 //! LLVM's analyses of the function that the pass runs on.
 
+use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_void};
 
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMMetadataRef, LLVMValueRef};
@@ -38,6 +39,7 @@ unsafe extern "C" {
     fn polynest_outlives(manager: Manager, function: LLVMValueRef, pointer: Value, block: LLVMBasicBlockRef) -> bool;
     fn polynest_has_library_function(manager: Manager, function: LLVMValueRef, name: *const c_char) -> bool;
     fn polynest_is_library_call(manager: Manager, function: LLVMValueRef, call: Value) -> bool;
+    fn polynest_has_remark_readers(function: LLVMValueRef) -> bool;
     fn polynest_remark(
         function: LLVMValueRef,
         kind: u32,
@@ -55,6 +57,8 @@ pub struct Analyses {
     pub(super) manager: Manager,
     pub(super) forecasts: Forecasts,
     pub handles: Handles,
+    /// Empty outside `supposing_alone`.
+    alone: RefCell<Vec<Value>>,
 }
 
 /// Which of `-Rpass`, `-Rpass-missed` and `-Rpass-analysis` shows a remark.
@@ -71,7 +75,8 @@ impl Analyses {
     /// `function` is a definition, `manager` a `FunctionAnalysisManager` for it, `host` the bridge's `HostPipeline`, and
     /// all outlive the result.
     pub unsafe fn from_raw(function: LLVMValueRef, manager: *mut c_void, host: *const c_void) -> Self {
-        Self { function: Function(function), manager, forecasts: Forecasts::new(host), handles: Handles::default() }
+        let (handles, alone) = Default::default();
+        Self { function: Function(function), manager, forecasts: Forecasts::new(host), handles, alone }
     }
 
     pub fn function(&self) -> Function {
@@ -110,12 +115,34 @@ impl Analyses {
     /// Whether accesses at any offsets from two pointers can meet. Neither types nor `noalias` scopes take part,
     /// since they hold only within one iteration and one inlined call.
     pub fn may_share_object(&self, a: Value, b: Value) -> bool {
-        unsafe { polynest_may_share_object(self.manager, self.function.0, a, b) }
+        !self.are_supposed_apart([a, b]) && unsafe { polynest_may_share_object(self.manager, self.function.0, a, b) }
+    }
+
+    /// Does some work as if these pointers were `restrict` arguments. No code may come of that.
+    pub fn supposing_alone<T>(&self, pointers: &[Value], work: impl FnOnce() -> T) -> T {
+        self.alone.replace(pointers.to_vec());
+        let result = work();
+        self.alone.take();
+        result
+    }
+
+    fn are_supposed_apart(&self, pointers: [Value; 2]) -> bool {
+        let base = |pointer| {
+            std::iter::successors(Some(pointer), |it: &Value| it.is_address_arithmetic().then(|| it.operand(0))).last()
+        };
+        let alone = self.alone.borrow();
+        !alone.is_empty() && {
+            let [a, b] = pointers.map(base);
+            a != b && alone.iter().any(|&own| [a, b].contains(&Some(own)))
+        }
     }
 
     /// Whether a load can read what a write has left, going by their types and by the objects of the two, if given.
     pub fn may_read_back(&self, write: Value, load: Value, objects: Option<[Value; 2]>) -> bool {
         assert!(write.opcode().is_some() && load.opcode().is_some(), "accesses are instructions");
+        if objects.is_some_and(|objects| self.are_supposed_apart(objects)) {
+            return false;
+        }
         let [written, read] = objects.map_or([std::ptr::null_mut(); 2], |objects| objects.map(|object| object.0));
         unsafe { polynest_may_read_back(self.manager, self.function.0, written, write, read, load) }
     }
@@ -142,6 +169,11 @@ impl Analyses {
     /// Whether a call goes to the C library's function of its name.
     pub fn is_library_call(&self, call: Value) -> bool {
         call.is(Opcode::LLVMCall) && unsafe { polynest_is_library_call(self.manager, self.function.0, call) }
+    }
+
+    /// Whether the compiler prints or saves any of this pass's remarks.
+    pub fn has_remark_readers(&self) -> bool {
+        unsafe { polynest_has_remark_readers(self.function.0) }
     }
 
     pub fn remark(

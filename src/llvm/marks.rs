@@ -3,10 +3,12 @@
 use std::ffi::{CStr, c_char};
 
 use inkwell::llvm_sys::LLVMAttributeFunctionIndex;
-use inkwell::llvm_sys::core::{LLVMAddAttributeAtIndex, LLVMCreateEnumAttribute, LLVMGetEnumAttributeKindForName};
+use inkwell::llvm_sys::core::{
+    LLVMAddAttributeAtIndex, LLVMCreateEnumAttribute, LLVMGetEnumAttributeAtIndex, LLVMGetEnumAttributeKindForName,
+};
 use inkwell::llvm_sys::prelude::LLVMValueRef;
 
-use super::{Function, owned_text};
+use super::{Function, Value, owned_text};
 
 unsafe extern "C" {
     fn polynest_has_annotation(function: LLVMValueRef, text: *const c_char) -> bool;
@@ -30,6 +32,15 @@ impl Function {
     pub fn demangled_name(self) -> Option<String> {
         let name = unsafe { polynest_demangled_name(self.0) };
         (!name.is_null()).then(|| unsafe { owned_text(name) })
+    }
+
+    /// Whether a pointer is an argument that the source has declared `restrict`, or that its language takes for that.
+    pub fn is_restricted(self, pointer: Value) -> bool {
+        let name = "noalias";
+        self.arguments().into_iter().zip(1..).any(|(argument, index)| unsafe {
+            let kind = LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len());
+            argument == pointer && !LLVMGetEnumAttributeAtIndex(self.0, index, kind).is_null()
+        })
     }
 
     pub fn forbid_inlining(self) {

@@ -1,19 +1,14 @@
-//! Questions that reading a loop nest back into source terms needs: names, dominators and edges.
+//! Questions that reading a loop nest back into source terms needs: constants, dominators and edges.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
 
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 
-use super::location::is_library;
-use super::{Analyses, Block, Opcode, Type, Value, borrowed_text, owned_text};
+use super::{Analyses, Block, Opcode, Type, Value};
 use crate::plain::Lanes;
 
 unsafe extern "C" {
-    fn polynest_variable_name(
-        value: LLVMValueRef,
-        is_users: unsafe extern "C" fn(*const c_char, usize, *const c_char, usize) -> bool,
-    ) -> *mut c_char;
     fn polynest_immediate_dominator(
         manager: *mut c_void,
         function: LLVMValueRef,
@@ -58,25 +53,6 @@ impl Type {
 
 // SAFETY, for each block: the value is live.
 impl Value {
-    /// The source variable or member that debug information says holds this value; empty if there is none.
-    pub fn variable_name(self) -> String {
-        /// What rustc calls the state of a `for` loop, and the parts of a slice and a `Vec` that lead to their elements.
-        const RUST_INTERNALS: [&str; 3] = ["iter", "data_ptr", "buf"];
-        unsafe extern "C" fn is_users(
-            name: *const c_char,
-            name_length: usize,
-            file: *const c_char,
-            length: usize,
-        ) -> bool {
-            // SAFETY: the bridge passes live text with its length.
-            let (name, file) = unsafe { (borrowed_text(name, name_length), borrowed_text(file, length)) };
-            let is_internal = (file.ends_with(".rs") || file == "<unknown>") && RUST_INTERNALS.contains(&name.as_str());
-            !name.is_empty() && !name.starts_with("__") && !is_internal && !is_library(&file)
-        }
-        let name = unsafe { owned_text(polynest_variable_name(self.0, is_users)) };
-        name.strip_prefix("this.").map_or(name.clone(), str::to_owned)
-    }
-
     /// Whether this is a constant integer, cast to a pointer.
     pub fn is_constant_address(self) -> bool {
         let is_cast =

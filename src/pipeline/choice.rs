@@ -1,15 +1,16 @@
 //! Decides which candidates a region gets, and writes the sizes that each is for into its script.
 
 use super::candidates::{Baseline, Candidate, Field};
+use super::figures::{sizes_text, with_best_gain};
 use super::nest::{Build, Proposal, Refusal, Stages};
-use super::weighing::{Weighing, ranges};
+use super::weighing::Weighing;
 use crate::estimate::Setting;
 use crate::guard;
 use crate::isl::Solver;
 use crate::math::{Bound, LoopId};
 use crate::schedule::script::steps::Threads;
 use crate::schedule::script::{Expr, Line, Operator, Version};
-use crate::schedule::{self, Cause, Guesses, Schedule};
+use crate::schedule::{self, Cause, Guesses, Remedy, Schedule};
 use crate::scop::Scop;
 use crate::vectorize::Note;
 use crate::versions::{self, BLOCK, Limit, Measure, Rule};
@@ -31,7 +32,7 @@ impl Stages<'_> {
         let is_asked_for = scop.loops.iter().any(|source| source.hints.asks_for_vectors());
         if self.target.optimizes_size && !self.options.force && !is_asked_for {
             let reason = "the function is optimized for size, so it gets no run-time checks and no second version";
-            let cause = Cause { advice: Some("compile it with -O2 or -O3".into()), ..Cause::new(reason) };
+            let cause = Cause { remedy: Some(Remedy::Speed), ..Cause::new(reason) };
             return Err(Refusal { cause, notes: Vec::new(), leaves_inner_loops: false });
         }
         if schedule::has_wide_remainder_bound(scop) {
@@ -69,7 +70,7 @@ impl Stages<'_> {
         }
         let refusal = refusal(&field, &source);
         if field.candidates.iter().all(Candidate::is_futile) {
-            return Err(refusal);
+            return Err(Refusal { cause: with_best_gain(refusal.cause, &field, None), ..refusal });
         }
 
         let baseline = &field.baseline(source, solver)?;
@@ -78,7 +79,7 @@ impl Stages<'_> {
         let has_threads = field.candidates.iter().any(Candidate::has_threads);
         let threaded = has_threads.then(|| Weighing::new(&field, baseline).threaded_rules(&serial)).flatten();
         if serial.is_empty() && threaded.is_none() {
-            return Err(refusal);
+            return Err(Refusal { cause: with_best_gain(refusal.cause, &field, Some(baseline)), ..refusal });
         }
         propose(field, Some(baseline), &Decision { threaded, serial }, solver)
     }
@@ -119,11 +120,19 @@ fn propose(
     let (rules, threads) = threaded.as_ref().map_or((serial, FORCED_THREADS), |(rules, least)| (rules, *least));
     let guessed = || field.space.lengths(&Guesses::new(field.scop, field.candidates[rules[0].candidate].has_threads()));
     let typical = field.measured_lengths().unwrap_or_else(guessed);
-    let lengths = versions::nearest_admitted(rules, &ranges(&field, &typical)).unwrap_or_else(|| typical.clone());
+    let admitted = baseline.and_then(|baseline| Weighing::new(&field, baseline).nearest_admitted(rules, &typical));
+    let lengths = admitted.unwrap_or_else(|| typical.clone());
+    let unusual_sizes = sizes_text(&field, &lengths).filter(|_| lengths != typical);
     let main = versions::chosen(rules, &lengths).unwrap_or(rules[0].candidate);
     let (sizes, setting) = (&[field.space.at(field.scop, &lengths)], Setting { threads, ..field.setting });
     let cycles = baseline.zip(field.candidates[main].cycles(setting, sizes)[0]);
-    let cycles = cycles.map(|(old, new)| (old.cycles(setting, sizes)[0][0], new[0]));
+    let cycles = cycles.map(|(old, new)| (old.cycles(setting, sizes)[0], new));
+    // A version may be there for the data on which a branch goes the other way.
+    let gain = cycles.map(|(old, new)| match old[0] / new[0] {
+        usual if usual >= versions::DOUBTFUL_GAIN => usual,
+        usual => old.iter().zip(new).map(|(old, new)| old / new).fold(usual, f64::max),
+    });
+    let cycles = cycles.map(|(old, new)| (old[0], new[0]));
 
     let mut candidates: Vec<_> = field.candidates.into_iter().map(Some).collect();
     let (mut kept, mut builds, mut told, mut refusal) = (Vec::new(), Vec::new(), 0, None);
@@ -150,7 +159,8 @@ fn propose(
     Ok(Proposal {
         builds,
         main: told,
-        gain: cycles.map(|(old, new)| old / new),
+        gain,
+        unusual_sizes,
         cycles: cycles.filter(|_| lengths == typical),
         origin: None,
         versions: kept,

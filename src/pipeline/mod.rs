@@ -5,12 +5,14 @@ mod choice;
 mod claims;
 mod estimates;
 mod exchange;
+mod figures;
 mod following;
 mod heat;
 mod labels;
 mod matching;
 mod nest;
 mod probes;
+mod remedies;
 mod reserves;
 mod scripted;
 mod stretches;
@@ -145,10 +147,12 @@ pub fn regions(analyses: &Analyses, request: &Request) -> Regions {
         explains: explains || options.profile,
         exports_scripts,
         exported: Vec::new(),
+        untried: Vec::new(),
         remaining_budget,
         regions,
     };
     walk.siblings(outermost);
+    walk.try_remedies();
     let unused =
         walk.scripts.iter().map(|unused| unused.file.says("it is not used, since a nest around its own has a script"));
     walk.regions.findings.warnings.extend(unused);

@@ -15,8 +15,8 @@ use crate::scaffold::control::LULL;
 use crate::scaffold::outcome::Checks;
 use crate::schedule::script::steps::{Budget, Regular, Vectors};
 use crate::schedule::script::{Line, Settings, Version};
-use crate::schedule::{Cause, Schedule};
-use crate::scop::{self, Scop};
+use crate::schedule::{Cause, Remedy, Schedule};
+use crate::scop::{self, Reason, Scop};
 use crate::target::Target;
 use crate::vectorize::{self, Plan};
 use crate::verify::{self, Effort};
@@ -34,6 +34,8 @@ pub struct Proposal {
     pub gain: Option<f64>,
     /// The estimated cycles of the original loops and of the new ones, if the search has chosen these for typical sizes.
     pub cycles: Option<(f64, f64)>,
+    /// The sizes that `gain` is for, unless they are the typical ones.
+    pub unusual_sizes: Option<String>,
     /// The file that the schedule was imported from.
     pub origin: Option<String>,
     pub versions: Vec<Version>,
@@ -53,7 +55,7 @@ impl Proposal {
     /// The last version of a user's file stands for all, as it is the most general.
     pub fn of_file(builds: Vec<Build>, versions: Vec<Version>, path: &Path) -> Option<Self> {
         let (main, origin) = (builds.len().checked_sub(1)?, Some(path.display().to_string()));
-        Some(Self { builds, main, gain: None, cycles: None, origin, versions })
+        Some(Self { builds, main, gain: None, cycles: None, unusual_sizes: None, origin, versions })
     }
 
     pub fn main(&self) -> &Build {
@@ -102,7 +104,9 @@ impl<'a> Stages<'a> {
             cause: Cause {
                 reason: rejection.to_string(),
                 location: self.analyses.handles.location(rejection.location),
-                advice: rejection.advice(self.analyses),
+                advice: rejection.advice(self.analyses, nests),
+                remedy: matches!(rejection.reason, Reason::UnboundedIndex(_)).then_some(Remedy::Restrict),
+                gain: None,
             },
             notes: Vec::new(),
             leaves_inner_loops: true,

@@ -20,7 +20,7 @@ pub struct Remark {
     name: &'static CStr,
     location: Option<DebugLocation>,
     header: Block,
-    text: String,
+    pub text: String,
 }
 
 impl Remark {
@@ -76,7 +76,7 @@ impl Stages<'_> {
             let next = Verdict { verdict: own.verdict, summary: own.summary.clone(), notes, ..Verdict::default() };
             verdicts.push(Verdict {
                 partial_copy,
-                function: selection::source_name(function),
+                function: selection::written_name(function),
                 symbol: function.name(),
                 file: location.map(|at| file_of(at.plain())),
                 line: location.map(|at| at.line()),
@@ -125,7 +125,7 @@ fn file_of(location: Location) -> String {
     location.file.trim_start_matches("./").to_owned()
 }
 
-fn left_alone(Refusal { cause: Cause { reason, location, advice }, notes, .. }: &Refusal) -> Verdict {
+fn left_alone(Refusal { cause: Cause { reason, location, advice, gain, .. }, notes, .. }: &Refusal) -> Verdict {
     Verdict {
         verdict: Fate::LeftAlone,
         summary: format!(
@@ -137,6 +137,7 @@ fn left_alone(Refusal { cause: Cause { reason, location, advice }, notes, .. }: 
         cause_line: line_of(*location),
         advice: advice.clone(),
         notes: notes.clone(),
+        account: Account { estimated_gain: *gain, ..Account::default() },
         ..Verdict::default()
     }
 }
@@ -165,9 +166,8 @@ fn transformed(proposal: &Proposal) -> (Verdict, Vec<String>) {
     let setback = setback.chain(schedule.is_by_isl.then(|| "isl's scheduler found this order".into()));
     let others = (builds.len() > 1)
         .then(|| format!("this is version {} of {}; the others are for other sizes", proposal.main + 1, builds.len()));
-    let is_unusual = gain.is_some() && proposal.cycles.is_none();
-    let others =
-        others.into_iter().chain(is_unusual.then(|| "it gains only at unusual sizes, which the script names".into()));
+    let unusual = proposal.unusual_sizes.iter().map(|sizes| format!("it gains only at unusual sizes, such as {sizes}"));
+    let others = others.into_iter().chain(unusual);
     // A distributed loop may be vectorized for its main statements and stay scalar for the rest.
     let vectorized = vectorized_loops(schedule, plan);
     let is_news = |note: &Note| !matches!(note, Note::StaysScalar(counter, _) if vectorized.contains(counter));

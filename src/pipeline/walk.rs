@@ -9,6 +9,7 @@ use super::exchange::Import;
 use super::labels::Labels;
 use super::matching::Match;
 use super::nest::{Build, Proposal, Refusal, Stages};
+use super::remedies::Untried;
 use super::scripted::{export_for, script_text};
 use super::strides::Strided;
 use crate::audit::Audit;
@@ -44,6 +45,7 @@ pub struct Walk<'a> {
     pub exports_scripts: bool,
     /// The nests that have a JSCoP file of their chosen schedule. An import takes no other for the loops inside.
     pub exported: Vec<Loop>,
+    pub untried: Vec<Untried>,
     pub remaining_budget: u64,
     pub regions: Regions,
 }
@@ -188,6 +190,7 @@ impl Walk<'_> {
         let model = chosen.map(|chosen| &chosen.model).or(scop).filter(|_| self.explains);
         let (graph, picture) =
             model.map(|model| self.stages.graph(model, chosen.map(|it| &it.tree))).unwrap_or_default();
+        result.err().into_iter().for_each(|refusal| self.note_remedy(nests, refusal));
         let mut verdicts = self.stages.verdicts(nests, result, graph, &mut self.regions.remarks);
         (verdicts[0].account.script, verdicts[0].estimates) = (script, estimates);
         self.add_probe(nests, &verdicts[0], scop.or(model), result.ok(), picture);

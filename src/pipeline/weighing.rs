@@ -53,6 +53,25 @@ impl<'a> Weighing<'a> {
         self.rules(&typical, self.field.most_versions(), |_, candidate| !candidate.has_threads())
     }
 
+    /// What the best serial candidate gains on the data that suit it least, at the typical lengths or the nearest possible ones.
+    pub fn best_gain(mut self) -> Option<(f64, Vec<i64>)> {
+        let field = self.field;
+        let lengths = self.nearest_possible(&field.measured_lengths().unwrap_or_else(|| field.space.typical()));
+        self.learn(std::slice::from_ref(&lengths));
+        let rivals = field.candidates.iter().filter(|it| !it.is_futile() && !it.has_threads());
+        let least = rivals.filter_map(|it| self.gains_on(it, 1).concat().into_iter().reduce(f64::min));
+        Some((least.filter(|gain| gain.is_finite()).reduce(f64::max)?, lengths))
+    }
+
+    /// The possible lengths nearest to the typical ones at which a rule holds.
+    pub fn nearest_admitted(&self, rules: &[Rule], typical: &[i64]) -> Option<Vec<i64>> {
+        let is_admitted = |lengths: &[i64]| versions::chosen(rules, lengths).is_some();
+        if is_admitted(typical) && (rules[0].limits.is_empty() || self.possible(typical).is_some()) {
+            return Some(typical.to_vec());
+        }
+        versions::nearest_admitted(rules, &ranges(self.field, &self.nearest_possible(typical)), self)
+    }
+
     /// The rules of a version that beats the serial ones where it gets so many threads.
     pub fn threaded_rules(mut self, serial: &'a [Rule]) -> Option<(Vec<Rule>, u32)> {
         let Field { scop, space, candidates, .. } = self.field;
@@ -176,7 +195,7 @@ impl Oracle for Weighing<'_> {
     }
 }
 
-pub fn ranges(field: &Field, typical: &[i64]) -> Vec<Range> {
+fn ranges(field: &Field, typical: &[i64]) -> Vec<Range> {
     let both = field.space.dimensions.iter().zip(typical);
     both.map(|(own, &typical)| Range { typical, greatest: own.greatest.max(typical), pitch: own.pitch(field.scop) })
         .collect()

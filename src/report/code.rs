@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crate::math::{Affine, Bound, Coord, Polyhedron, Term, Var};
 use crate::plain::{Constant, Intrinsic, Scalar};
 use crate::program::{Item, Loop, LoopKind, Program};
-use crate::scop::{Access, Binary, Body, Cast, Comparison, Node, NodeId, Op, Scop, Source, Storage};
+use crate::scop::{Access, Binary, Body, Cast, Comparison, Node, NodeId, Op, Scop, Source};
 
 /// C's levels of precedence, from loose to tight.
 const CHOICE: u8 = 0;
@@ -49,8 +49,6 @@ pub struct Printer<'a> {
     open: Vec<Open<'a>>,
     /// The text of each parameter.
     params: Vec<String>,
-    /// For each array, whether its elements are accessed by fields.
-    has_fields: Vec<bool>,
 }
 
 /// The new loops of a program.
@@ -62,11 +60,7 @@ pub fn loops(program: &Program) -> String {
 
 impl<'a> Printer<'a> {
     pub fn of_source(scop: &'a Scop) -> Self {
-        let mut has_fields = vec![false; scop.arrays.len()];
-        for (_, access) in scop.statements.iter().flat_map(|statement| statement.body.accesses()) {
-            has_fields[access.array.0] |= access.field != 0;
-        }
-        let mut printer = Self { scop, open: Vec::new(), params: Vec::new(), has_fields };
+        let mut printer = Self { scop, open: Vec::new(), params: Vec::new() };
         for param in &scop.params {
             let spelled = match &param.source {
                 Source::Extremum(Bound::Affine(affine)) => Some(printer.affine(affine).within(ATOM)),
@@ -85,7 +79,7 @@ impl<'a> Printer<'a> {
 
     pub fn name(&self, var: Var) -> String {
         let name = match var {
-            Var::Iter(counter) => Some(self.scop[counter].name.clone()),
+            Var::Iter(counter) => Some(self.scop.counter_name(counter)),
             Var::Coord(coord) | Var::First(coord) => self.strip(coord).map(|open| open.counter.clone()),
             Var::Lane(coord) => self.strip(coord).map(|open| open.lane.clone()),
             Var::Param(param) => self.params.get(param.0).cloned(),
@@ -94,10 +88,13 @@ impl<'a> Printer<'a> {
         name.unwrap_or_else(|| var.to_string())
     }
 
-    /// The model's counter for a loop that counts down is the negation of the source's.
+    /// The model's counter always counts up, and may start elsewhere than the source's.
     fn in_source_terms(&self, var: Var) -> Option<Affine> {
         match var {
-            Var::Iter(counter) if self.scop[counter].counts_down => Some(-Affine::from(var)),
+            Var::Iter(counter) => {
+                let (sign, shift) = self.scop.counting(counter);
+                Some((Affine::from(var) - shift) * sign)
+            }
             Var::Last(coord) => Some(Affine::from(Var::First(coord)) + (self.strip(coord)?.of.step - 1)),
             _ => None,
         }
@@ -119,15 +116,10 @@ impl<'a> Printer<'a> {
 
     fn cell(&self, access: &Access, values: &[Expression]) -> String {
         let array = &self.scop[access.array];
-        let mut text = [".packed", ".held", ".part"]
+        let mut text = [".packed", ".held", ".part", ".pivot", ".found"]
             .iter()
             .fold(array.name.clone(), |name, end| name.replace(end, &end.replace('.', "_")));
-        if !matches!(array.storage, Storage::Variable(_)) {
-            text.extend(access.subscripts.iter().map(|subscript| format!("[{}]", self.affine(subscript).0)));
-        }
-        if self.has_fields[access.array.0] {
-            _ = write!(text, ".byte{}", access.field);
-        }
+        text += &self.scop.place_text(access, &|subscript| self.affine(subscript).0);
         match access.data_offset {
             Some(offset) => format!("at(&{text}, {})", values[offset.node.0].0),
             None => text,
@@ -140,7 +132,8 @@ impl<'a> Printer<'a> {
         body.nodes.iter().flat_map(Node::inputs).for_each(|input| uses[input.0] += 1);
         let (mut lines, mut values) = (Vec::new(), Vec::<Expression>::new());
         let store_count = body.stores().count();
-        let mut name_count = 0;
+        let is_taken = |name: &String| self.params.contains(name) || self.scop.arrays.iter().any(|it| it.name == *name);
+        let mut names = (1..).map(|number| format!("t{number}")).filter(|name| !is_taken(name));
         for (node, uses) in body.nodes.iter().zip(uses) {
             let mut value = self.operation(body, node, &values);
             // A later store must not seem to read what an earlier one has written.
@@ -155,9 +148,9 @@ impl<'a> Printer<'a> {
                 || value.0.len() > if uses > 1 { LONGEST_REPEATED_TEXT } else { LONGEST_EXPRESSION }
                 || node.access().is_some_and(is_overwritten)
             {
-                name_count += 1;
-                lines.push(format!("t{name_count} = {}", value.0));
-                value = Expression(format!("t{name_count}"), ATOM);
+                let name = names.next().unwrap_or_default();
+                lines.push(format!("{name} = {}", value.0));
+                value = Expression(name, ATOM);
             }
             values.push(value);
         }
@@ -229,9 +222,15 @@ impl<'a> Printer<'a> {
         let base = match of.counter.or(followed.filter(|_| !inner.terms().iter().any(is_quotient))) {
             None => "wave".into(),
             Some(counter) => {
-                let (name, is_skewed) = (&self.scop[counter].name, inner.terms().len() > 1);
-                let is_backwards = (inner.coefficient(Var::Iter(counter)) < 0) != self.scop[counter].counts_down;
-                let name = if is_backwards { format!("minus_{name}") } else { name.clone() };
+                let (name, (sign, shift)) = (self.scop.counter_name(counter), self.scop.counting(counter));
+                let is_skewed = inner.terms().len() > 1;
+                let is_backwards = (inner.coefficient(Var::Iter(counter)) < 0) != (sign < 0);
+                let name = match shift.as_constant() {
+                    Some(0) => name,
+                    Some(shift) => format!("{name}_{}_{}", if shift < 0 { "plus" } else { "less" }, shift.abs()),
+                    None => format!("{name}_shifted"),
+                };
+                let name = if is_backwards { format!("minus_{name}") } else { name };
                 if is_skewed { format!("{name}_skewed") } else { name }
             }
         };

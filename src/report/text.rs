@@ -50,7 +50,9 @@ fn paragraph(nest: &Verdict, shows_loops: bool) -> String {
         account.register_tile.iter().map(|side| format!("{} of {}", side.iterations, side.name)).collect();
     section("tile", Vec::from_iter((!sides.is_empty()).then(|| format!("{} at once, in registers", listed(&sides)))));
     section("guard", account.guard.clone());
-    section("gain", Vec::from_iter(account.estimated_gain.map(|gain| format!("about {gain:.1}x, by estimate"))));
+    // A refusal's reason has its estimate.
+    let gain = account.estimated_gain.filter(|_| nest.verdict == Fate::Transformed);
+    section("gain", Vec::from_iter(gain.map(|gain| format!("about {gain:.1}x, by estimate"))));
     section("note", nest.notes.clone());
     section("cycles", nest.estimates.iter().flat_map(estimate_lines).collect());
     section(

@@ -14,11 +14,23 @@ pub struct Cause {
     pub location: Option<Location>,
     /// What the user could change.
     pub advice: Option<String>,
+    pub remedy: Option<Remedy>,
+    /// The estimated gain of the best candidate, where that was too little.
+    pub gain: Option<f64>,
+}
+
+/// A change that is advised only once it has been tried out.
+#[derive(Clone, Copy, Debug)]
+pub enum Remedy {
+    /// Promising that some arrays overlap no other.
+    Restrict,
+    /// Optimizing for speed in place of size.
+    Speed,
 }
 
 impl Cause {
     pub fn new(reason: impl ToString) -> Self {
-        Self { reason: reason.to_string(), location: None, advice: None }
+        Self { reason: reason.to_string(), ..Self::default() }
     }
 }
 
@@ -46,6 +58,7 @@ pub fn reloaded_best(scop: &Scop) -> Option<Cause> {
             ),
             location,
             advice: Some("keep the best value in a variable beside its position".into()),
+            ..Cause::default()
         })
     })
 }
@@ -71,16 +84,18 @@ pub fn why_unchanged(scop: &Scop, source: &Tree, dependences: &[Dependence]) -> 
         stored.and_then(|value| value.location).filter(|&at| line_of(Some(at)).is_some()).or(statement.location);
     let at = Location::phrase(location);
     if is_real_sum(statement, counter) {
+        let mut chains = dependences.iter().filter(is_carried).filter(flows_back);
+        let is_all = chains.all(|found| found.source == found.sink && is_real_sum(&scop[found.source], counter));
         let advice = match location.map(|at| Language::of_file(at.file)) {
             Some(Language::Rust) => "keep several partial sums, if the sum may round differently",
             _ => "compile with -fassociative-math -fno-signed-zeros, if the sum may round differently",
         };
         let reason = format!("the floating-point sum{at} may not be reordered");
-        return Cause { reason, location, advice: Some(advice.into()) };
+        return Cause { reason, location, advice: is_all.then(|| advice.into()), ..Cause::default() };
     }
     let (name, counter) = (&scop[chain.array].name, &scop[counter].name);
     let reason = format!("each iteration of loop {counter} needs a value of {name} that an earlier one computes{at}");
-    Cause { reason, location, advice: None }
+    Cause { reason, location, ..Cause::default() }
 }
 
 /// Whether a statement adds floating-point values to a cell that a loop does not move.
@@ -92,7 +107,10 @@ fn is_real_sum(statement: &Statement, counter: LoopId) -> bool {
         let totals =
             value.operands.last().into_iter().chain(value.operands.first().filter(|_| value.operands.len() == 2));
         let is_cell = |id: &NodeId| statement.body[*id].access() == Some(cell);
-        adds && totals.into_iter().any(is_cell)
+        // A total that also goes into the terms is a recurrence.
+        let reads = statement.body.nodes.iter().flat_map(|node| &node.operands).filter(|id| is_cell(id));
+        adds && reads.count() == 1
+            && totals.into_iter().any(is_cell)
             && !cell.subscripts.iter().any(|subscript| subscript.mentions(Var::Iter(counter)))
     })
 }

@@ -42,7 +42,7 @@ pub struct Dimension {
     pub greatest: i64,
     /// The loop that it is the length of, and the parameter that is raised to reach a length.
     pub counter: LoopId,
-    param: ParamId,
+    pub param: ParamId,
 }
 
 impl Dimension {

@@ -29,16 +29,16 @@ pub fn broken_ends(scop: &Scop, dependence: &Dependence, point: &[(Var, i64)], l
     let end = |statement: StmtId, node: NodeId, value: &dyn Fn(Var) -> i64| {
         let own = &scop[statement];
         let counters = own.loops.iter().map(|&counter| {
-            let sign = if scop[counter].counts_down { -1 } else { 1 };
-            format!("{} = {}", scop[counter].name, sign * value(Var::Iter(counter)))
+            let (sign, shift) = scop.counting(counter);
+            format!("{} = {}", scop.counter_name(counter), sign * value(Var::Iter(counter)) + shift.evaluate(&value))
         });
         let place: Vec<_> =
             line_of(own.location).map(|line| format!("line {line}")).into_iter().chain(counters).collect();
         let place = if place.is_empty() { String::new() } else { format!(" ({})", place.join(", ")) };
         let access =
             own.body[node].access().filter(|access| access.data_offset.is_none() && !scop[array].dims.is_empty());
-        let subscripts = access.iter().flat_map(|access| &access.subscripts);
-        let cell: String = subscripts.map(|own| format!("[{}]", own.evaluate(&value))).collect();
+        let cell = access.map(|access| scop.place_text(access, &|own| own.evaluate(&value).to_string()));
+        let cell = cell.unwrap_or_default();
         let verb = if own.body[node].is_store() { "writes" } else { "reads" };
         format!("{}{place} {verb} {}{cell}", label(statement, value), scop[array].name)
     };

@@ -1,5 +1,6 @@
 //! Adds parameters that later stages compute from the model's own.
 
+use super::names::Names;
 use super::{Param, Scop, Source};
 use crate::math::{Affine, Bound, ParamId, Var};
 use crate::plain::Scalar;
@@ -9,7 +10,8 @@ impl Scop {
     pub fn integer_param(&mut self, source: Source) -> ParamId {
         let known = self.params.iter().position(|param| param.source == source);
         ParamId(known.unwrap_or_else(|| {
-            self.params.push(Param { name: format!("size{}", self.params.len()), ty: Scalar::INDEX, source });
+            let name = Names::default().of_derived(&source, &self.params);
+            self.params.push(Param { name, ty: Scalar::INDEX, source });
             self.params.len() - 1
         }))
     }

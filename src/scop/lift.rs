@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::alignment::{assume_usual_lower_bounds, rebase_counters};
 use super::columns::columns;
+use super::counters::{self, Counting};
 use super::flow::Layout;
 use super::groups::assume_whole_blocks;
 use super::memory::{Memory, assume_independence};
@@ -12,6 +13,7 @@ use super::points::assume_points_in_grid;
 use super::premises::Premises;
 use super::records::assume_tight_records;
 use super::scalars::build_statements;
+use super::spelling::Spelling;
 use super::symbolic::Reader;
 use super::windows::assume_windows_meet_image;
 use super::{Hints, Reason, Rejection, Scop, SourceLoop, Statement, Trace};
@@ -114,7 +116,7 @@ fn model(reader: &mut Reader, form: Form) -> Result<Scop, Rejection> {
     let handles = &reader.analyses.handles;
     let preloaded = reader.hoisted.iter().filter(|it| it.own_store.is_none());
     let (columns, grid_rank) = columns(reader, &memory.arrays, &statements);
-    let trace = Trace {
+    let mut trace = Trace {
         columns,
         grid_rank,
         accesses: memory.source_accesses(&reader.flow, handles),
@@ -123,8 +125,10 @@ fn model(reader: &mut Reader, form: Form) -> Result<Scop, Rejection> {
         preloaded: preloaded.map(|it| (handles.value_ref(it.load), it.value)).collect(),
         starts: std::mem::take(&mut reader.flow.starts),
         branches: std::mem::take(&mut reader.flow.branches),
+        spelling: Spelling::default(),
     };
-    let loops = source_loops(reader, &memory);
+    let (loops, countings) = source_loops(reader, &memory);
+    trace.spelling = Spelling::new(reader, &mut memory, &statements, countings);
     if form == Form::Condensed {
         statements = merged(statements, &loops, &memory.arrays, &live_outs);
     }
@@ -192,23 +196,18 @@ fn bounding_vars(statements: &[Statement]) -> Vec<Var> {
     vars
 }
 
-fn source_loops(reader: &mut Reader, memory: &Memory) -> Vec<SourceLoop> {
+fn source_loops(reader: &mut Reader, memory: &Memory) -> (Vec<SourceLoop>, Vec<Counting>) {
     let (layout, handles) = (reader.layout, &reader.analyses.handles);
-    let mut loops: Vec<SourceLoop> = Vec::new();
+    let (mut loops, mut countings) = (Vec::<SourceLoop>::new(), Vec::new());
     for &of in &layout.loops {
         let reach = reader.flow.reach(of.header()).cloned();
         let counter = reach.as_ref().map(|_| reader.counter(of));
         let around = reach.map_or_else(Vec::new, |reach| reach.loops);
         let outer: Vec<_> = around.iter().filter_map(|id| loops.get(id.0)).map(|outer| outer.name.as_str()).collect();
-        let name = reader.premises.names.of_counter(
-            counter.as_ref().and_then(|it| it.phi),
-            of.location().map(|at| at.line()),
-            &outer,
-        );
-        let name = match layout.collapsed(of) {
-            Some(_) => format!("{name}_{}", ["column", "row", "plane"][layout.id(of).0 - loops.len()]),
-            None => name,
-        };
+        let digit = layout.collapsed(of).map(|_| layout.id(of).0 - loops.len());
+        let phi = counter.as_ref().and_then(|it| it.phi);
+        let (name, counting) = counters::named(reader.analyses, of, phi, digit, &outer);
+        countings.push(counting);
         let is_whole = layout.collapsed(of).is_none() && memory.extra_loops.iter().all(|it| it.original != Some(of));
         let counter = counter.filter(|_| layout.collapsed(of).is_none());
         let first = counter.as_ref().and_then(|counter| counter.first.single()?.offset.as_affine());
@@ -237,5 +236,5 @@ fn source_loops(reader: &mut Reader, memory: &Memory) -> Vec<SourceLoop> {
             typical_trips: None,
         });
     }
-    loops
+    (loops, countings)
 }

@@ -6,7 +6,21 @@ use super::Hazard;
 use crate::isl::Failure;
 use crate::llvm::{Analyses, DebugLocation, Loop, Value};
 use crate::plain::Location;
-use crate::selection::source_name;
+use crate::selection::written_name;
+
+/// How the symbols of compilers' runtimes start, and what they are for. The first that fits counts.
+const RUNTIMES: [(&str, &str); 10] = [
+    ("_FortranAio", "input or output"),
+    ("_FortranAAssign", "array assignment"),
+    ("_FortranAAllocatable", "allocation"),
+    ("_FortranAPointer", "pointer operation"),
+    ("_Fortran", "intrinsic procedure"),
+    ("__kmpc_", "OpenMP construct"),
+    ("__cxa_guard", "initialization of a static variable"),
+    ("__cxa_", "exception handling"),
+    ("llvm.stack", "array of variable length"),
+    ("llvm.experimental.constrained", "strict floating-point operation"),
+];
 
 #[derive(Clone, Debug)]
 pub struct Rejection {
@@ -61,6 +75,8 @@ pub enum Callee {
     Own(String),
     Library(String),
     Allocator,
+    /// What a compiler calls for some construct of the source.
+    Runtime(&'static str),
     Pointer,
     Assembly,
 }
@@ -68,18 +84,19 @@ pub enum Callee {
 impl Callee {
     pub(super) fn of(analyses: &Analyses, call: Value) -> Self {
         let Some(function) = call.callee() else {
-            let is_assembly = call.operands().last().is_some_and(|target| target.is_inline_assembly());
+            let is_assembly = call.operand(call.operand_count() - 1).is_inline_assembly();
             return if is_assembly { Self::Assembly } else { Self::Pointer };
         };
-        match source_name(function) {
+        let name = written_name(function);
+        if let Some((_, construct)) = RUNTIMES.iter().find(|(start, _)| name.starts_with(start)) {
+            return Self::Runtime(construct);
+        }
+        match name {
             name if name.contains("__rust_") && name.contains("alloc") => Self::Allocator,
-            name if analyses.is_library_call(call) || call.intrinsic().is_some() => Self::Library(name),
-            name if ["std::", "core::", "alloc::", "_Fortran", "__cxa_"]
-                .iter()
-                .any(|start| name.starts_with(start)) =>
-            {
-                Self::Library(name)
+            name if analyses.is_library_call(call) || call.intrinsic().is_some() => {
+                Self::Library(name.trim_start_matches("llvm.").split('.').next().unwrap_or_default().into())
             }
+            name if ["std::", "core::", "alloc::"].iter().any(|start| name.starts_with(start)) => Self::Library(name),
             name => Self::Own(name),
         }
     }
@@ -90,6 +107,7 @@ impl fmt::Display for Callee {
         match self {
             Self::Own(name) | Self::Library(name) => write!(f, "the call to {name}"),
             Self::Allocator => f.write_str("the call to the allocator"),
+            Self::Runtime(construct) => write!(f, "the {construct}"),
             Self::Pointer => f.write_str("the call through a pointer"),
             Self::Assembly => f.write_str("the inline assembly"),
         }

@@ -1,5 +1,6 @@
 //! What the model says of the source's own instructions, where statements say only what they amount to.
 
+use super::spelling::Spelling;
 use super::{Access, ArrayId};
 use crate::isl::{Failure, Solver};
 use crate::math::{Affine, LoopId, ParamId, Polyhedron, Var};
@@ -23,6 +24,7 @@ pub struct Trace {
     pub starts: Vec<Start>,
     /// The branches that do not depend on data.
     pub branches: Vec<Branch>,
+    pub spelling: Spelling,
 }
 
 /// Instances of an access that one formula describes.

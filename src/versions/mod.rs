@@ -14,7 +14,7 @@ use points::Lengths;
 use rules::Table;
 
 /// Estimates are rough, so a gain counts only by what it has over this.
-const DOUBTFUL_GAIN: f64 = 1.2;
+pub const DOUBTFUL_GAIN: f64 = 1.2;
 /// A loss weighs as much as a gain this many times as large, and any sure loss as much as a gain of e to this power.
 const LOSS_WEIGHT: f64 = 6.0;
 const SURE_LOSS: f64 = 0.7;
@@ -100,12 +100,12 @@ pub fn chosen(rules: &[Rule], lengths: &[i64]) -> Option<usize> {
 }
 
 /// The lengths nearest to the typical ones at which some candidate runs.
-pub fn nearest_admitted(rules: &[Rule], ranges: &[Range]) -> Option<Vec<i64>> {
+pub fn nearest_admitted(rules: &[Rule], ranges: &[Range], oracle: &impl Oracle) -> Option<Vec<i64>> {
     let typical: Lengths = ranges.iter().map(|range| range.typical).collect();
     let distance =
         |point: &Lengths| point.iter().zip(&typical).map(|(&a, &b)| (a as f64 / b as f64).ln().powi(2)).sum::<f64>();
-    let admitted =
-        [typical.clone()].into_iter().chain(points::spread(ranges)).filter(|point| chosen(rules, point).is_some());
+    let spread = points::spread(ranges).into_iter().filter_map(|point| oracle.possible(&point));
+    let admitted = [typical.clone()].into_iter().chain(spread).filter(|point| chosen(rules, point).is_some());
     admitted.min_by(|a, b| distance(a).total_cmp(&distance(b)))
 }
 

@@ -16,6 +16,7 @@ mod jscop;
 mod launcher;
 mod markers;
 mod mutations;
+mod names;
 mod opt;
 mod plugin;
 mod profile;

@@ -85,7 +85,7 @@ fn check(file: &str, source: &str, builds: &[(&str, &str)], remarks: &str) {
 
     for (stock, driver) in builds {
         let plain = folder.run(&format!("{stock} {file} -o plain && ./plain")).out;
-        let built = folder.run(&format!("polynest {driver} {remarks} {file} -o marked && ./marked"));
+        let built = folder.run(&format!("polynest {driver} {remarks} {file} -o marked >&2 && ./marked"));
         assert_eq!(built.out, plain, "{driver}");
         assert_has(&built.err, "marks it with polynest_skip");
         // A forced loop is all that is vectorized in the source's order.
@@ -107,7 +107,12 @@ fn in_c_with_and_without_thin_lto() {
 #[test]
 fn in_cxx() {
     let source = C.replace("static inline void polynest_skip(void) {}", "namespace m { void polynest_skip() {} }");
-    check("marked.cpp", &source.replace("  polynest_skip", "  m::polynest_skip"), &[("clang++-22", "c++ -O2")], REMARKS);
+    check(
+        "marked.cpp",
+        &source.replace("  polynest_skip", "  m::polynest_skip"),
+        &[("clang++-22", "c++ -O2")],
+        REMARKS,
+    );
 }
 
 #[test]

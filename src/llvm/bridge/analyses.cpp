@@ -114,6 +114,8 @@ bool polynest_is_library_call(FunctionAnalysisManager *AM, Function *F, CallBase
 }
 
 // Kind: 0 passed, 1 missed, 2 analysis.
+bool polynest_has_remark_readers(Function *F) { return OptimizationRemarkEmitter::allowExtraAnalysis(*F, "polynest"); }
+
 void polynest_remark(Function *F, unsigned Kind, const char *Name, Metadata *Location, BasicBlock *Block,
                      const char *Text, size_t Length) {
   OptimizationRemarkEmitter Emitter(F);

@@ -85,11 +85,19 @@ fn statement_number(name: &str) -> Option<usize> {
 
 /// The source's name, where that can stand in a script.
 fn usable(name: &str, otherwise: &str) -> Name {
+    // What is called after its line would lose its name with every edit above it.
+    if name.strip_prefix("line").is_some_and(|rest| rest.starts_with(char::is_numeric)) {
+        return otherwise.into();
+    }
+    // A member, or a question such as `size(a,1)`, becomes one word. A formula does not.
+    let is_path = !name.contains([' ', '*', '/', '[']) && !name.starts_with('(');
+    let words: Vec<_> = name.split(|letter| !is_in_word(letter)).filter(|word| !word.is_empty()).collect();
+    let name = &if is_path { words.join("_") } else { name.to_owned() };
     let is_word = name.chars().all(is_in_word) && name.starts_with(|first: char| !first.is_numeric());
     let is_reserved = RESERVED.iter().chain([&SWEEP]).any(|word| word.eq_ignore_ascii_case(name));
     match is_word && !name.to_ascii_lowercase().contains(TILE_SUFFIX) {
         true if is_reserved || name == "S" => format!("{name}_").into(),
-        true => name.into(),
+        true => name.as_str().into(),
         false => otherwise.into(),
     }
 }
@@ -101,10 +109,7 @@ impl Names {
         let of_loop = |counter: LoopId| {
             let depth = model.statements.iter().find_map(|own| own.loops.iter().position(|&it| it == counter));
             let usual = depth.and_then(|depth| LOOPS_BY_DEPTH.get(depth)).unwrap_or(&"loop");
-            // A loop that is called after its line would lose its name with every edit above it.
-            let own = &model[counter].name;
-            let is_line = own.strip_prefix('L').is_some_and(|rest| rest.starts_with(char::is_numeric));
-            (usable(if is_line { usual } else { own }, usual), counter)
+            (usable(&model[counter].name, usual), counter)
         };
         let added = (source.loops.len()..model.loops.len()).map(LoopId);
         let loops = loops.into_iter().chain(added).map(of_loop).collect();

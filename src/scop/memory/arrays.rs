@@ -23,6 +23,7 @@ pub struct Path<'a> {
 
 pub struct Shaped {
     pub array: Array,
+    pub origins: Vec<Affine>,
     /// For each path, its subscripts and its field.
     pub places: Vec<(Vec<Affine>, i64)>,
     pub is_proven: bool,
@@ -57,7 +58,7 @@ pub fn shape_array(reader: &mut Reader, paths: &[&Path], scales: &[i64]) -> Resu
     let mut dims = Vec::from_iter(paths[0].buffer.as_ref().map(|_| Dim { stride: 0.into(), row_pointer_at: None }));
     let mut places: Vec<_> = paths.iter().map(|path| (Vec::from_iter(path.buffer.clone()), 0)).collect();
     let (mut element_bytes, mut is_proven, mut overruns) = (0, matches!(storage, Storage::Memory(_)), false);
-    let depth = paths[0].offsets.len();
+    let (depth, mut origins) = (paths[0].offsets.len(), vec![Affine::default(); dims.len()]);
     for level in 0..depth {
         let is_table = level + 1 < depth;
         let size = |path: &Path| if is_table { POINTER_BYTES } else { path.size };
@@ -77,6 +78,7 @@ pub fn shape_array(reader: &mut Reader, paths: &[&Path], scales: &[i64]) -> Resu
             .ok_or(Reason::TooLarge)?;
         }
         dims.extend(shape.strides.into_iter().map(|stride| Dim { stride, row_pointer_at: None }));
+        origins.extend(shape.origins);
         let field = shape.places[0].1;
         if is_table && shape.places.iter().any(|place| place.1 != field) {
             return Ok(None);
@@ -92,7 +94,7 @@ pub fn shape_array(reader: &mut Reader, paths: &[&Path], scales: &[i64]) -> Resu
         is_proven &= shape.is_proven && !is_table;
     }
     let array = Array { name: name_of(&reader.premises, &storage), storage, dims, element_bytes };
-    Ok(Some(Shaped { array, places, is_proven, overruns }))
+    Ok(Some(Shaped { array, origins, places, is_proven, overruns }))
 }
 
 fn name_of(premises: &Premises, storage: &Storage) -> String {
@@ -169,6 +171,7 @@ impl Memory {
             };
             let array = ArrayId(self.arrays.len());
             self.arrays.push(shaped.array);
+            self.origins.push((array, shaped.origins));
             self.unproven_shapes.extend((!shaped.is_proven).then_some(array));
             for (&member, (subscripts, field)) in group.iter().zip(shaped.places) {
                 let (site, point) = (&mut self.sites[owners[member].0], owners[member].1);

@@ -62,6 +62,8 @@ pub struct Site {
 
 pub struct Memory {
     pub arrays: Vec<Array>,
+    /// What each subscript of an array has lost to its base.
+    pub origins: Vec<(ArrayId, Vec<Affine>)>,
     pub sites: Vec<Site>,
     /// The instructions that the region's effects depend on, other than through addresses and loop bounds.
     pub needed: FxHashSet<Value>,
@@ -108,8 +110,8 @@ impl Memory {
         transfers::add(reader, &mut found, &mut extra_loops)?;
         found.iter_mut().for_each(|found| found.respell(&reader.premises));
         let arrays = std::mem::take(&mut reader.length_arrays);
-        let mut memory =
-            Self { arrays, sites: Vec::new(), needed, extra_loops, unproven_shapes: Vec::new(), restored: Vec::new() };
+        let (origins, sites, unproven_shapes, restored) = Default::default();
+        let mut memory = Self { arrays, origins, sites, needed, extra_loops, unproven_shapes, restored };
         memory.sort_into_arrays(reader, found)?;
         memory.size_picked_entries()?;
         Ok(memory)

@@ -25,6 +25,8 @@ pub struct Shape {
     pub element_bytes: i64,
     /// What all offsets have in common, to be added to the base.
     pub shift: Polynomial,
+    /// What the shift takes from each subscript, as far as that is affine.
+    pub origins: Vec<Affine>,
     /// For each offset, its subscripts and its field.
     pub places: Vec<(Vec<Affine>, i64)>,
     /// Whether distinct subscripts are known to give distinct elements, while parameters keep to their limit.
@@ -137,6 +139,17 @@ fn element_bytes(offsets: &[Offset], inner: &[&Polynomial]) -> Option<i128> {
     [common, largest].into_iter().filter(|&element| element <= LARGEST_STRUCT_BYTES).find(holds_all)
 }
 
+/// From what is taken from the subscript of each run-time stride, and then from the bytes that the constant ones share.
+fn origins(mut taken: Vec<Polynomial>, constant_strides: impl Iterator<Item = i64>) -> Vec<Affine> {
+    let mut bytes = taken.pop().unwrap_or_default();
+    for stride in constant_strides.map(i128::from) {
+        let own = bytes.filtered(|_, factor| stride != 0 && factor % stride == 0);
+        taken.push(own.exactly_over(&Polynomial::constant(stride)).unwrap_or_default());
+        bytes = &bytes - &own;
+    }
+    taken.iter().map(|it| it.filtered(|term, _| term.factors().len() == 1).as_affine().unwrap_or_default()).collect()
+}
+
 /// `scales` are the sizes of array types in the addresses. Without `may_shift`, the shift is zero.
 pub fn find_shape(
     premises: &mut Premises,
@@ -150,6 +163,7 @@ pub fn find_shape(
     let Some(mut all) = all else { return Ok(None) };
     let units: Vec<_> = strides.iter().cloned().chain([Polynomial::constant(1)]).collect();
     let (mut shift, mut overruns) = (Polynomial::default(), false);
+    let mut taken = vec![Polynomial::default(); units.len()];
     for (dim, unit) in units.iter().enumerate().rev() {
         let is_shared = |monomial: &_, factor| all.iter().all(|other| other[dim].coefficient(monomial) == factor);
         let fixed = all[0][dim].by_varying_term().1;
@@ -157,6 +171,7 @@ pub fn find_shape(
             .filtered(|monomial, factor| may_shift && !monomial.factors().is_empty() && is_shared(monomial, factor));
         all.iter_mut().for_each(|subscripts| subscripts[dim] = &subscripts[dim] - &shared);
         shift = &shift + &(&shared * unit);
+        taken[dim] = shared.clone();
         let Some(row_length) = dim.checked_sub(1).and_then(|outer| units[outer].exactly_over(unit)) else { continue };
         for (offset, subscripts) in offsets.iter().zip(&mut all) {
             if shared.is_zero() && row_length.degree() == 1 {
@@ -197,8 +212,9 @@ pub fn find_shape(
     } else {
         places.iter_mut().zip(rows.subscripts).for_each(|(place, inner)| place.0.extend(inner));
     }
+    let origins = origins(taken, rows.strides.iter().map(|stride| stride * element));
     let strides = strides.iter().map(|stride| premises.affine(stride));
     let strides =
         strides.chain(rows.strides.iter().map(|stride| Some((stride * element).into()))).collect::<Option<_>>();
-    Ok(strides.map(|strides| Shape { strides, element_bytes: element, shift, places, is_proven, overruns }))
+    Ok(strides.map(|strides| Shape { strides, element_bytes: element, shift, origins, places, is_proven, overruns }))
 }

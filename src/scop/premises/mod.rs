@@ -70,7 +70,7 @@ impl<'a> Premises<'a> {
     /// The parameter that has a value of the IR as its value.
     pub fn original(&mut self, source: Source, value: Value) -> ParamId {
         self.by_source.get(&source).copied().unwrap_or_else(|| {
-            let name = self.names.of_value(value, if value.ty().is_pointer() { "A" } else { "n" });
+            let name = self.names.of_value(value);
             self.add(Param { name, ty: value.ty().scalar(), source })
         })
     }

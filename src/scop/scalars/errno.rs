@@ -37,6 +37,7 @@ impl Scalars<'_, '_> {
         }
         let start = analyses.function().context().int(TOKEN_BITS).int(1);
         let token = self.new_variable(start, &[]);
+        self.memory.arrays[token.access.array.0].name = "errno".into();
         self.add_write(&token, start, first, layout.region.entry, vec![Polyhedron::default()], 0);
         // Later statements change the token, so the cell does not go on holding its first value.
         self.sites_of.get_mut(&start).and_then(Vec::pop);
