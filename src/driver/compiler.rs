@@ -8,8 +8,8 @@ use std::{env, fs};
 use super::tool::{self, file_name};
 use super::{LLVM_MAJOR, binary};
 
-/// Programs that go in front of a compiler, or take its name.
-const LAUNCHERS: [&str; 5] = ["ccache", "sccache", "buildcache", "distcc", "icecc"];
+/// Programs that go in front of a compiler, or take its name, and pass it the environment that holds the options.
+const LAUNCHERS: [&str; 2] = ["ccache", "sccache"];
 const GCC_NAMES: [&str; 3] = ["gcc", "g++", "gfortran"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -231,7 +231,7 @@ mod tests {
         for (line, program, arguments) in [
             ("clang-22 -c a.c", "clang-22", 2),
             ("clang-22 ccache", "clang-22", 1),
-            ("/usr/bin/ccache debug=true distcc cc a.c", "cc", 1),
+            ("/usr/bin/ccache debug=true sccache cc a.c", "cc", 1),
             ("sccache /a=b/clang N=1", "/a=b/clang", 1),
             ("ccache --show-stats", "ccache", 1),
         ] {

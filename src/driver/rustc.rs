@@ -19,6 +19,8 @@ const SPELLINGS: [(&str, &str); 7] = [
     ("--emit=", "--emit"),
     ("--print=", "--print"),
 ];
+/// After any other `--print`, rustc compiles nothing.
+const PRINTED_WHILE_COMPILING: [&str; 2] = ["link-args", "native-static-libs"];
 
 impl Driver {
     pub(super) fn run_rustc(mut self, mut rustc: Compiler, args: &[OsString]) -> Result<(), String> {
@@ -30,7 +32,8 @@ impl Driver {
             return self.describe_rustc(command);
         }
         let is_question = words.iter().all(|word| word.starts_with(['-', '+']) && word != "-")
-            || last_value(&words, "--print=").is_some();
+            || listed(&words, "--print=")
+                .any(|topic| !PRINTED_WHILE_COMPILING.iter().any(|start| topic.starts_with(start)));
         if is_question {
             return Err(tool::replace_process(command));
         }

@@ -19,7 +19,9 @@ pub fn warn(cause: &str, words: &[String]) {
         process.name.starts_with("build-script-")
             || process.script().is_some_and(|script| script.eq_ignore_ascii_case("configure"))
     };
-    if callers.iter().any(configures) || words.iter().any(|word| PROBE_NAMES.iter().any(|name| word.contains(name))) {
+    let folder = env::current_dir().unwrap_or_default().display().to_string();
+    let is_probe = |path: &String| PROBE_NAMES.iter().any(|name| path.contains(name));
+    if callers.iter().any(configures) || words.iter().chain([&folder]).any(is_probe) {
         return;
     }
     let build = callers.iter().rfind(|process| ancestors::is_build_tool(&process.name));

@@ -89,6 +89,7 @@ fn a_build_has_one_warning_and_its_probes_have_none() {
         let run = folder.run("rm -f *.o; TMPDIR=$PWD make -s -j3 CC='polynest gcc'; ./program; ls polynest-* | wc -l");
         assert_eq!((run.out, run.err.matches(WARNING).count()), (format!("{SUM}1\n"), 1));
     }
+    assert_eq!(folder.run("mkdir meson-private; cd meson-private; polynest gcc -c ../main.c").err, "");
     folder.fake_program("configure", "polynest gcc -c product.c");
     for probe in ["--version", "-E main.c", "-xc -c /dev/null", "-xc -c - < main.c", "-c main.c -o conftest.o"] {
         assert_eq!(folder.run(&format!("polynest gcc {probe}; configure")).err, "", "{probe}");

@@ -56,7 +56,8 @@ fn rustc_answers_questions_and_builds_unoptimized_code() {
             folder.run(&format!("rustc {arguments}")).out
         );
     }
-    assert_eq!(folder.run("polynest --parallel rustc marks.rs; ./marks").out, TOTAL);
+    assert_has(&folder.run("polynest --parallel rustc --print link-args marks.rs").out, "--load-pass-plugin");
+    assert_eq!(folder.run("./marks").out, TOTAL);
 }
 
 #[test]
