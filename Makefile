@@ -10,7 +10,8 @@ FUZZ_HOST ?= 1
 
 BUILD_PACKAGES = build-essential llvm-22-dev libpolly-22-dev libzstd-dev \
 	clang-22 lld-22 libomp-22-dev
-TEST_PACKAGES = autoconf ccache gdb flang-22 libclang-rt-22-dev cmake meson ninja-build qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross
+TEST_PACKAGES = autoconf ccache chromium graphviz gdb flang-22 libclang-rt-22-dev cmake meson ninja-build \
+	qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross
 BENCH_PACKAGES = python3 libopenblas-dev
 
 TARGET = $(or $(CARGO_TARGET_DIR),target)

@@ -37,7 +37,7 @@ pub fn optimize(analyses: &Analyses, request: &Request) -> Outcome {
             pairs.keep();
         } else if changed {
             if !probes.is_empty() {
-                profile::instrument(function, &probes);
+                profile::instrument(analyses, &probes, &generated);
             }
             codegen::install(function, generated, pairs, !probes.is_empty());
         }

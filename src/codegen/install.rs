@@ -1,7 +1,7 @@
 //! Puts each region's gate in front of its original loops, which stay as the fallback.
 
 use super::generate::Generated;
-use crate::llvm::{Builder, Function, Opcode, Splice, SplitPairs};
+use crate::llvm::{Block, Builder, Function, Opcode, Splice, SplitPairs, Value};
 use crate::scaffold::control::GENERATED_LOOP;
 use crate::{outline, panics};
 
@@ -32,6 +32,12 @@ impl Generated {
     /// Whether its gate calls an earlier one's version too.
     fn replaces(&self, other: &Self) -> bool {
         self.version != other.version && self.callees.iter().any(|callee| callee.function == other.version)
+    }
+
+    /// Whether a value of its region no longer exists at a block, once the new code is installed.
+    pub fn hides(&self, value: Value, from: Block) -> bool {
+        let is_own = value.block().is_some_and(|block| self.region.blocks.contains(&block));
+        is_own && !self.live_outs.contains(&value) && !self.region.blocks.contains(&from)
     }
 
     fn splice(&self, has_probes: bool) -> Splice<'_> {

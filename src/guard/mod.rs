@@ -23,7 +23,7 @@ use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
 
-pub use order::{plan, plan_for_trace};
+pub use order::{plan, plan_for_trace, plan_for_values};
 
 use crate::isl::Failure;
 use crate::math::{ParamId, Var, index_type};

@@ -5,6 +5,7 @@ use super::mentions::Mentions;
 use super::planner::Planner;
 use super::{Guard, Refusal, text};
 use crate::isl::Solver;
+use crate::math::ParamId;
 use crate::program::Program;
 use crate::scop::{Assumption, Hazard, Scop, Stage};
 
@@ -19,19 +20,34 @@ pub fn plan_for_trace(Program { scop, items }: &Program, solver: &Solver) -> Res
     plan_mentioned(scop, mentions, solver)
 }
 
+/// Computes each of these parameters as early as is safe, as far as that takes no loop. It admits no new code.
+pub fn plan_for_values(scop: &Scop, wanted: &[ParamId], solver: &Solver) -> Guard {
+    let mut memory = Memory::new(Planner::new(scop, Mentions::of_program(scop, &[]).in_affines, solver));
+    let (mut floating, mut missing) = (context(scop), wanted.to_vec());
+    let mut rest = scop.stages.split_inclusive(|stage| matches!(stage, Stage::Load(_)));
+    let mut advance = || {
+        let ready: Vec<_> = missing.extract_if(.., |param| memory.planner.are_at_hand([*param].into())).collect();
+        memory.planner.compute_all(ready.into_iter().collect()).ok()?;
+        let stages = rest.next().filter(|_| !missing.is_empty())?;
+        let Some(Stage::Load(param)) = stages.last() else { return None };
+        assume_before_load(&mut memory, &mut floating, stages).ok()?;
+        memory.planner.load(*param).ok()
+    };
+    while advance().is_some() {}
+    let mut guard = memory.planner.guard;
+    guard.steps.truncate(guard.steps.iter().position(|step| guard.walks(step)).unwrap_or(usize::MAX));
+    guard
+}
+
+/// The context may rest on the stages, so it is checked rather than trusted. Knowing it early simplifies the rest.
+fn context(scop: &Scop) -> Vec<Assumption> {
+    let failures = scop.context.constraints().iter().map(|constraint| [constraint.negated()].into_iter().collect());
+    failures.map(|set| Assumption::Never { set, what: Hazard::OtherPath }).collect()
+}
+
 fn plan_mentioned(scop: &Scop, mentions: Mentions, solver: &Solver) -> Result<Guard, Refusal> {
     let mut memory = Memory::new(Planner::new(scop, mentions.in_affines, solver));
-
-    // The context may rest on the stages, so it is checked rather than trusted. Knowing it early simplifies the rest.
-    let mut floating: Vec<_> = scop
-        .context
-        .constraints()
-        .iter()
-        .map(|constraint| Assumption::Never {
-            set: [constraint.negated()].into_iter().collect(),
-            what: Hazard::OtherPath,
-        })
-        .collect();
+    let mut floating = context(scop);
     floating.splice(0..0, assumptions(&scop.stages).filter(|assumption| is_about_work(assumption)).cloned());
 
     for stages in scop.stages.split_inclusive(|stage| matches!(stage, Stage::Load(_))) {

@@ -108,6 +108,7 @@ pub fn regions(analyses: &Analyses, request: &Request) -> Regions {
     if outermost.is_empty() && imports.is_empty() && claims.files.is_empty() {
         return regions;
     }
+    probes::warn_if_unfit(analyses, options);
     if let Some(reason) = target::obstacle(function) {
         return leave_alone(analyses, request, &reason);
     }

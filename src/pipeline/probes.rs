@@ -1,14 +1,26 @@
 //! Decides which nests a profile times, where they start and end, and what it records about them.
 
+use std::sync::Once;
+
 use super::nest::Proposal;
 use super::walk::Walk;
-use crate::llvm::{Block, Loop, Value};
-use crate::math::{ParamId, Var};
-use crate::profile::{Description, Probe, Source};
+use crate::isl::Solver;
+use crate::llvm::{Analyses, Block, Loop, Opcode, Value};
+use crate::options::Options;
+use crate::panics::guarded;
+use crate::profile::{self, Description, Probe, Sizes, Source};
 use crate::report::{Picture, Verdict};
-use crate::scop::{self, Scop};
+use crate::scop::Scop;
+use crate::selection::source_name;
 
-const MOST_SIZES: usize = 8;
+/// Says why a function with loops gets no probes. The cause is mostly that of its whole file, so once is enough.
+pub fn warn_if_unfit(analyses: &Analyses, options: &Options) {
+    static WARNED: Once = Once::new();
+    if let Some(cause) = options.profile.then(|| profile::obstacle(analyses)).flatten() {
+        let function = source_name(analyses.function());
+        WARNED.call_once(|| eprintln!("polynest: warning: --profile leaves out {function} and its like: {cause}"));
+    }
+}
 
 impl Walk<'_> {
     /// Follows each verdict at once, since it takes the checks of all code since the last one.
@@ -33,11 +45,11 @@ impl Walk<'_> {
                 None => return,
             },
         };
-        let mut exits = Vec::from_iter(exit);
-        for next in blocks.iter().chain([&entry]).flat_map(|block| block.successors()) {
-            exits.extend((!blocks.contains(&next) && !exits.contains(&next)).then_some(next));
-        }
-        let (names, sizes) = model.map(|scop| self.sizes(scop, entry)).unwrap_or_default().into_iter().unzip();
+        let mut exits = exits_of(&blocks, &[entry]);
+        exits.extend(exit.filter(|exit| !exits.contains(exit)));
+        let solver = Solver::new(self.stages.options.budget);
+        let sizes = model.and_then(|scop| guarded(|| Sizes::of(analyses, scop, entry, &solver)).ok()?);
+        let batch_ends = self.closed_loop_around(entry).map(|outer| exits_of(&outer.blocks(), &[]));
         let description = Description {
             verdict: verdict.clone(),
             module: analyses.function().source_file(),
@@ -45,9 +57,9 @@ impl Walk<'_> {
             source: source(nests),
             picture,
             checks,
-            sizes: names,
+            sizes: sizes.as_ref().map(Sizes::names).unwrap_or_default(),
         };
-        self.regions.probes.push(Probe { description, entry, exits, sizes });
+        self.regions.probes.push(Probe { description, entry, exits, batch_ends, sizes });
     }
 
     /// A lone innermost loop is often too brief to count, and its time is about that of the loop around it.
@@ -56,37 +68,24 @@ impl Walk<'_> {
         inside(nest).is_empty() && nest.parent().is_some_and(|parent| inside(parent).len() == 1)
     }
 
-    /// The integers that the loops' bounds are made of, as far as they exist before the nest.
-    fn sizes(&self, scop: &Scop, entry: Block) -> Vec<(String, (Value, bool))> {
-        let analyses = self.stages.analyses;
-        let params =
-            |vars: Vec<Var>| vars.into_iter().filter_map(|var| if let Var::Param(it) = var { Some(it) } else { None });
-        let mut pending: Vec<ParamId> = scop.statements.iter().flat_map(|it| params(it.domain.vars())).collect();
-        let mut is_signed = vec![None; scop.params.len()];
-        pending.iter().for_each(|param| is_signed[param.0] = Some(true));
-        while let Some(param) = pending.pop() {
-            let (parts, signed): (Vec<_>, _) = match &scop[param].source {
-                scop::Source::Extended { of, signed } => (vec![*of], *signed),
-                scop::Source::Computed { operands, .. } => (operands.clone(), true),
-                scop::Source::Extremum(bound) => {
-                    (bound.parts().into_iter().flat_map(|it| params(it.vars())).collect(), true)
-                }
-                scop::Source::Product(a, b) | scop::Source::Quotient(a, b) | scop::Source::Floor(a, b) => {
-                    (params(a.vars()).chain(params(b.vars())).collect(), true)
-                }
-                _ => continue,
-            };
-            pending.extend(parts.into_iter().filter(|part| is_signed[part.0].replace(signed).is_none()));
-        }
-        let size = |(param, is_signed): (&scop::Param, Option<bool>)| {
-            let scop::Source::Outside(value) = param.source else { return None };
-            let value = analyses.handles.value(value);
-            let is_there = value != entry.terminator() && value.block().is_none_or(|it| analyses.dominates(it, entry));
-            let is_number = value.ty().int_bits().is_some_and(|bits| bits > 1) && !value.is_constant();
-            (is_there && is_number).then_some((param.name.clone(), (value, is_signed?)))
+    /// The outermost loop around a block that is sure to be left through one of its exits, by this process alone.
+    fn closed_loop_around(&self, block: Block) -> Option<Loop> {
+        let may_stray = |at: Value| {
+            let effects = (at.is(Opcode::LLVMCall) || at.is(Opcode::LLVMInvoke)).then(|| at.call_effects());
+            effects.is_some_and(|effects| effects.may_not_return || effects.pinned)
         };
-        scop.params.iter().zip(is_signed).filter_map(size).take(MOST_SIZES).collect()
+        let around = std::iter::successors(self.stages.analyses.loop_of(block), |inner| inner.parent());
+        around.take_while(|outer| !outer.blocks().into_iter().flat_map(Block::instructions).any(may_stray)).last()
     }
+}
+
+/// Where some blocks, or those that lead into them, go on to.
+fn exits_of(blocks: &[Block], entries: &[Block]) -> Vec<Block> {
+    let mut exits = Vec::new();
+    for next in blocks.iter().chain(entries).flat_map(|block| block.successors()) {
+        exits.extend((!blocks.contains(&next) && !exits.contains(&next)).then_some(next));
+    }
+    exits
 }
 
 /// From the first loop's line to the last one that their instructions have in the same call of the same function.

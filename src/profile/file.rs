@@ -3,12 +3,11 @@
 //! Its name follows from its description. So every thread, process and run of one build finds the same counters, nothing
 //! is left to write when a program ends, and a build that treats the nest otherwise gets a file of its own.
 
-use std::path::{Path, PathBuf};
-
 use serde::{Deserialize, Serialize};
 
+use super::Source;
 use crate::report::{Picture, Verdict};
-use crate::scaffold::outcome::{Check, FIRST_CHECK};
+use crate::scaffold::outcome::Check;
 use crate::schedule::script::hash;
 
 pub const EXTENSION: &str = "profile";
@@ -16,17 +15,21 @@ const FIRST_WORDS: &str = "polynest profile ";
 const VERSION: u32 = 1;
 
 pub const WORD: i64 = 8;
-/// Threads spread their calls and nanoseconds over this many cache lines.
+/// Threads spread the four counters below over this many cache lines.
 pub const STRIPES: i64 = 32;
 pub const STRIPE_BYTES: i64 = 64;
 pub const CALLS: i64 = 0;
 pub const NANOSECONDS: i64 = WORD;
-/// The calls for each outcome follow the stripes, and two words for each size follow those.
-pub const OUTCOMES: i64 = STRIPES * STRIPE_BYTES;
+pub const NEW_CODE_CALLS: i64 = 2 * WORD;
+/// The timed calls that have started and not ended.
+pub const UNFINISHED: i64 = 3 * WORD;
+/// When the latest process to run the nest started, in nanoseconds of the calendar.
+pub const RUN: i64 = STRIPES * STRIPE_BYTES;
+/// A word for each check, and then two for each size.
+pub const FAILURES: i64 = RUN + WORD;
 /// A size's words are the greatest values of this less the size, and of this plus the size. So zero stands for none.
 pub const SIZE_BIAS: i64 = 1 << 62;
 
-const MOST_SOURCE_LINES: usize = 80;
 const LONGEST_STEM: usize = 60;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -42,39 +45,17 @@ pub struct Description {
     pub sizes: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Source {
-    pub path: PathBuf,
-    /// Of the whole file, when it was compiled.
-    pub hash: u32,
-    /// From the nest's first line on.
-    pub lines: Vec<String>,
-}
-
 /// What the runs have added up.
 #[derive(Clone, Debug)]
 pub struct Counts {
     pub calls: u64,
     pub nanoseconds: u64,
-    pub outcomes: Vec<u64>,
+    pub new_code_calls: u64,
+    pub unfinished: u64,
+    pub run: u64,
+    /// For each of the description's checks.
+    pub failures: Vec<u64>,
     pub sizes: Vec<Option<(i64, i64)>>,
-}
-
-fn text_of(path: &Path) -> Option<String> {
-    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned())
-}
-
-impl Source {
-    pub fn read(path: PathBuf, first_line: u32, last_line: u32) -> Option<Self> {
-        let text = text_of(&path)?;
-        let lines = text.lines().take(last_line as usize).skip(first_line.checked_sub(1)? as usize);
-        Some(Self { path, hash: hash(&text), lines: lines.take(MOST_SOURCE_LINES).map(str::to_owned).collect() })
-    }
-
-    /// Nothing if the file is not there, as on another machine.
-    pub fn present_hash(path: &Path) -> Option<u32> {
-        text_of(path).map(|text| hash(&text))
-    }
 }
 
 impl Description {
@@ -93,7 +74,7 @@ impl Description {
 
     /// Where the sizes start among the counters.
     pub fn sizes_offset(&self) -> i64 {
-        OUTCOMES + WORD * (FIRST_CHECK + self.checks.len() as i64)
+        FAILURES + WORD * self.checks.len() as i64
     }
 
     pub fn counter_bytes(&self) -> i64 {
@@ -135,7 +116,10 @@ pub fn parse(bytes: &[u8]) -> Result<(Description, Counts), String> {
     let counts = Counts {
         calls: total(CALLS),
         nanoseconds: total(NANOSECONDS),
-        outcomes: (OUTCOMES..description.sizes_offset()).step_by(WORD as usize).map(word).collect(),
+        new_code_calls: total(NEW_CODE_CALLS),
+        unfinished: total(UNFINISHED),
+        run: word(RUN),
+        failures: (FAILURES..description.sizes_offset()).step_by(WORD as usize).map(word).collect(),
         sizes: sizes.collect(),
     };
     Ok((description, counts))

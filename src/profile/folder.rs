@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
-use super::file::{self, Counts, Description, EXTENSION, Source};
+use super::Source;
+use super::file::{self, Counts, Description, EXTENSION};
 use super::summary::{Nest, summarize};
 
-const HOW_TO_PROFILE: &str = "To make one, build with `polynest --profile cc ...` and run the program";
+const HOW_TO_PROFILE: &str = "To make one, build with `polynest --profile cc -O2 ...` and run the program";
 /// No nest's description comes near this.
 const LARGEST_FILE: u64 = 64 << 20;
 
@@ -22,15 +23,14 @@ pub fn read_folder(folder: &Path, mut warn: impl FnMut(String)) -> Result<Vec<Ne
     })?;
     let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == EXTENSION));
-    // A run writes each description anew, so the first file of a nest is that of the build which ran last.
-    paths.sort_by_cached_key(|path| {
-        (std::cmp::Reverse(fs::metadata(path).and_then(|it| it.modified()).ok()), path.clone())
-    });
+    paths.sort();
+    let mut files: Vec<_> = paths.iter().map(|path| (path, read(path))).collect();
+    files.sort_by_key(|(_, file)| std::cmp::Reverse(file.as_ref().ok().map(|(_, counts)| counts.run)));
 
     let mut freshness = Freshness::default();
     let mut kept = Vec::new();
-    for path in &paths {
-        match read(path).and_then(|nest| freshness.admit(&nest.0).map(|()| nest)) {
+    for (path, file) in files {
+        match file.and_then(|nest| freshness.admit(&nest.0, nest.1.run).map(|()| nest)) {
             Ok(nest) => kept.push(nest),
             Err(cause) => warn(format!("{} is left out: {cause}", path.display())),
         }
@@ -49,12 +49,13 @@ fn read(path: &Path) -> Result<(Description, Counts), String> {
 #[derive(Default)]
 struct Freshness {
     hashes: FxHashMap<PathBuf, Option<u32>>,
-    /// For each nest, the description in its newest file.
-    heads: FxHashMap<String, String>,
+    /// For each nest, its latest run and the description in that.
+    latest: FxHashMap<String, (u64, String)>,
 }
 
 impl Freshness {
-    fn admit(&mut self, description: &Description) -> Result<(), String> {
+    /// Later runs come first.
+    fn admit(&mut self, description: &Description, run: u64) -> Result<(), String> {
         if let Some(Source { path, hash, .. }) = &description.source {
             let present = *self.hashes.entry(path.clone()).or_insert_with(|| Source::present_hash(path));
             if present.is_some_and(|present| present != *hash) {
@@ -62,7 +63,9 @@ impl Freshness {
             }
         }
         let head = description.head();
-        let newest = self.heads.entry(description.place_of(&description.label)).or_insert_with(|| head.clone());
-        if *newest == head { Ok(()) } else { Err("it is stale, since another build of its nest has run".into()) }
+        let latest = self.latest.entry(description.place_of(&description.label)).or_insert_with(|| (run, head.clone()));
+        // One program may hold several builds of a file, as for different macros.
+        let is_fresh = latest.0 == run || latest.1 == head;
+        if is_fresh { Ok(()) } else { Err("it is stale, since another build of its nest has run".into()) }
     }
 }

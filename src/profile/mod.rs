@@ -2,16 +2,22 @@
 
 mod file;
 mod folder;
+mod opening;
 mod page;
 mod probe;
 mod runtime;
+mod sizes;
+mod source;
 mod summary;
 mod text;
+mod words;
 
-pub use file::{Description, Source};
+pub use file::Description;
 pub use folder::read_folder;
 pub use page::page;
-pub use probe::{Probe, instrument, may_profile};
+pub use probe::{Probe, instrument, may_profile, obstacle};
+pub use sizes::Sizes;
+pub use source::Source;
 pub use summary::{Nest, json};
 pub use text::text;
 

@@ -1,166 +1,167 @@
 //! The functions that probes call. Each module gets its own, so a profiled program needs no library but C's.
 //!
 //! Every call of a nest is counted. Reading the clock would slow a brief nest down, so of its calls only a share is timed,
-//! and each of those stands for the ones that were not.
+//! and each of those stands for the ones that were not. An atomic addition would too, so a nest in a loop counts on the
+//! stack, and adds that batch to the file when the loop ends or a call is timed.
 
-use std::ffi::CStr;
+use std::ffi::CString;
 
-use super::file::{CALLS, Description, NANOSECONDS, OUTCOMES, SIZE_BIAS, STRIPE_BYTES, STRIPES, WORD};
-use super::{DEFAULT_FOLDER, FOLDER_VARIABLE};
-use crate::llvm::{Builder, Function, Opcode, Type, Value};
-use crate::scaffold::control::{Count, When};
-use crate::scaffold::outcome::{self, OTHER_SIZES};
-use crate::scaffold::runtime::keeping_errno;
-
-/// The words of one process's state for one nest.
-mod state {
-    /// Null until the file is mapped, and `FAILED` if it could not be.
-    pub const COUNTERS: i64 = 0;
-    /// One call in two to this power is timed.
-    pub const RARITY: i64 = 8;
-    /// The timed calls since that was last chosen, and their nanoseconds.
-    pub const SAMPLES: i64 = 16;
-    pub const SAMPLED: i64 = 24;
-    pub const NAME: i64 = 32;
-    pub const HEAD: i64 = 40;
-    pub const HEAD_BYTES: i64 = 48;
-    pub const SIZES_OFFSET: i64 = 56;
-    pub const SIZE_COUNT: i64 = 64;
-    pub const FAILED: i64 = 1;
-}
-
-/// The words that one call of a nest keeps on the stack.
-pub mod visit {
-    /// Where the call has been counted; zero while the nest is not running.
-    pub const STRIPE: i64 = 0;
-    /// How many calls its time stands for; zero if it is not timed.
-    pub const WEIGHT: i64 = 8;
-    pub const START: i64 = 16;
-    /// The outcome of the nest around it.
-    pub const OUTER_OUTCOME: i64 = 24;
-    pub const SIZES: i64 = 32;
-}
+use super::Sizes;
+use super::file::{CALLS, FAILURES, NANOSECONDS, NEW_CODE_CALLS, SIZE_BIAS, STRIPE_BYTES, STRIPES, UNFINISHED, WORD};
+use super::opening::opener;
+use super::sizes::UNKNOWN;
+use super::words::{Clock, Words, add_function, define, is_set, is_zero, now, only_if, state, visit};
+use crate::llvm::{Analyses, Builder, Function, IntPredicate, Opcode, Value};
+use crate::scaffold::control::Count;
+use crate::scaffold::outcome::{self, FIRST_CHECK, NEW_CODE, OTHER_SIZES};
 
 /// The work between two timed calls, of which timing one costs half a percent.
 const NANOSECONDS_PER_SAMPLE: i64 = 20_000;
 const SAMPLES_PER_CHOICE: i64 = 2048;
 const GREATEST_RARITY: i64 = 10;
+/// A power of two.
+const SAMPLES_PER_CLOCK_COST: i64 = 8;
 /// Two readings of the clock that are further apart have had an interruption between them.
 const SLOWEST_CLOCK: i64 = 200;
 /// 2^64 over the golden ratio. Its multiples spread evenly, and fall in with no period of the program's.
 const GOLDEN: i64 = 0x9e37_79b9_7f4a_7c15_u64 as i64;
 /// The stacks of two threads differ above this bit.
 const STACK_BITS: i64 = 16;
-/// The first priority that is open to programs.
-const CONSTRUCTOR_PRIORITY: i32 = 101;
 
-/// Linux has the same values on x86-64 and AArch64.
-mod linux {
-    pub const PATH_MAX: i64 = 4096;
-    pub const AT_FDCWD: i64 = -100;
-    pub const O_RDWR: i64 = 0o2;
-    pub const O_CREAT: i64 = 0o100;
-    pub const O_CLOEXEC: i64 = 0o2_000_000;
-    pub const PROT_READ_WRITE: i64 = 3;
-    pub const MAP_SHARED: i64 = 1;
-    pub const CLOCK_MONOTONIC: i64 = 1;
+/// What a nest's probes have to do.
+#[derive(Clone, Copy)]
+pub struct Kind {
+    pub is_batched: bool,
+    /// Whether it has new code, which leaves an outcome.
+    pub has_outcome: bool,
 }
 
+/// Each function takes a nest's state and its visit.
 pub struct Runtime {
-    /// Both take a nest's state and its visit.
-    pub enter: Function,
-    pub leave: Function,
+    parent: Function,
+    find_stripe: Function,
+    /// Adds a batch to the file.
+    pub flush: Function,
+    /// It takes the sizes too.
+    begin_sample: Function,
+    end_sample: Function,
+}
+
+type Body = fn(&Builder, Words, Words);
+
+fn shared(parent: Function, name: &str, build: impl FnOnce(&Builder, Words, Words)) -> Function {
+    let name = CString::new(format!("polynest.profile.{name}")).expect("the names have no NUL");
+    define(parent, &name, 2, |builder, given| build(builder, Words(builder, given[0]), Words(builder, given[1])))
+}
+
+impl Kind {
+    fn name(self, stem: &str) -> String {
+        format!(
+            "{stem}{}{}",
+            [".one", ".batch"][usize::from(self.is_batched)],
+            ["", ".new"][usize::from(self.has_outcome)]
+        )
+    }
 }
 
 impl Runtime {
     pub fn of(parent: Function) -> Self {
-        let locate = define(parent, c"polynest.profile.locate", 0, |builder, _| {
-            keeping_errno(builder, || locate_folder(builder));
-            // The program may change its directory before its first nest.
-            builder.function().run_at_start(CONSTRUCTOR_PRIORITY);
-        });
-        let open = define(parent, c"polynest.profile.open", 1, |builder, given| {
-            builder.call(locate, builder.context().void(), &[]);
-            keeping_errno(builder, || open_file(builder, Words(builder, given[0])));
-        });
-        let begin = define(parent, c"polynest.profile.begin", 2, |builder, given| {
-            begin_sample(builder, Words(builder, given[0]), Words(builder, given[1]));
-        });
-        let end = define(parent, c"polynest.profile.end", 2, |builder, given| {
-            end_sample(builder, Words(builder, given[0]), Words(builder, given[1]));
-        });
+        let open = opener(parent);
+        let [flush, end_sample] =
+            [("flush", flush as Body), ("end", end_sample)].map(|(name, body)| shared(parent, name, body));
         Self {
-            enter: define(parent, c"polynest.profile.enter", 2, |builder, given| enter(builder, given, open, begin)),
-            leave: define(parent, c"polynest.profile.leave", 2, |builder, given| leave(builder, given, end)),
+            parent,
+            find_stripe: shared(parent, "stripe", |builder, state, visit| find_stripe(builder, state, visit, open)),
+            flush,
+            begin_sample: define(parent, c"polynest.profile.begin", 3, |builder, given| {
+                builder.call(flush, builder.context().void(), &given[..2]);
+                note_sizes(builder, Words(builder, given[0]), Words(builder, given[2]));
+                begin_sample(builder, Words(builder, given[0]), Words(builder, given[1]));
+            }),
+            end_sample,
         }
     }
+
+    pub fn enter(&self, kind: Kind) -> Function {
+        shared(self.parent, &kind.name("enter"), |builder, state, visit| {
+            self.count(builder, state, visit, kind, || builder.context().pointer().zero());
+        })
+    }
+
+    /// One nest's own, which takes the imports of its sizes too.
+    pub fn enter_with_sizes(&self, kind: Kind, analyses: &Analyses, sizes: &Sizes) -> Function {
+        let pointers = [self.parent.context().pointer(); 2];
+        let takes: Vec<_> = pointers.into_iter().chain(sizes.imports.iter().map(|import| import.ty())).collect();
+        add_function(self.parent, &kind.name("polynest.profile.sized"), &takes, |builder, given| {
+            builder.function().copy_attributes(self.parent, &[], |key| key.starts_with("target-"));
+            let measure = || sizes.measure(builder, analyses, &given[2..]);
+            self.count(builder, Words(builder, given[0]), Words(builder, given[1]), kind, measure);
+        })
+    }
+
+    fn count(&self, builder: &Builder, state: Words, visit: Words, kind: Kind, measure: impl FnOnce() -> Value) {
+        let (void, one) = (builder.context().void(), builder.index(1));
+        if kind.is_batched {
+            rarely(builder, is_zero(builder, visit.get(visit::STRIPE)), || {
+                builder.call(self.find_stripe, void, &[state.1, visit.1]);
+            });
+        } else {
+            rarely(builder, builder.not(take_stripe(builder, state, visit)), || {
+                builder.call(self.find_stripe, void, &[state.1, visit.1]);
+            });
+        }
+        let stripe = visit.follow(visit::STRIPE);
+        only_if(builder, is_set(builder, stripe.1), || {
+            let earlier = if kind.is_batched {
+                let batch = visit.get(visit::CALLS);
+                visit.set(visit::CALLS, builder.add(batch, one));
+                builder.add(stripe.get(CALLS), batch)
+            } else {
+                builder.fetch_add(stripe.at(CALLS), one)
+            };
+            visit.set(visit::WEIGHT, builder.index(visit::UNTIMED));
+            if kind.has_outcome {
+                visit.set(visit::OUTER_OUTCOME, outcome::get(builder));
+                outcome::set(builder, builder.index(OTHER_SIZES));
+            }
+            let rarity = state.get(state::RARITY);
+            rarely(builder, is_zero(builder, hash_bits(builder, earlier, rarity)), || {
+                visit.set(visit::WEIGHT, shifted(builder, one, rarity));
+                builder.call(self.begin_sample, void, &[state.1, visit.1, measure()]);
+            });
+        });
+    }
+
+    pub fn leave(&self, kind: Kind) -> Function {
+        shared(self.parent, &kind.name("leave"), |builder, state, visit| {
+            let call = |function| _ = builder.call(function, builder.context().void(), &[state.1, visit.1]);
+            let weight = visit.get(visit::WEIGHT);
+            only_if(builder, is_set(builder, weight), || {
+                rarely(builder, builder.less(builder.index(0), weight), || call(self.end_sample));
+                visit.set(visit::WEIGHT, builder.index(0));
+                if !kind.has_outcome {
+                    return;
+                }
+                let own = outcome::get(builder);
+                outcome::set(builder, visit.get(visit::OUTER_OUTCOME));
+                if kind.is_batched {
+                    rarely(builder, builder.differs(own, visit.get(visit::OUTCOME)), || call(self.flush));
+                    visit.set(visit::OUTCOME, own);
+                    visit.set(visit::REPEATS, builder.add(visit.get(visit::REPEATS), builder.index(1)));
+                } else {
+                    add_outcome(builder, state, visit, own, builder.index(1));
+                }
+            });
+        })
+    }
 }
 
-pub fn add_state(function: Function, description: &Description) -> Value {
-    let (head, word) = (description.head(), function.context().int(64));
-    let texts = [description.file_name(&head).as_str(), &head].map(|text| function.add_text(text));
-    let lengths =
-        [head.len() as i64, description.sizes_offset(), description.sizes.len() as i64].map(|it| word.int(it));
-    function.add_record(
-        c"polynest.profile",
-        &[&[word.zero(); (state::NAME / WORD) as usize][..], &texts, &lengths].concat(),
-    )
-}
-
-/// The module's function of this name, which takes so many pointers.
-fn define(parent: Function, name: &CStr, pointers: usize, build: impl FnOnce(&Builder, &[Value])) -> Function {
-    parent.neighbour(name).unwrap_or_else(|| {
-        let context = parent.context();
-        let ty = context.void().function(&vec![context.pointer(); pointers]);
-        let function = parent.add_sibling(&name.to_string_lossy(), ty);
-        function.mark_as_generated();
-        let builder = Builder::at_end(function.add_block(c"start"));
-        build(&builder, &function.arguments());
-        builder.ret(None);
-        function
-    })
-}
-
-/// The 64-bit words at an address. Threads share some, and may lose each other's updates of those.
-#[derive(Clone, Copy)]
-struct Words<'a>(&'a Builder, Value);
-
-impl Words<'_> {
-    fn at(self, offset: i64) -> Value {
-        self.0.offset(self.1, self.0.index(offset))
-    }
-
-    fn load(self, ty: Type, offset: i64) -> Value {
-        let value = self.0.load(ty, self.at(offset), 8);
-        value.make_atomic();
-        value
-    }
-
-    fn get(self, offset: i64) -> Value {
-        self.load(self.0.context().int(64), offset)
-    }
-
-    fn follow(self, offset: i64) -> Self {
-        Self(self.0, self.load(self.0.context().pointer(), offset))
-    }
-
-    fn plus(self, bytes: Value) -> Self {
-        Self(self.0, self.0.offset(self.1, bytes))
-    }
-
-    fn set(self, offset: i64, value: Value) {
-        self.0.store(value, self.at(offset), 8).make_atomic();
-    }
-}
-
-fn only_if(builder: &Builder, condition: Value, build: impl FnOnce()) {
-    let when = When::begin(builder, condition);
+fn rarely(builder: &Builder, condition: Value, build: impl FnOnce()) {
+    let after = builder.function().add_block(c"polynest.join");
+    builder.doubt(condition, after);
     build();
-    when.end(builder);
-}
-
-fn is_set(builder: &Builder, value: Value) -> Value {
-    builder.differs(value, value.ty().zero())
+    builder.jump(after);
+    builder.move_to(after);
 }
 
 fn shifted(builder: &Builder, value: Value, bits: Value) -> Value {
@@ -174,143 +175,80 @@ fn hash_bits(builder: &Builder, number: Value, bits: Value) -> Value {
     right(right(builder.mul(number, builder.index(GOLDEN)), builder.index(1)), builder.sub(builder.index(63), bits))
 }
 
-/// The folder's absolute path, or nothing. The word after it says whether a failure has been told of.
-fn folder_path(builder: &Builder) -> Words<'_> {
-    Words(builder, builder.shared_zeros(c"polynest.profile.folder", linux::PATH_MAX + WORD, 8))
-}
-
-fn locate_folder(builder: &Builder) {
-    let (context, function, folder) = (builder.context(), builder.function(), folder_path(builder));
-    let (byte, int, pointer) = (context.int(8), context.int(32), context.pointer());
-    only_if(builder, builder.not(is_set(builder, folder.get(0))), || {
-        let default = function.add_text(DEFAULT_FOLDER);
-        let given = builder.call_external(c"getenv", pointer, &[function.add_text(FOLDER_VARIABLE)]);
-        let given = builder.select(is_set(builder, given), given, default);
-        let name = builder.select(is_set(builder, builder.load(byte, given, 1)), given, default);
-        let length = builder.call_external(c"strnlen", context.int(64), &[name, builder.index(linux::PATH_MAX - 2)]);
-        let start = builder.local(byte.array(linux::PATH_MAX as u64), 1);
-        let each = Count::begin(builder, builder.index(0), length);
-        let letter = builder.load(byte, builder.offset(name, each.index), 1);
-        builder.store(context.int(16).zero(), builder.offset(start, each.index), 1);
-        builder.store(letter, builder.offset(start, each.index), 1);
-        let is_last = builder.less(builder.sub(length, each.index), builder.index(2));
-        only_if(builder, builder.or(is_last, builder.not(builder.differs(letter, byte.int(b'/'.into())))), || {
-            builder.call_external(c"mkdirat", int, &[int.int(linux::AT_FDCWD), start, int.int(0o777)]);
-        });
-        each.end(builder);
-        let found = builder.call_external(c"realpath", pointer, &[name, folder.1]);
-        only_if(builder, builder.not(is_set(builder, found)), || folder.set(0, builder.index(0)));
-    });
-}
-
-/// Each process writes the same bytes and asks for the same length, so any number of them may do so at once.
-fn open_file(builder: &Builder, state: Words) {
-    use linux::*;
-    let (context, folder) = (builder.context(), folder_path(builder));
-    let (int, word, zero) = (context.int(32), context.int(64), builder.index(0));
-    let head_bytes = state.get(state::HEAD_BYTES);
-    let sizes = builder.mul(state.get(state::SIZE_COUNT), builder.index(2 * WORD));
-    let bytes = builder.add(head_bytes, builder.add(state.get(state::SIZES_OFFSET), sizes));
-    let failed = builder.function().add_block(c"polynest.failed");
-    let open = |within, name, flags| {
-        let opened = builder.call_external(c"openat", int, &[within, name, int.int(flags | O_CLOEXEC), int.int(0o666)]);
-        (opened, builder.at_most(int.zero(), opened))
-    };
-    let close = |opened| _ = builder.call_external(c"close", int, &[opened]);
-
-    let (within, is_open) = open(int.int(AT_FDCWD), folder.1, 0);
-    builder.continue_if(is_open, failed);
-    let (file, is_open) = open(within, state.follow(state::NAME).1, O_RDWR | O_CREAT);
-    close(within);
-    builder.continue_if(is_open, failed);
-    let written = builder.call_external(c"pwrite", word, &[file, state.follow(state::HEAD).1, head_bytes, zero]);
-    // On a full disk, a store to a page that has no block yet would end the program.
-    let refusal = builder.call_external(c"posix_fallocate", int, &[file, zero, bytes]);
-    let request = [context.pointer().zero(), bytes, int.int(PROT_READ_WRITE), int.int(MAP_SHARED), file, zero];
-    let map = builder.cast(Opcode::LLVMPtrToInt, builder.call_external(c"mmap", context.pointer(), &request), word);
-    close(file);
-    let faults = [builder.differs(written, head_bytes), is_set(builder, refusal), builder.less(map, zero)];
-    builder.continue_if(builder.not(builder.any(faults)), failed);
-    state.set(state::COUNTERS, builder.add(map, head_bytes));
-    let done = builder.function().add_block(c"polynest.join");
-    builder.jump(done);
-
-    builder.move_to(failed);
-    state.set(state::COUNTERS, builder.index(state::FAILED));
-    only_if(builder, builder.not(is_set(builder, builder.fetch_add(folder.at(PATH_MAX), builder.index(1)))), || {
-        let message = format!("polynest: warning: cannot write into ${FOLDER_VARIABLE}, or else {DEFAULT_FOLDER}");
-        builder.call_external(c"perror", context.void(), &[builder.function().add_text(&message)]);
-    });
-    builder.jump(done);
-    builder.move_to(done);
-}
-
-fn now(builder: &Builder) -> Value {
-    let (int, word) = (builder.context().int(32), builder.context().int(64));
-    let time = Words(builder, builder.local(word.array(2), 8));
-    builder.call_external(c"clock_gettime", int, &[int.int(linux::CLOCK_MONOTONIC), time.1]);
-    builder.add(builder.mul(time.get(0), builder.index(1_000_000_000)), time.get(WORD))
-}
-
-fn enter(builder: &Builder, given: &[Value], open: Function, begin: Function) {
-    let (state, visit, void) = (Words(builder, given[0]), Words(builder, given[1]), builder.context().void());
-    only_if(builder, builder.not(is_set(builder, state.get(state::COUNTERS))), || {
-        builder.call(open, void, &[state.1]);
-    });
-    only_if(builder, builder.differs(state.get(state::COUNTERS), builder.index(state::FAILED)), || {
+/// Gives the visit its stripe if the file is mapped, and returns whether it is.
+fn take_stripe(builder: &Builder, state: Words, visit: Words) -> Value {
+    let is_mapped = builder.less(builder.index(state::FAILED), state.get(state::COUNTERS));
+    only_if(builder, is_mapped, || {
         let stack = builder.cast(Opcode::LLVMPtrToInt, visit.1, builder.context().int(64));
         let thread = builder.binary(Opcode::LLVMLShr, stack, builder.index(STACK_BITS));
         let number = hash_bits(builder, thread, builder.index(STRIPES.ilog2().into()));
         let stripe = state.follow(state::COUNTERS).plus(builder.mul(number, builder.index(STRIPE_BYTES)));
-        let calls = builder.fetch_add(stripe.at(CALLS), builder.index(1));
         visit.set(visit::STRIPE, stripe.1);
-        visit.set(visit::WEIGHT, builder.index(0));
-        visit.set(visit::OUTER_OUTCOME, outcome::get(builder));
-        outcome::set(builder, builder.index(OTHER_SIZES));
-        let rarity = state.get(state::RARITY);
-        only_if(builder, builder.not(is_set(builder, hash_bits(builder, calls, rarity))), || {
-            visit.set(visit::WEIGHT, shifted(builder, builder.index(1), rarity));
-            builder.call(begin, void, given);
-        });
+    });
+    is_mapped
+}
+
+fn find_stripe(builder: &Builder, state: Words, visit: Words, open: Function) {
+    rarely(builder, is_zero(builder, state.get(state::COUNTERS)), || {
+        builder.call(open, builder.context().void(), &[state.1]);
+    });
+    take_stripe(builder, state, visit);
+}
+
+fn add_outcome(builder: &Builder, state: Words, visit: Words, own: Value, calls: Value) {
+    only_if(builder, builder.not(builder.differs(own, builder.index(NEW_CODE))), || {
+        builder.fetch_add(visit.follow(visit::STRIPE).at(NEW_CODE_CALLS), calls);
+    });
+    // After a `longjmp` out of another nest, the outcome is that one's, which may have more checks.
+    let place = builder.mul(builder.sub(own, builder.index(FIRST_CHECK)), builder.index(WORD));
+    let end = builder.sub(state.get(state::SIZES_OFFSET), builder.index(FAILURES));
+    only_if(builder, builder.compare(IntPredicate::LLVMIntULT, place, end), || {
+        builder.fetch_add(state.follow(state::COUNTERS).plus(place).at(FAILURES), calls);
     });
 }
 
-fn leave(builder: &Builder, given: &[Value], end: Function) {
-    let (state, visit) = (Words(builder, given[0]), Words(builder, given[1]));
-    only_if(builder, is_set(builder, visit.get(visit::STRIPE)), || {
-        only_if(builder, is_set(builder, visit.get(visit::WEIGHT)), || {
-            builder.call(end, builder.context().void(), given);
-        });
-        let own = outcome::get(builder);
-        only_if(builder, builder.differs(own, builder.index(OTHER_SIZES)), || {
-            let counter = state.follow(state::COUNTERS).plus(builder.mul(own, builder.index(WORD)));
-            builder.fetch_add(counter.at(OUTCOMES), builder.index(1));
-        });
-        outcome::set(builder, visit.get(visit::OUTER_OUTCOME));
-        visit.set(visit::STRIPE, builder.index(0));
+fn flush(builder: &Builder, state: Words, visit: Words) {
+    let [calls, repeats] = [visit::CALLS, visit::REPEATS].map(|field| {
+        let count = visit.get(field);
+        visit.set(field, builder.index(0));
+        count
     });
+    only_if(builder, is_set(builder, calls), || _ = builder.fetch_add(visit.follow(visit::STRIPE).at(CALLS), calls));
+    only_if(builder, is_set(builder, repeats), || {
+        add_outcome(builder, state, visit, visit.get(visit::OUTCOME), repeats);
+    });
+}
+
+fn note_sizes(builder: &Builder, state: Words, sizes: Words) {
+    let all_ends = state.follow(state::COUNTERS).plus(state.get(state::SIZES_OFFSET));
+    let each = Count::begin(builder, builder.index(0), state.get(state::SIZE_COUNT));
+    let size = sizes.plus(builder.mul(each.index, builder.index(WORD))).get(0);
+    only_if(builder, builder.differs(size, builder.index(UNKNOWN)), || {
+        let (ends, bias) = (all_ends.plus(builder.mul(each.index, builder.index(2 * WORD))), builder.index(SIZE_BIAS));
+        for (end, biased) in [(0, builder.sub(bias, size)), (WORD, builder.add(bias, size))] {
+            let is_further = builder.compare(IntPredicate::LLVMIntULT, ends.get(end), biased);
+            only_if(builder, is_further, || builder.fetch_max(ends.at(end), biased));
+        }
+    });
+    each.end(builder);
 }
 
 fn begin_sample(builder: &Builder, state: Words, visit: Words) {
-    let sizes = state.follow(state::COUNTERS).plus(state.get(state::SIZES_OFFSET));
-    let each = Count::begin(builder, builder.index(0), state.get(state::SIZE_COUNT));
-    let size = visit.plus(builder.mul(each.index, builder.index(WORD))).get(visit::SIZES);
-    let ends = sizes.plus(builder.mul(each.index, builder.index(2 * WORD)));
-    builder.fetch_max(ends.at(0), builder.sub(builder.index(SIZE_BIAS), size));
-    builder.fetch_max(ends.at(WORD), builder.add(builder.index(SIZE_BIAS), size));
-    each.end(builder);
+    builder.fetch_add(visit.follow(visit::STRIPE).at(UNFINISHED), builder.index(1));
+    let turn = builder.and(state.get(state::SAMPLES), builder.index(SAMPLES_PER_CLOCK_COST - 1));
+    only_if(builder, is_zero(builder, turn), || {
+        let (first, second) = (now(builder, Clock::Steady), now(builder, Clock::Steady));
+        state.set(state::CLOCK_COST, builder.least(builder.sub(second, first), builder.index(SLOWEST_CLOCK)));
+    });
     // One reading's own time lies within the call's, and is left out.
-    let (first, second) = (now(builder), now(builder));
-    visit.set(
-        visit::START,
-        builder.add(second, builder.least(builder.sub(second, first), builder.index(SLOWEST_CLOCK))),
-    );
+    visit.set(visit::START, builder.add(now(builder, Clock::Steady), state.get(state::CLOCK_COST)));
 }
 
 fn end_sample(builder: &Builder, state: Words, visit: Words) {
-    let (zero, one) = (builder.index(0), builder.index(1));
-    let time = builder.greatest(builder.sub(now(builder), visit.get(visit::START)), zero);
-    builder.fetch_add(visit.follow(visit::STRIPE).at(NANOSECONDS), builder.mul(time, visit.get(visit::WEIGHT)));
+    let (zero, one, stripe) = (builder.index(0), builder.index(1), visit.follow(visit::STRIPE));
+    let time = builder.greatest(builder.sub(now(builder, Clock::Steady), visit.get(visit::START)), zero);
+    builder.fetch_add(stripe.at(NANOSECONDS), builder.mul(time, visit.get(visit::WEIGHT)));
+    builder.fetch_add(stripe.at(UNFINISHED), builder.index(-1));
     let (samples, sampled) =
         (builder.add(state.get(state::SAMPLES), one), builder.add(state.get(state::SAMPLED), time));
     state.set(state::SAMPLES, samples);

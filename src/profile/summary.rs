@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::file::{Counts, Description};
 use crate::report::{Fate, Picture, Verdict};
-use crate::scaffold::outcome::{Check, FIRST_CHECK, NEW_CODE};
+use crate::scaffold::outcome::Check;
 
 /// Goes up when a key of the JSON form is removed or changes its meaning.
 const FORMAT_VERSION: u32 = 1;
@@ -83,10 +83,11 @@ pub(super) fn summarize(files: &[(Description, Counts)]) -> Vec<Nest> {
 impl Nest {
     fn new(description: &Description, counts: &Counts) -> Self {
         let mut verdict = description.verdict.clone();
-        let failed = description.checks.iter().zip(&counts.outcomes[FIRST_CHECK as usize..]);
+        let failed = description.checks.iter().zip(&counts.failures);
         let mut failed: Vec<_> = failed.map(|(check, &calls)| (check.clone(), calls)).collect();
         if verdict.verdict == Fate::Transformed {
-            let others = counts.outcomes.iter().fold(counts.calls, |left, &calls| left.saturating_sub(calls));
+            let known = counts.failures.iter().chain([&counts.new_code_calls, &counts.unfinished]);
+            let others = known.fold(counts.calls, |left, &calls| left.saturating_sub(calls));
             failed.push((Check { check: ENOUGH_WORK.into(), advice: None }, others));
         }
         failed.retain(|&(_, calls)| calls > 0);
@@ -99,7 +100,7 @@ impl Nest {
         Self {
             verdict,
             calls: counts.calls,
-            new_code_calls: counts.outcomes[NEW_CODE as usize],
+            new_code_calls: counts.new_code_calls,
             seconds,
             own_seconds: seconds,
             guard_failures: failed.into_iter().map(|(Check { check, .. }, calls)| Failure { check, calls }).collect(),

@@ -14,7 +14,7 @@ fn paragraph(nest: &Nest) -> String {
     let mut paragraph = Paragraph::new(&nest.verdict);
     nest.facts().into_iter().for_each(|(label, lines)| paragraph.section(label, lines));
     let lines = nest.numbered_lines().take(MOST_SOURCE_LINES);
-    paragraph.section("source", lines.map(|(number, line)| format!("{number:<5}{line}")));
+    paragraph.section("source", lines.map(|(number, line)| format!("{number:<4} {line}")));
     paragraph.text
 }
 

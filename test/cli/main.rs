@@ -18,6 +18,7 @@ mod markers;
 mod mutations;
 mod names;
 mod opt;
+mod page;
 mod plugin;
 mod profile;
 #[path = "../fuzz/random.rs"]
