@@ -46,7 +46,8 @@ impl Picture {
         // Only the bounds that tie the two loops together shape the picture.
         let mut shape = scop[main].domain.constraints().to_vec();
         shape.retain(|it| {
-            it.expression().vars().len() == 2 && loops.iter().all(|&own| it.expression().mentions(Var::Iter(own)))
+            let has_both = down.is_some() && loops.iter().all(|&own| it.expression().mentions(Var::Iter(own)));
+            has_both && it.expression().vars().len() == 2
         });
         let at = |expression: &Affine, column: i64, row: i64| {
             expression.evaluate(&|var| {

@@ -155,18 +155,18 @@ fn a_nest_in_a_loop_is_counted_exactly_on_any_thread() {
     folder.write(
         "rounds.c",
         "#include <pthread.h>
-        __attribute__((noinline)) int rounds(int n, float *cells, volatile int *last) {
+        __attribute__((noinline)) int rounds(int n, float *cells, float *volatile *targets, volatile int *last) {
           for (int round = 0;; round++) {
-            float *to = cells + (round % 3 ? 64 : 1);
+            float *to = targets[round % 3];
             for (int j = 0; j < n; j++)
               for (int i = 0; i < n; i++) to[i * n + j] += cells[i * n + j];
             if (round == *last) return round;
           }
         }
         static void *work(void *unused) {
-          float cells[128] = {0};
+          float cells[128] = {0}, *targets[] = {cells + 1, cells + 64, cells + 64};
           volatile int last = 29999, n = 4;
-          rounds(n, cells, &last);
+          rounds(n, cells, targets, &last);
           return 0;
         }
         int main(void) {
@@ -207,8 +207,8 @@ fn sizes_in_memory_are_recorded_where_the_guard_may_load_them() {
         "vectors.cpp",
         "#include <vector>
         [[gnu::noinline]] void vectors(std::vector<std::vector<char>> &rows) {
-          for (size_t i = 0; i < rows.size(); i++)
-            for (size_t j = 0; j < rows[0].size(); j++) rows[i][j] += 1;
+          for (std::size_t i = 0; i < rows.size(); i++)
+            for (std::size_t j = 0; j < rows[0].size(); j++) rows[i][j] += 1;
         }
         int main(int argc, char **) { std::vector rows(argc + 20, std::vector<char>(argc + 50)); vectors(rows); }",
     );
