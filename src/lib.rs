@@ -30,6 +30,7 @@ mod lulls;
 mod machine;
 mod markers;
 mod math;
+mod notice;
 mod optimize;
 pub mod options;
 mod outline;

@@ -114,6 +114,7 @@ fn declare_options() {
 /// Hosts have read their command line by the time they build a pipeline.
 extern "C" fn register(builder: PassBuilder) {
     static PLUGIN: OnceLock<Plugin> = OnceLock::new();
+    builder.look_before_named_pass(crate::notice::look_at);
     builder.register(PLUGIN.get_or_init(|| Plugin::new().unwrap_or_else(|cause| fail(&cause))));
 }
 

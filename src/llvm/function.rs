@@ -15,6 +15,7 @@ unsafe extern "C" {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[repr(transparent)]
 pub struct Function(pub(super) LLVMValueRef);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]

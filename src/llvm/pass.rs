@@ -53,6 +53,7 @@ pub struct PassBuilder(*mut c_void);
 
 unsafe extern "C" {
     fn polynest_register_pass(builder: PassBuilder, hooks: Hooks);
+    fn polynest_look_before_named_pass(builder: *mut c_void, look: extern "C" fn(Function, bool));
     fn polynest_declare_option(
         name: *const c_char,
         value_name: *const c_char,
@@ -111,6 +112,13 @@ impl Hooks {
 }
 
 impl PassBuilder {
+    /// Where `-passes` names the pass, `look` first gets each function with loops, and whether their variables are in
+    /// memory. It must come before `register`.
+    pub fn look_before_named_pass(&self, look: extern "C" fn(Function, bool)) {
+        // SAFETY: as for `register`.
+        unsafe { polynest_look_before_named_pass(self.0, look) }
+    }
+
     /// Adds the pass to the optimizing pipelines and to `-passes`. ThinLTO runs it on several threads at once.
     pub fn register<P: Pass + Sync>(self, pass: &'static P) {
         // SAFETY: only LLVM makes a `PassBuilder`, for the duration of a call, and the pass lives forever.

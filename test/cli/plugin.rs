@@ -24,6 +24,26 @@ fn opt_runs_it_alone_and_in_the_default_pipeline() {
 }
 
 #[test]
+fn opt_says_why_it_can_do_nothing_and_what_would_work() {
+    let folder = Folder::new();
+    let opt = |name: &str, flags: &str, passes: &str| {
+        let make_ir = format!("clang-22 {flags} -gline-tables-only -S -emit-llvm {name}.c");
+        folder.run(&format!("{make_ir}; {OPT} -passes='{passes}' {name}.ll")).err
+    };
+    let advised = "-O3 -Xclang -disable-llvm-passes";
+    folder.write("scale.c", "void product(int n, float *a) { for (int i = 0; i < n; i++) a[i] *= 3; }");
+    for (flags, cause) in [("", "it is optnone"), (advised, "still in memory"), ("-O3", "already vectorized")] {
+        let note = opt("scale", flags, "polynest");
+        assert_eq!(note.lines().count(), 1, "{note}");
+        ["note: loops in product stay", cause, "-passes='default<O3>'"].iter().for_each(|part| assert_has(&note, part));
+        assert_eq!(note.contains(advised), flags != advised);
+    }
+    for remarks in [opt("product", advised, "default<O3>"), opt("product", "-O1", "polynest")] {
+        assert!(remarks.contains(PRODUCT_NEST) && !remarks.contains("note:"), "{remarks}");
+    }
+}
+
+#[test]
 fn options_come_from_mllvm_and_from_the_variable() {
     let folder = Folder::new();
     for (variable, flags, transformed) in [
