@@ -155,6 +155,7 @@ impl Session {
                 // A script that this build follows may hold the user's own work.
                 let real = path.canonicalize().ok();
                 if real.is_none() || self.scripts.iter().all(|file| file.path.canonicalize().ok() != real) {
+                    crate::jscop::warn_of_namesake(&path, &export.text);
                     output::write(&path, export.text.as_bytes())?;
                 }
                 paths.extend((ending != script::EXTENSION).then_some(path));

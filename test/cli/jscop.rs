@@ -351,6 +351,15 @@ fn a_file_has_to_match_a_region() {
 }
 
 #[test]
+fn an_export_warns_where_it_replaces_the_file_of_a_namesake() {
+    let folder = Folder::new();
+    let export = |file| folder.run(&format!("polynest --export-jscop shared cc -O2 -g -c {file}")).err;
+    folder.run("cp product.c other.c");
+    assert_eq!([export("product.c"), export("./product.c")], ["", ""]);
+    assert_has(&export("other.c"), "was for product.c, and is now for other.c");
+}
+
+#[test]
 fn a_ring_has_one_file_though_its_inner_loop_has_new_code_too() {
     let folder = Folder::new();
     let taps = "for (int k = 0; k < m; k++) { int at = h - k; if (at < 0) at += m; s += w[k] * r[at]; }";

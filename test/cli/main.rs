@@ -14,6 +14,7 @@ mod install;
 mod instrumented;
 mod jscop;
 mod launcher;
+mod manual;
 mod markers;
 mod mutations;
 mod names;

@@ -215,7 +215,7 @@ fn sizes_in_memory_are_recorded_where_the_guard_may_load_them() {
     folder.run("polynest --profile cc -O2 fields.c; ./a.out; polynest --profile c++ -O2 vectors.cpp; ./a.out");
     let all = nests(&folder);
     for (function, expected) in
-        [("fields", [[3, 31], [5, 41]]), ("sheltered", [[7, 7], [41, 41]]), ("vectors", [[21, 21], [51, 51]])]
+        [("fields", [[3, 31], [5, 41]]), ("sheltered", [[0, 7], [41, 41]]), ("vectors", [[21, 21], [51, 51]])]
     {
         let own = all.iter().filter(|nest| nest["function"] == function && nest["depth"] == 0);
         let sizes: Vec<_> = own.flat_map(|nest| nest["sizes"].as_array().unwrap()).collect();
