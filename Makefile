@@ -1,6 +1,9 @@
 # Sets up a Debian machine, then builds, shows, tests, measures or installs polynest.
 
 PREFIX ?= /usr/local
+# The major version of LLVM, and its folder unless it comes from the system's packages.
+LLVM = 22
+LLVM_PREFIX =
 # Such as `--size 2048` or `--parallel`; `bench/products.py --help` has the rest.
 BENCH_FLAGS ?=
 # A failure names its batch's seed, so a fresh one each run loses nothing.
@@ -8,12 +11,18 @@ FUZZ_SEED ?= $(shell date +%s)
 FUZZ_NESTS ?= 5000
 FUZZ_HOST ?= 1
 
-BUILD_PACKAGES = build-essential llvm-22-dev libpolly-22-dev libzstd-dev \
-	clang-22 lld-22 libomp-22-dev
-TEST_PACKAGES = autoconf ccache chromium graphviz gdb flang-22 libclang-rt-22-dev cmake meson ninja-build \
-	qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross
+ifeq ($(LLVM_PREFIX),)
+LLVM_PACKAGES = llvm-$(LLVM)-dev libpolly-$(LLVM)-dev clang-$(LLVM) lld-$(LLVM) libomp-$(LLVM)-dev
+LLVM_TEST_PACKAGES = flang-$(LLVM) libclang-rt-$(LLVM)-dev
+else
+export LLVM_SYS_$(LLVM)1_PREFIX = $(LLVM_PREFIX)
+endif
+BUILD_PACKAGES = build-essential libzstd-dev $(LLVM_PACKAGES)
+TEST_PACKAGES = autoconf ccache chromium graphviz gdb cmake meson ninja-build \
+	qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross $(LLVM_TEST_PACKAGES)
 BENCH_PACKAGES = python3 libopenblas-dev
 
+CARGO_FLAGS = --release --locked --no-default-features --features llvm$(LLVM)
 TARGET = $(or $(CARGO_TARGET_DIR),target)
 PROGRAM = $(TARGET)/release/polynest
 PLUGIN = $(TARGET)/release/libpolynest.so
@@ -21,23 +30,26 @@ ROOT = $(DESTDIR)$(PREFIX)
 GENERATED = share/man/man1/polynest.1 share/bash-completion/completions/polynest \
 	share/zsh/site-functions/_polynest share/fish/vendor_completions.d/polynest.fish
 
-.PHONY: build demo test fuzz bench install uninstall dist test-packages
+.PHONY: build demo test fuzz bench install uninstall dist test-packages choice
 
 build: $(PROGRAM) $(PLUGIN)
 
 # A rule for files, so that `sudo make install` after `make` does not need root to have Rust.
-$(PROGRAM) $(PLUGIN) &: Cargo.toml Cargo.lock build.rs $(shell find src -type f)
+$(PROGRAM) $(PLUGIN) &: Cargo.toml Cargo.lock build.rs $(shell find src -type f) $(if $(filter command,$(origin LLVM)),choice)
 	@scripts/install-packages $(BUILD_PACKAGES)
-	cargo build --release --locked
+	cargo build $(CARGO_FLAGS)
+
+# The files may be those for another LLVM.
+choice:
 
 demo: build
 	@examples/demo "$(PROGRAM)"
 
 test: test-packages
-	cargo test --release --locked --no-fail-fast
+	cargo test $(CARGO_FLAGS) --no-fail-fast
 
 fuzz: test-packages
-	FUZZ_SEED=$(FUZZ_SEED) FUZZ_NESTS=$(FUZZ_NESTS) FUZZ_HOST=$(FUZZ_HOST) cargo test --release --locked --test fuzz
+	FUZZ_SEED=$(FUZZ_SEED) FUZZ_NESTS=$(FUZZ_NESTS) FUZZ_HOST=$(FUZZ_HOST) cargo test $(CARGO_FLAGS) --test fuzz
 
 test-packages:
 	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)

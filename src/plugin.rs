@@ -1,29 +1,18 @@
 //! The entry point through which clang, flang, opt and lld load the pass.
 
-use std::ffi::{CStr, OsString, c_char, c_void};
+use std::ffi::{CStr, OsString};
 use std::fs::OpenOptions;
 use std::io::Write;
 use std::sync::{Once, OnceLock};
 
-use crate::llvm::{self, Analyses, Function, Pass, PassBuilder};
+use crate::llvm::{self, Analyses, Function, Pass, PassBuilder, PluginInfo};
 use crate::options::{BORROWED_DEBUG_INFO, Options};
 use crate::session::Session;
 
 /// Names the file through which `explain` gets the verdicts from its compiler, one line of JSON each. A file that is
 /// refused is a string there, and does not stop the compiler, so that `explain` can tell of all.
 pub const REPORT_VARIABLE: &str = "POLYNEST_REPORT";
-const PLUGIN_API_VERSION: u32 = 2;
 const OPTION_PREFIX: &str = "polynest-";
-
-/// LLVM's `PassPluginLibraryInfo`.
-#[repr(C)]
-struct PluginInfo {
-    api_version: u32,
-    name: *const c_char,
-    version: *const c_char,
-    register: extern "C" fn(PassBuilder),
-    before_code_generation: *const c_void,
-}
 
 /// A compiler never says when it is done, so each function's findings go out at once.
 struct Plugin {
@@ -84,7 +73,7 @@ fn fail(cause: &str) -> ! {
 // SAFETY: LLVM looks this name up in each plugin by itself, so it clashes with nothing.
 #[unsafe(no_mangle)]
 extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
-    // An older host expects a smaller struct than the one below, so it must not get that far.
+    // An older host may expect a smaller struct than ours, so it must not get that far.
     if let Some(library) = llvm::foreign_library() {
         let version = llvm::version();
         llvm::usage_error(&format!(
@@ -93,13 +82,7 @@ extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
     }
     static DECLARED: Once = Once::new();
     DECLARED.call_once(declare_options);
-    PluginInfo {
-        api_version: PLUGIN_API_VERSION,
-        name: c"polynest".as_ptr(),
-        version: concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(),
-        register,
-        before_code_generation: std::ptr::null(),
-    }
+    PluginInfo::new(c"polynest", concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(), register)
 }
 
 fn declare_options() {

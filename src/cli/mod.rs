@@ -72,7 +72,7 @@ enum Action {
     Jscop(jscop::Jscop),
 
     /// Print the path of the plugin that clang, flang, opt and lld load
-    #[command(after_help = example("clang-22 -O3 -fpass-plugin=\"$(polynest plugin-path)\" solver.c"))]
+    #[command(after_help = example(&format!("clang-{} -O3 -fpass-plugin=\"$(polynest plugin-path)\" solver.c", driver::LLVM_MAJOR)))]
     PluginPath,
 
     /// Print a shell's completion script

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Error;
-use crate::llvm::{Block, Opcode, Value};
+use crate::llvm::{Block, LIFETIME_OPERAND, Opcode, Value};
 use crate::plain::Intrinsic;
 use crate::scop::Region;
 
@@ -44,7 +44,8 @@ impl State {
 /// The variable that an instruction marks, and whether it exists from there on.
 fn marker(instruction: Value) -> Option<(Value, bool)> {
     let starts = instruction.calls(Intrinsic::LifetimeStart);
-    let variable = (starts || instruction.calls(Intrinsic::LifetimeEnd)).then(|| instruction.operand(0))?;
+    let variable =
+        (starts || instruction.calls(Intrinsic::LifetimeEnd)).then(|| instruction.operand(LIFETIME_OPERAND))?;
     variable.is(Opcode::LLVMAlloca).then_some((variable, starts))
 }
 

@@ -26,7 +26,7 @@ use crate::options::{OPTIONS_VARIABLE, Options};
 use compiler::{Compiler, Kind};
 
 /// The major version of the LLVM that the plugin is built against.
-pub const LLVM_MAJOR: u32 = 22;
+pub const LLVM_MAJOR: u32 = crate::llvm::MAJOR;
 const PLUGIN_VARIABLE: &str = "POLYNEST_PLUGIN";
 /// Relative to the program's folder: where `cargo build`, `cargo install` and `make install` leave the plugin.
 const PLUGIN_PLACES: [&str; 3] = ["libpolynest.so", "polynest-plugin", "../lib/polynest/libpolynest.so"];

@@ -132,7 +132,7 @@ impl Function {
 
     /// The module's function of this name, declared now if it is missing.
     pub fn external(self, name: &CStr, ty: Type) -> Self {
-        Self(unsafe { LLVMGetOrInsertFunction(self.module(), name.as_ptr(), name.count_bytes(), ty.0) })
+        Self(unsafe { super::version::get_or_insert_function(self.module(), name, ty.0) })
     }
 
     pub fn verify(self) -> Result<(), String> {

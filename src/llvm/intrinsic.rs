@@ -7,6 +7,7 @@ use inkwell::llvm_sys::core::LLVMLookupIntrinsicID;
 use rustc_hash::FxHashMap;
 
 use super::borrowed_text;
+use super::version::intrinsic_name;
 use crate::plain::Intrinsic;
 
 unsafe extern "C" {
@@ -23,6 +24,7 @@ static LISTED: LazyLock<FxHashMap<u32, Intrinsic>> =
     LazyLock::new(|| NUMBERS.iter().map(|(&listed, &number)| (number, listed)).collect());
 
 fn number_of(name: &str) -> Option<u32> {
+    let name = intrinsic_name(name);
     // SAFETY: the pointer and length describe `name`, which starts as LLVM requires.
     let lookup = || unsafe { LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()) };
     name.starts_with("llvm.").then(lookup).filter(|&number| number != 0)
@@ -71,7 +73,7 @@ mod tests {
     #[test]
     fn each_listed_name_is_llvms_own() {
         for &(listed, name) in Intrinsic::LISTED {
-            assert_eq!((Intrinsic::named(name), listed.name().as_str()), (listed, name));
+            assert_eq!((Intrinsic::named(name), listed.name().as_str()), (listed, intrinsic_name(name)));
         }
     }
 }

@@ -31,6 +31,7 @@ mod text;
 mod triple;
 mod types;
 mod value;
+mod version;
 
 use std::ffi::{CStr, c_char, c_void};
 
@@ -56,6 +57,7 @@ pub use specialize::{Lull, Twin};
 pub use triple::{Architecture, System};
 pub use types::{Context, Type};
 pub use value::Value;
+pub use version::{LIFETIME_OPERAND, MAJOR, PluginInfo, SPLICE_ONE_LANE};
 
 type Push = extern "C" fn(*mut c_void, *mut c_void);
 

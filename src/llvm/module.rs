@@ -7,7 +7,6 @@ use inkwell::llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use inkwell::llvm_sys::bit_writer::LLVMWriteBitcodeToMemoryBuffer;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::error_handling::LLVMInstallFatalErrorHandler;
-use inkwell::llvm_sys::ir_reader::LLVMParseIRInContext2;
 use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMMemoryBufferRef, LLVMModuleRef, LLVMValueRef};
 use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
 use inkwell::llvm_sys::target::{LLVMDisposeTargetData, LLVMSetModuleDataLayout};
@@ -37,8 +36,7 @@ impl Module {
         let mut message = null_mut();
         unsafe {
             let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(bytes.as_ptr().cast(), bytes.len(), name.as_ptr());
-            let failed = LLVMParseIRInContext2(module.context, buffer, &mut module.raw, &mut message) != 0;
-            LLVMDisposeMemoryBuffer(buffer);
+            let failed = super::version::parse_ir(module.context, buffer, &mut module.raw, &mut message);
             if failed { Err(owned_text(message)) } else { Ok(module) }
         }
     }

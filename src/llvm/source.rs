@@ -36,7 +36,7 @@ impl Block {
     pub fn case_values(self) -> Vec<Value> {
         let end = self.terminator();
         let count = if end.is(Opcode::LLVMSwitch) { unsafe { LLVMGetNumSuccessors(end.0) } } else { 0 };
-        (1..count).map(|at| Value(unsafe { LLVMGetSwitchCaseValue(end.0, at) })).collect()
+        (1..count).map(|at| Value(unsafe { super::version::case_value(end.0, at) })).collect()
     }
 }
 

@@ -71,7 +71,7 @@ fn the_program_runs_on_the_oldest_processors() {
 fn version_and_help_are_complete() {
     let folder = Folder::new();
     let version = folder.run("polynest --version").out;
-    assert!(version.contains("LLVM 22.") && version.contains("isl 0.") && version.contains("IMath-32"), "{version}");
+    ["LLVM 22.", "isl 0.", "IMath-32"].iter().for_each(|part| assert_has(&version, part));
     let help = folder.run("polynest --help").out;
     let commands =
         help.lines().skip_while(|line| *line != "Commands:").skip(1).map_while(|line| line.split_whitespace().next());

@@ -86,7 +86,7 @@ impl Folder {
         let ours = [self.path("bin"), Path::new(POLYNEST).parent().unwrap().to_owned()];
         let path = env::join_paths(ours.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
         let mut shell = support::command("sh", self.0.path());
-        shell.args(["-ec", script]).env("PATH", path).env("ROOT", ROOT);
+        shell.args(["-ec", &support::for_this_llvm(script)]).env("PATH", path).env("ROOT", ROOT);
         // These belong to the Make and the Cargo that run the tests.
         for variable in ["MAKEFLAGS", "MAKELEVEL", "CARGO_TARGET_DIR", "RUSTFLAGS", "RUSTC_WRAPPER"] {
             shell.env_remove(variable);
@@ -115,6 +115,7 @@ impl Folder {
 
 #[track_caller]
 fn assert_has(text: &str, part: &str) {
+    let part = &support::for_this_llvm(part);
     assert!(text.contains(part), "no `{part}` in:\n{text}");
 }
 

@@ -188,7 +188,9 @@ impl Builder<'_> {
         let program = PathBuf::from(if emulates.is_some() { "./driver-aarch64" } else { "./driver" });
         if !self.folder.join(&program).exists() {
             let mut compiler = self.campaign.command("clang-22", self.folder);
-            compiler.args(["-O2", "-w", "-fexceptions", "-rdynamic", "-fuse-ld=lld-22", "-o"]).arg(&program);
+            compiler
+                .args(["-O2", "-w", "-fexceptions", "-rdynamic", concat!("-fuse-ld=lld-", env!("POLYNEST_LLVM")), "-o"])
+                .arg(&program);
             compiler.arg(Path::new(ROOT).join("test/fuzz/driver.c")).arg("-lm");
             compiler.args(if emulates.is_some() {
                 &["--target=aarch64-linux-gnu"][..]

@@ -161,7 +161,7 @@ impl Build<'_> {
 fn link(compiler: &mut Command, folder: &Path) -> Result<PathBuf, String> {
     static LINES: Mutex<BTreeMap<Vec<OsString>, Vec<String>>> = Mutex::new(BTreeMap::new());
     let lines = || LINES.lock().expect("nothing panics under the lock");
-    compiler.args([OBJECT, "-fuse-ld=lld-22", "-lm", "-pthread", "-o", PROGRAM, "-###"]);
+    compiler.args([OBJECT, concat!("-fuse-ld=lld-", env!("POLYNEST_LLVM")), "-lm", "-pthread", "-o", PROGRAM, "-###"]);
     let key: Vec<_> = [compiler.get_program()].into_iter().chain(compiler.get_args()).map(OsString::from).collect();
     if !lines().contains_key(&key) {
         let jobs = text(&succeed(compiler)?.stderr);

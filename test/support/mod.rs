@@ -11,9 +11,18 @@ pub fn plugin() -> PathBuf {
     Path::new(POLYNEST).with_file_name("deps").join("libpolynest.so")
 }
 
+/// Tests name the default LLVM, as in `clang-22`. This gives them the one of this build.
+pub fn for_this_llvm(text: &str) -> String {
+    const STEMS: [&str; 9] =
+        ["lang-", "lang++-", "lld-", "opt-", "llvm-as-", "llvm-extract-", "llvm-profdata-", "LLVM ", "libllvm"];
+    let rename = |text: String, stem| text.replace(&format!("{stem}22"), &format!("{stem}{}", env!("POLYNEST_LLVM")));
+    STEMS.iter().fold(text.into(), rename)
+}
+
 /// A command that runs in `folder`, with the plugin under test and none of the developer's own options.
 pub fn command(program: impl AsRef<Path>, folder: &Path) -> Command {
-    let mut command = Command::new(program.as_ref());
+    let tool = program.as_ref().to_str().filter(|name| !name.contains('/')).map(for_this_llvm);
+    let mut command = Command::new(tool.as_ref().map_or(program.as_ref(), Path::new));
     command.current_dir(folder).env("POLYNEST_PLUGIN", plugin()).env_remove("POLYNEST_OPTIONS");
     command
 }

@@ -1,7 +1,7 @@
 //! The instructions of each recipe.
 
 use super::Emitter;
-use crate::llvm::{self, Builder, Type, Value};
+use crate::llvm::{self, Builder, SPLICE_ONE_LANE, Type, Value};
 use crate::plain::{Intrinsic, Lanes};
 use crate::scaffold::Frame;
 use crate::scaffold::control::{Count, Slot, When};
@@ -103,9 +103,11 @@ impl Emitter {
             Kind::Shuffle(picks) => {
                 builder.shuffle(operands[0], operands.get(1).copied().unwrap_or(operands[0].ty().poison()), picks)
             }
-            Kind::Splice if recipe.lanes.scalable => {
-                named("llvm.vector.splice.right", ty, &[operands[0], operands[1], builder.context().int(32).int(1)])
-            }
+            Kind::Splice if recipe.lanes.scalable => named(
+                "llvm.vector.splice.right",
+                ty,
+                &[operands[0], operands[1], builder.context().int(32).int(SPLICE_ONE_LANE)],
+            ),
             Kind::Splice => {
                 let picks: Vec<_> = (0..recipe.lanes.count).map(|lane| Some(lane + recipe.lanes.count - 1)).collect();
                 builder.shuffle(operands[0], operands[1], &picks)

@@ -1,5 +1,7 @@
 // Questions about memory whose answers hold across the iterations of a loop and the calls inlined into it.
 
+#include "version.h"
+
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/MemoryBuiltins.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
@@ -93,7 +95,7 @@ bool polynest_may_read_back(FunctionAnalysisManager *AM, Function *F, Value *Wri
 bool polynest_may_be_errno(FunctionAnalysisManager *AM, Function *F, Value *Object, Instruction *Access) {
   MDNode *Tag = Access->getMetadata(LLVMContext::MD_tbaa);
   MemoryLocation Place = MemoryLocation::getBeforeOrAfter(Object, typed(isLanguageType(Tag) ? Tag : nullptr));
-  return AM->getResult<AAManager>(*F).aliasErrno(Place, F->getParent()) != AliasResult::NoAlias;
+  return polynest::mayBeErrno(AM->getResult<AAManager>(*F), Place, F->getParent());
 }
 
 bool polynest_may_release(FunctionAnalysisManager *AM, Function *F, Instruction *I) {

@@ -1,5 +1,7 @@
 // Forwards questions to LLVM's model of the target, and to its tables of vector functions.
 
+#include "version.h"
+
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Analysis/VectorUtils.h"
@@ -48,7 +50,7 @@ bool polynest_core(Function *F, const char *Processor, Core *Out) {
   const Triple &Triple = F->getParent()->getTargetTriple();
   std::string Error;
   const Target *Target = TargetRegistry::lookupTarget(Triple, Error);
-  std::unique_ptr<MCSubtargetInfo> Info(Target ? Target->createMCSubtargetInfo(Triple, "", "") : nullptr);
+  std::unique_ptr<MCSubtargetInfo> Info(Target ? polynest::createSubtargetInfo(*Target, Triple) : nullptr);
   if (!Info)
     return false;
   for (const SubtargetSubTypeKV &Known : Info->getAllProcessorDescriptions())

@@ -1,5 +1,7 @@
 // What debug information says of a value: its name in the source, its elements and bounds, and the variables of a loop.
 
+#include "version.h"
+
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/IR/Constants.h"

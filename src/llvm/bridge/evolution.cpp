@@ -1,5 +1,7 @@
 // Takes scalar evolution's expressions apart, and builds and expands them in a function with analyses of its own.
 
+#include "version.h"
+
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
@@ -93,7 +95,7 @@ const SCEV *polynest_own_combine(Own *O, unsigned Kind, const SCEV **Parts, size
 }
 
 Value *polynest_own_expand(Own *O, const SCEV *S, Instruction *Before) {
-  SCEVExpander Expander(O->Evolution, "polynest", false);
+  auto Expander = polynest::createExpander<SCEVExpander>(O->Evolution);
   return Expander.expandCodeFor(S, S->getType(), Before);
 }
 }

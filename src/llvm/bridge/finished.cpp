@@ -54,7 +54,7 @@ struct PolynestAddresses : PassInfoMixin<PolynestAddresses> {
   static StringRef name() { return "PolynestAddresses"; }
 
   PreservedAnalyses run(Function &F, FunctionAnalysisManager &AM) {
-    if (!polynest::isGenerated(F) || !F.getParent()->getTargetTriple().isX86_64())
+    if (!polynest::isGenerated(F) || F.getParent()->getTargetTriple().getArch() != Triple::x86_64)
       return PreservedAnalyses::all();
     static OneScheduling Gate;
     if (F.getFnAttribute("target-cpu").getValueAsString().starts_with("znver") && !F.getContext().getOptPassGate().isEnabled())

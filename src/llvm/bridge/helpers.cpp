@@ -2,9 +2,9 @@
 
 #include "helpers.h"
 #include "trial.h"
+#include "version.h"
 
 #include "llvm/ADT/MapVector.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SetOperations.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Analysis/InlineCost.h"
@@ -202,7 +202,7 @@ struct Unrolled {
 
 // How many calls may fold otherwise only after unrolling, as a product with an entry of a constant table does.
 unsigned foldsWhenUnrolled(Function &F, FunctionAnalysisManager &AM) {
-  Unrolled Later{AM.getResult<LoopAnalysis>(F), AM.getResult<ScalarEvolutionAnalysis>(F), {}};
+  Unrolled Later{AM.getResult<LoopAnalysis>(F), AM.getResult<ScalarEvolutionAnalysis>(F), DenseMap<Value *, bool>()};
   auto IsConstant = [&](Value *Operand) { return Later.isConstant(Operand); };
   auto BecomesConstant = [&](Value *Operand) { return !isa<Constant>(Operand) && IsConstant(Operand); };
   unsigned Count = count_if(instructions(F), [&](Instruction &I) {

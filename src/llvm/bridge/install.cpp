@@ -1,6 +1,7 @@
 // Splices the gates of new code into their function. Nothing here can fail, so a function is never left half edited.
 
 #include "original.h"
+#include "version.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Analysis/LoopInfo.h"
@@ -148,7 +149,7 @@ extern "C" void polynest_install(Function *F, List<Splice> Regions, const char *
     leave(Region, Fallback, Found);
   merge(*F, Found);
   if (Apart)
-    Apart->takeOver(to_vector(OriginalStarts.values()));
+    Apart->takeOver(to_vector(make_second_range(OriginalStarts)));
 
   // Callers keep what LLVM has inferred for them, since none can observe the pool or the threads.
   if (SharesState)

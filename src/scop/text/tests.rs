@@ -147,7 +147,7 @@ impl Pass for Lifting {
 fn the_models_of_real_programs_come_back() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("test/programs");
     for name in ["borders", "calls", "counters", "elements", "loaded_sizes", "row_tables", "swapped_buffers"] {
-        let mut compiler = Command::new("clang-22");
+        let mut compiler = Command::new(format!("clang-{}", crate::llvm::MAJOR));
         compiler.args(["-O2", "-g", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "-o", "-", "-I"]);
         let bitcode = compiler.arg(&folder).arg(folder.join(format!("model/{name}.c"))).output().unwrap().stdout;
         let (mut module, pass) = (Module::parse(&bitcode, name).unwrap(), Lifting::default());

@@ -129,7 +129,7 @@ fn output(command: &mut Command) -> Vec<u8> {
 }
 
 fn clang(folder: &Path) -> Command {
-    let mut clang = Command::new("clang-22");
+    let mut clang = Command::new(format!("clang-{}", crate::llvm::MAJOR));
     clang.current_dir(folder).arg("-march=x86-64-v3");
     clang
 }

@@ -5,6 +5,7 @@ mod pages;
 use std::path::Path;
 use std::{env, fs, thread};
 
+use crate::support::for_this_llvm;
 use crate::{Folder, ROOT, text};
 use pages::{Example, examples};
 
@@ -66,7 +67,7 @@ fn run(example: &Example, folder: &Folder) -> Result<(), String> {
     let steps = example.marked("before").chain(commands.iter().map(String::as_str)).chain(checks);
     // The shell's -e would overlook a failure in front of &&.
     let step = |command: &str| format!("{{ {command}\n}} || {{ echo failed: {}; exit 1; }}\n", quoted(command));
-    folder.write("script", PRELUDE.to_owned() + &steps.map(step).collect::<String>());
+    folder.write("script", PRELUDE.to_owned() + &for_this_llvm(&steps.map(step).collect::<String>()));
     let status = folder.shell("cd manual; bash ../script < /dev/null > ../output 2>&1").status().unwrap();
     let output = text(&folder.read("output"));
     let is_expected = |line: &str| example.marked("warns").any(|part| line.contains(part));
