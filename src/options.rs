@@ -38,6 +38,10 @@ pub struct Options {
     #[arg(long)]
     pub force: bool,
 
+    /// Use only the instructions that the compiler's flags name, with no versions for AVX2 or AVX-512
+    #[arg(long)]
+    pub no_dispatch: bool,
+
     /// Optimize only this function (may be repeated)
     #[arg(long, value_name = "NAME", value_parser = function_name)]
     pub only_function: Vec<String>,

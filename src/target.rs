@@ -1,10 +1,14 @@
 //! What the optimizer knows about the processor that a function is compiled for.
 
+use std::rc::Rc;
+
+use crate::dispatch::Extension;
 use crate::llvm::{Analyses, Architecture, CostModel, Function, LegalAccesses};
 use crate::machine::{InstructionSet, Prices};
 use crate::options::Options;
 use crate::plain::{Intrinsic, Lanes, Scalar};
 use crate::scaffold::{pool, runtime};
+use crate::scop::{Binary, Node, Op};
 
 /// The most scratch that one thread may use for one nest, all of its arrays together.
 pub const MOST_SCRATCH_BYTES: i64 = 4 << 20;
@@ -13,6 +17,8 @@ pub const MOST_SCRATCH_BYTES: i64 = 4 << 20;
 pub const STACK_SCRATCH_BYTES: i64 = 1 << 10;
 const NARROWEST_VECTOR_BYTES: i64 = 16;
 const KIB: i64 = 1 << 10;
+/// LLVM's fast-math flag.
+const CONTRACT: u32 = 32;
 /// The largest `vscale` that SVE allows.
 const GREATEST_SCALE: u32 = 16;
 
@@ -22,6 +28,8 @@ pub struct Target {
     pub vector_bytes: i64,
     /// The width that LLVM's own vectorizer prefers.
     pub preferred_vector_bytes: i64,
+    /// The widest vectors that a function is called with.
+    pub argument_vector_bytes: i64,
     /// The width that the user has asked for, with `-mprefer-vector-width`.
     pub most_vector_bits: Option<u32>,
     pub vector_registers: i64,
@@ -39,6 +47,8 @@ pub struct Target {
     pub has_threads: bool,
     pub model: CostModel,
     pub prices: Prices,
+    /// Nothing if it is the function's own.
+    pub extension: Option<Rc<Extension>>,
 }
 
 /// Vector registers of `bytes` times `vscale`, which only the running processor knows.
@@ -59,7 +69,18 @@ pub fn obstacle(function: Function) -> Option<String> {
 
 impl Target {
     pub fn of(analyses: &Analyses, options: &Options) -> Self {
-        let (function, model) = (analyses.function(), CostModel::of(analyses));
+        Self::new(analyses, options, None)
+    }
+
+    /// The same with more instructions. It calls the same vector functions, since wider ones round otherwise.
+    pub fn extended(&self, analyses: &Analyses, options: &Options, extension: Rc<Extension>) -> Self {
+        let Self { argument_vector_bytes, optimizes_size, .. } = *self;
+        Self { argument_vector_bytes, optimizes_size, ..Self::new(analyses, options, Some(extension)) }
+    }
+
+    fn new(analyses: &Analyses, options: &Options, extension: Option<Rc<Extension>>) -> Self {
+        let function = analyses.function();
+        let model = extension.as_ref().map_or_else(|| CostModel::of(analyses), |wider| wider.tables.model);
         let registers = model.registers();
         let is_x86 = function.architecture() == Architecture::X86;
 
@@ -87,6 +108,7 @@ impl Target {
             preferred_vector_bytes,
             scalable: scalable.map(|scalable| (scalable.bytes, scalable.likely_scale)),
             has_fused_multiply_add: fused_cost.is_some_and(|cost| cost <= 2.0),
+            rounds_products: extension.as_ref().is_some_and(|wider| wider.rounds_products),
             is_x86_before_avx512: is_x86 && registers.count < 32,
         };
         let prices = Prices::new(function, model, set);
@@ -95,6 +117,7 @@ impl Target {
         Self {
             vector_bytes,
             preferred_vector_bytes,
+            argument_vector_bytes: preferred_vector_bytes,
             most_vector_bits,
             vector_registers: registers.count.into(),
             has_masks: has_vectors && masks.masked_load && masks.masked_store,
@@ -106,6 +129,7 @@ impl Target {
             has_threads: has_pool && runtime::is_hosted(analyses),
             model,
             prices,
+            extension,
         }
     }
 
@@ -118,12 +142,14 @@ impl Target {
             preferred_vector_bytes,
             scalable: None,
             has_fused_multiply_add: true,
+            rounds_products: false,
             is_x86_before_avx512: true,
         };
         let prices = Prices::of_processor("generic", model, set);
         Self {
             vector_bytes,
             preferred_vector_bytes,
+            argument_vector_bytes: preferred_vector_bytes,
             most_vector_bits: None,
             vector_registers: 16,
             has_masks: false,
@@ -135,7 +161,23 @@ impl Target {
             has_threads: true,
             model,
             prices,
+            extension: None,
         }
+    }
+
+    /// Whether it has fused multiply-adds that its code must not contract products into.
+    pub fn rounds_products(&self) -> bool {
+        self.extension.as_ref().is_some_and(|wider| wider.rounds_products)
+    }
+
+    /// Whether it is an AVX target on which this is a product that no sum can absorb.
+    pub fn holds_product_of(&self, node: &Node) -> bool {
+        let may_fuse = match node.op {
+            Op::Intrinsic(Intrinsic::FMulAdd) => true,
+            Op::Binary(Binary::FMul) => node.fast_math & CONTRACT != 0,
+            _ => return false,
+        };
+        self.is_x86 && self.vector_bytes > NARROWEST_VECTOR_BYTES && !(may_fuse && self.prices.fuses_products())
     }
 
     /// The same processor, using only so many bits of each vector register, or no scalable vectors.

@@ -13,6 +13,7 @@ use super::gate::{self, Callee};
 use super::lifetimes::Lifetimes;
 use super::scratch::Scratch;
 use super::{Error, growth};
+use crate::dispatch::Instructions;
 use crate::expander::{self, Expander};
 use crate::guard::Guard;
 use crate::llvm::{Analyses, Block, Builder, Function, Loop, Opcode, Type, Value};
@@ -21,7 +22,7 @@ use crate::outline;
 use crate::panics::{self, guarded};
 use crate::program::{Item, LoopKind, Program};
 use crate::scaffold::outcome::{self, Check, Checks};
-use crate::scaffold::{Frame, add_sibling, pool};
+use crate::scaffold::{Frame, add_sibling, pool, processor};
 use crate::scop::Region;
 use crate::target::Target;
 use crate::vectorize::Plan;
@@ -38,6 +39,8 @@ pub struct Generated {
     pub(super) version: Function,
     /// The versions that the gate calls, of which this is the last.
     pub(super) callees: Vec<Rc<Callee>>,
+    /// What the gate calls in their place, if some need a wider instruction set.
+    pub(super) dispatcher: Option<Function>,
     /// What the gate's arguments stand for.
     pub(super) imports: Vec<Value>,
     pub(super) region: Region<Block>,
@@ -79,6 +82,7 @@ impl Drop for Additions {
         // Another region's code may have come to use a declaration.
         declarations.into_iter().filter(|added| added.as_value().users().is_empty()).for_each(Function::delete);
         pool::forget_unused(self.parent);
+        processor::forget_unused(self.parent);
         outline::forget_unused(self.parent);
     }
 }
@@ -92,6 +96,8 @@ pub struct Setting<'a> {
     pub budget: u64,
     /// With fewer threads at run time, the version does not run.
     pub least_threads: Option<i64>,
+    /// Whether the last of `earlier` is a version of the same script.
+    pub continues_script: bool,
     /// In a build with a profile, takes what the version checks.
     pub checks: Option<&'a Checks>,
 }
@@ -113,6 +119,7 @@ struct Gate {
     function: Function,
     imports: Vec<Value>,
     callees: Vec<Rc<Callee>>,
+    dispatcher: Option<Function>,
 }
 
 struct Version {
@@ -136,16 +143,19 @@ pub fn generate(setting: &Setting, program: &Program, guard: &Guard, plan: &Plan
     let blueprint = Blueprint { setting, program, guard, plan, imports, previous, last: parent.last_in_module() };
     let built = guarded(|| blueprint.build());
     let additions = Additions { parent, functions: blueprint.last.followers() };
-    let (Gate { function: gate, imports, callees }, Version { function: version, uses_pool, has_threads, .. }) =
-        built.map_err(Error::Panic)??;
+    let (
+        Gate { function: gate, imports, callees, dispatcher },
+        Version { function: version, uses_pool, has_threads, .. },
+    ) = built.map_err(Error::Panic)??;
 
     let headed = |&block| analyses.loop_of(block).filter(|inner| inner.header() == block);
     let loops = region.blocks.iter().filter_map(headed).collect();
-    let shares_state = uses_pool || has_threads;
+    let shares_state = uses_pool || has_threads || dispatcher.is_some();
     let new = Generated {
         gate,
         version,
         callees,
+        dispatcher,
         imports,
         region,
         loops,
@@ -181,7 +191,10 @@ impl<'a> Blueprint<'a> {
     fn begin(&self) -> (Frame<'a>, Block) {
         let (analyses, scop) = (self.setting.analyses, &self.program.scop);
         let argument_types: Vec<Type> = self.imports.iter().map(|import| import.ty()).collect();
-        let function = add_sibling(analyses.function(), "polynest", self.result().function(&argument_types));
+        let extension = self.setting.target.extension.as_ref();
+        let suffix = extension.map_or_else(|| "polynest".into(), |wider| format!("polynest.{}", wider.set.word()));
+        let function = add_sibling(analyses.function(), &suffix, self.result().function(&argument_types));
+        extension.iter().for_each(|wider| wider.apply_to(function));
         let (start, failed) = (function.add_block(c"polynest.guard"), function.add_block(c"polynest.failed"));
         Builder::at_end(failed).ret(Some(self.result().zero()));
 
@@ -244,10 +257,12 @@ impl<'a> Blueprint<'a> {
         for added in self.definitions() {
             fit_vectors(added, self.plan.widest_vector_bits(), target);
             tidy(added)?;
+            if target.rounds_products() {
+                self.setting.analyses.round_products(added);
+            }
         }
-        let is_used = |(&import, argument): (&Value, Value)| (!argument.users().is_empty()).then_some(import);
-        let arguments = self.imports.iter().zip(function.arguments()).filter_map(is_used).collect();
-        Ok(Version { function: function.drop_unused_arguments(), arguments, uses_pool, has_threads })
+        let (function, arguments) = without_unused(function, &self.imports);
+        Ok(Version { function, arguments, uses_pool, has_threads })
     }
 
     fn gate(&self, version: &Version) -> Result<Gate, Error> {
@@ -257,15 +272,34 @@ impl<'a> Blueprint<'a> {
             imports.extend((!imports.contains(import)).then_some(import));
         }
         let (scop, arguments) = (self.program.scop.clone(), version.arguments.clone());
+        let Setting { analyses, target, least_threads, continues_script, .. } = *self.setting;
         callees.push(Rc::new(Callee {
             function: version.function,
             arguments,
             size_tests: self.guard.gate(&scop),
             scop,
+            set: target.extension.as_ref().map_or(Instructions::Base, |wider| wider.set),
+            script: callees.last().map_or(0, |last| last.script + usize::from(!continues_script)),
+            may_give_way: least_threads.is_some() || !self.guard.is_gated_fully(),
         }));
-        let function = gate::build(self.setting.analyses, &callees, &imports, self.result());
-        tidy(function).map(|()| Gate { function, imports, callees })
+        let mut dispatcher = None;
+        if callees.iter().any(|callee| callee.set != Instructions::Base) {
+            let function = gate::dispatcher(self.setting, &callees, &imports, self.result());
+            tidy(function)?;
+            dispatcher = Some(without_unused(function, &imports));
+        }
+        let taking = dispatcher.as_ref().map(|(function, taken)| (*function, &taken[..]));
+        let function = gate::build(analyses, &callees, taking, &imports, self.result());
+        let dispatcher = dispatcher.map(|(function, _)| function);
+        tidy(function).map(|()| Gate { function, imports, callees, dispatcher })
     }
+}
+
+/// What replaces a function whose arguments stand for `imports`, and those of them that it takes.
+fn without_unused(function: Function, imports: &[Value]) -> (Function, Vec<Value>) {
+    let is_used = |(&import, argument): (&Value, Value)| (!argument.users().is_empty()).then_some(import);
+    let taken = imports.iter().zip(function.arguments()).filter_map(is_used).collect();
+    (function.drop_unused_arguments(), taken)
 }
 
 fn tidy(function: Function) -> Result<(), Error> {

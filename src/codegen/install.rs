@@ -22,9 +22,11 @@ pub fn install(function: Function, mut regions: Vec<Generated>, pairs: SplitPair
         GENERATED_LOOP,
         has_probes || regions.iter().any(|generated| generated.shares_state),
     );
-    for generated in &mut regions {
-        // Only the gate goes, which is emptied or replaced.
-        generated.additions.functions.retain(|&added| added == generated.gate);
+    for at in 0..regions.len() {
+        // Only the gate goes, which is emptied or replaced, and the dispatcher of one that is replaced.
+        let unused = regions[at].dispatcher.filter(|_| regions.iter().any(|other| other.replaces(&regions[at])));
+        let generated = &mut regions[at];
+        generated.additions.functions.retain(|&added| added == generated.gate || Some(added) == unused);
     }
 }
 

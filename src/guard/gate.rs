@@ -23,6 +23,11 @@ impl Guard {
         Some(Self { steps: protected.iter().chain(needed).cloned().collect(), is_gate: true, ..self.clone() })
     }
 
+    /// Whether sizes that pass its gate pass all of its tests of size.
+    pub fn is_gated_fully(&self) -> bool {
+        !self.steps.iter().skip_while(|step| !self.walks(step)).any(Step::is_about_work)
+    }
+
     /// A gate as far as its first test of size.
     pub fn first_test(&self) -> Self {
         let length = self.steps.iter().position(Step::is_about_work).map_or(0, |first| first + 1);

@@ -71,11 +71,12 @@ pub struct LegalAccesses {
 // SAFETY, for each block: the analyses, types and values are live, and their kinds are checked where the bridge casts.
 impl CostModel {
     pub fn of(analyses: &Analyses) -> Self {
+        Self::with_tables(analyses, unsafe { polynest_target_model(analyses.manager, analyses.function.0) })
+    }
+
+    pub(super) fn with_tables(analyses: &Analyses, model: Raw) -> Self {
         let (manager, function) = (analyses.manager, analyses.function);
-        unsafe {
-            let model = polynest_target_model(manager, function.0);
-            Self(Some(Tables { model, library: polynest_target_library(manager, function.0), function }))
-        }
+        Self(Some(Tables { model, library: unsafe { polynest_target_library(manager, function.0) }, function }))
     }
 
     pub fn registers(self) -> Registers {

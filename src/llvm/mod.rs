@@ -10,6 +10,7 @@ mod costs;
 mod declarations;
 mod edit;
 mod evolution;
+mod features;
 mod forecast;
 mod function;
 mod globals;
@@ -41,6 +42,7 @@ pub use builder::Builder;
 pub use costs::{Core, CostModel, LegalAccesses};
 pub use declarations::{LoopVariable, LowerBound, Sighting};
 pub use evolution::{OwnAnalyses, OwnScev, ScevKind, SourceScev};
+pub use features::OtherTarget;
 pub use function::{Block, Function};
 pub use handles::Handles;
 pub use inkwell::llvm_sys::{

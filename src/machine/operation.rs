@@ -114,9 +114,8 @@ impl Prices {
             Op::Binary(Binary::FMul) => (multiply, latency.real_multiply),
             Op::Binary(Binary::FDiv) => (divide(divider.quotient), latency.divide),
             _ if operation.is_root() => (divide(divider.root), latency.root),
-            Op::Intrinsic(Intrinsic::FMulAdd | Intrinsic::Fma) if self.set.has_fused_multiply_add => {
-                (multiply, latency.multiply_add)
-            }
+            Op::Intrinsic(Intrinsic::Fma) if self.set.has_fused_multiply_add => (multiply, latency.multiply_add),
+            Op::Intrinsic(Intrinsic::FMulAdd) if self.fuses_products() => (multiply, latency.multiply_add),
             // Chains nearly always run through the addend.
             Op::Intrinsic(Intrinsic::FMulAdd) => (multiply + add, latency.real_add),
             _ => return None,

@@ -29,6 +29,8 @@ pub struct InstructionSet {
     /// The bytes of a scalable register for each `vscale`, and the likely `vscale`.
     pub scalable: Option<(i64, u32)>,
     pub has_fused_multiply_add: bool,
+    /// Only an `fma` may use that instruction.
+    pub rounds_products: bool,
     /// It has no mask registers, and no shuffle that picks freely from two registers.
     pub is_x86_before_avx512: bool,
 }
@@ -55,6 +57,10 @@ impl Prices {
         let family = families::of(processor);
         let core = family.core.or_else(|| model.core(processor)).unwrap_or(GENERIC_CORE);
         Self { family, core, set, model, known: Rc::default() }
+    }
+
+    pub fn fuses_products(&self) -> bool {
+        self.set.has_fused_multiply_add && !self.set.rounds_products
     }
 
     /// The instructions that the core looks ahead.

@@ -1,10 +1,13 @@
 //! The ways of running a region that are weighed against each other: the search's best for a few shapes, each with its
 //! vector plan and its estimate.
 
+use std::rc::Rc;
+
 use super::heat;
 use super::nest::{Refusal, Stages};
 use super::reserves::draw;
 use crate::codegen;
+use crate::dispatch::Instructions;
 use crate::estimate::{Cycles, Estimate, Setting};
 use crate::guard::{self, Guard};
 use crate::isl::Solver;
@@ -13,6 +16,7 @@ use crate::schedule::script::steps::Vectors;
 use crate::schedule::script::{Settings, Version};
 use crate::schedule::{Dimension, Goal, Guesses, Offer, Proposer, Schedule, Space};
 use crate::scop::Scop;
+use crate::target::Target;
 use crate::vectorize::Plan;
 
 /// The lengths that further searches are for: of a thin dimension and of those beside it, and of all in a small nest.
@@ -25,6 +29,8 @@ const WORTHWHILE_RIVAL: f64 = 1.2;
 /// All further searches for a nest get this share of a nest's budget, and none starts with less than the first has taken.
 const FURTHER_BUDGET_SHARE: u64 = 2;
 const MOST_SERIAL_VERSIONS: usize = 3;
+/// For a set beyond the function's own, whose versions have those of other sets beside them.
+const MOST_WIDER_VERSIONS: usize = 2;
 const SURPRISING_FACTOR: f64 = 2.0;
 const LONGEST_MEASURED_LENGTH: u64 = 1 << 28;
 
@@ -42,12 +48,14 @@ pub struct Field<'a> {
     stages: &'a Stages<'a>,
     pub scop: &'a Scop,
     pub space: Space,
-    pub proposer: Proposer<'a>,
+    pub proposer: Rc<Proposer<'a>>,
     pub setting: Setting<'a>,
     /// The first is the search's for the typical sizes.
     pub candidates: Vec<Candidate>,
     /// The first one's, if it has any. Those of the others differ only in their tests of size.
     pub guard: Guard,
+    /// Whether the region has been decided on for another instruction set.
+    pub is_further: bool,
     first_operations: u64,
     bits: Option<u32>,
 }
@@ -56,10 +64,12 @@ pub struct Field<'a> {
 pub struct Baseline {
     pub schedule: Schedule,
     estimate: Estimate,
+    target: Target,
 }
 
 impl Baseline {
     pub fn cycles(&self, setting: Setting, sizes: &[Guesses]) -> Vec<Cycles> {
+        let setting = Setting { target: &self.target, ..setting };
         self.estimate.cycles(&self.schedule, setting, sizes).into_iter().flatten().collect()
     }
 }
@@ -91,8 +101,23 @@ impl<'a> Field<'a> {
     pub fn new(stages: &'a Stages<'a>, scop: &'a Scop, solver: &Solver) -> Result<Self, Refusal> {
         let (options, before) = (stages.options, solver.remaining());
         let mut proposer = Proposer::new(scop, options, solver).map_err(Refusal::of_whole)?;
-        let is_cold = heat::runs_once(stages.analyses.handles.block(scop.region.entry));
-        proposer.is_cold = is_cold;
+        proposer.is_cold = heat::runs_once(stages.analyses.handles.block(scop.region.entry));
+        let field = Self::with(stages, scop, Rc::new(proposer), solver)?;
+        Ok(Self { first_operations: before - solver.remaining(), ..field })
+    }
+
+    /// The same region for another instruction set.
+    pub fn again(&self, stages: &'a Stages<'a>, solver: &Solver) -> Result<Self, Refusal> {
+        Ok(Self { is_further: true, ..Self::with(stages, self.scop, self.proposer.clone(), solver)? })
+    }
+
+    fn with(
+        stages: &'a Stages<'a>,
+        scop: &'a Scop,
+        proposer: Rc<Proposer<'a>>,
+        solver: &Solver,
+    ) -> Result<Self, Refusal> {
+        let (options, is_cold) = (stages.options, proposer.is_cold);
         let (space, setting) = (Space::new(scop, false), Setting { target: stages.target, is_cold, threads: 1 });
         let mut field = Self {
             stages,
@@ -102,6 +127,7 @@ impl<'a> Field<'a> {
             setting,
             candidates: Vec::new(),
             guard: Guard::default(),
+            is_further: false,
             first_operations: 0,
             bits: None,
         };
@@ -119,7 +145,7 @@ impl<'a> Field<'a> {
             None => (None, widest),
         };
         drop(narrower);
-        (field.bits, field.candidates, field.first_operations) = (bits, vec![first], before - solver.remaining());
+        (field.bits, field.candidates) = (bits, vec![first]);
         Ok(field)
     }
 
@@ -155,7 +181,15 @@ impl<'a> Field<'a> {
 
     /// The most serial versions that it may get.
     pub fn most_versions(&self) -> usize {
-        if self.stages.reserves.has_room() { MOST_SERIAL_VERSIONS } else { 1 }
+        match self.stages.target.extension {
+            _ if !self.stages.reserves.has_room() => 1,
+            Some(_) => MOST_WIDER_VERSIONS,
+            None => MOST_SERIAL_VERSIONS,
+        }
+    }
+
+    pub fn surcharge(&self, candidate: &Candidate) -> f64 {
+        self.stages.surcharge(self, candidate)
     }
 
     fn goal<'g>(&self, sizes: &'g Guesses, solver: &'g Solver) -> Goal<'g>
@@ -179,10 +213,26 @@ impl<'a> Field<'a> {
 
     pub fn baseline(&self, schedule: Schedule, solver: &Solver) -> Result<Baseline, Refusal> {
         let scalars = Vectors { lanes: Some(1), ..Vectors::default() };
-        let plan = self.stages.vector_plan(&schedule, scalars, solver).map_err(Refusal::of_whole)?;
-        let Stages { analyses, target, .. } = self.stages;
+        let own = self.stages.using(Instructions::Base);
+        let plan = own.vector_plan(&schedule, scalars, solver).map_err(Refusal::of_whole)?;
+        let Stages { analyses, target, .. } = own;
         let (forecast, divisions) = (self.scop.forecast(analyses), self.scop.spared_divisions(analyses));
-        Ok(Baseline { estimate: Estimate::of_original(&schedule, &plan, &forecast, &divisions, target), schedule })
+        let estimate = Estimate::of_original(&schedule, &plan, &forecast, &divisions, target);
+        Ok(Baseline { schedule, estimate, target: target.clone() })
+    }
+
+    /// Adds the source's order, and the other serial candidates for the typical sizes.
+    pub fn add_rivals(&mut self, unchanged: Offer, solver: &Solver) {
+        self.add(unchanged, solver);
+        self.add_outright(solver);
+        self.add_lines(solver);
+        self.search_without_fusion();
+        self.search_in_blocks(false);
+    }
+
+    pub fn add_threaded(&mut self) {
+        self.search_with_threads();
+        self.search_in_blocks(true);
     }
 
     /// Adds a candidate unless it is known, or too large.

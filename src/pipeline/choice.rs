@@ -4,6 +4,7 @@ use super::candidates::{Baseline, Candidate, Field};
 use super::figures::{sizes_text, with_best_gain};
 use super::nest::{Build, Proposal, Refusal, Stages};
 use super::weighing::Weighing;
+use crate::dispatch::Instructions;
 use crate::estimate::Setting;
 use crate::guard;
 use crate::isl::Solver;
@@ -21,14 +22,20 @@ const OPERATIONS_PER_DIMENSION: usize = 10_000;
 const FORCED_THREADS: u32 = 2;
 
 /// Which candidates run, and at which sizes.
-struct Decision {
+pub(super) struct Decision {
     /// With the threads that it asks for. Where those are not to be had, the serial rules decide.
-    threaded: Option<(Vec<Rule>, u32)>,
-    serial: Vec<Rule>,
+    pub threaded: Option<(Vec<Rule>, u32)>,
+    pub serial: Vec<Rule>,
 }
 
 impl Stages<'_> {
-    pub(super) fn choose(&self, scop: &Scop, solver: &Solver) -> Result<Proposal, Refusal> {
+    /// For its own target, and then for those of the `other_sets` that gain.
+    pub(super) fn choose(
+        &self,
+        scop: &Scop,
+        other_sets: &[Instructions],
+        solver: &Solver,
+    ) -> Result<Proposal, Refusal> {
         let is_asked_for = scop.loops.iter().any(|source| source.hints.asks_for_vectors());
         if self.target.optimizes_size && !self.options.force && !is_asked_for {
             let reason = "the function is optimized for size, so it gets no run-time checks and no second version";
@@ -44,12 +51,17 @@ impl Stages<'_> {
         let field = Field::new(self, scop, solver)?;
         // The search may have used the nest's budget up, and judging its result is less work than that.
         let judging = &Solver::new(self.options.budget);
-        let outcome = self.judge(field, judging);
+        let outcome = self.judge(field, other_sets, judging);
         _ = solver.charge((self.options.budget - judging.remaining()) as usize);
         outcome
     }
 
-    fn judge(&self, mut field: Field, solver: &Solver) -> Result<Proposal, Refusal> {
+    fn judge(&self, mut field: Field, other_sets: &[Instructions], solver: &Solver) -> Result<Proposal, Refusal> {
+        let propose = |field: Field, baseline: Option<&Baseline>, decision: &Decision, solver| {
+            let others: Vec<_> =
+                other_sets.iter().filter_map(|&set| self.further(set, (&field, decision), baseline)).collect();
+            Ok(others.into_iter().fold(propose(field, baseline, decision, solver)?, Proposal::join))
+        };
         let unchanged = field.unchanged(solver);
         if self.options.force {
             let baseline = unchanged.and_then(|unchanged| field.baseline(unchanged.schedule, solver));
@@ -58,15 +70,10 @@ impl Stages<'_> {
         }
         let unchanged = unchanged?;
         let source = unchanged.schedule.clone();
-        field.add(unchanged, solver);
-        field.add_outright(solver);
-        field.add_lines(solver);
-        field.search_without_fusion();
-        field.search_in_blocks(false);
+        field.add_rivals(unchanged, solver);
         field.search_other_shapes();
         if self.options.parallel && self.target.has_threads {
-            field.search_with_threads();
-            field.search_in_blocks(true);
+            field.add_threaded();
         }
         let refusal = refusal(&field, &source);
         if field.candidates.iter().all(Candidate::is_futile) {
@@ -100,7 +107,7 @@ fn refusal(field: &Field, source: &Schedule) -> Refusal {
     Refusal { cause, notes, leaves_inner_loops: schedule.note.is_some() }
 }
 
-fn propose(
+pub(super) fn propose(
     field: Field,
     baseline: Option<&Baseline>,
     decision: &Decision,

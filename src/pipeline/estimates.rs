@@ -14,7 +14,8 @@ impl Stages<'_> {
     /// The candidates that the choice of versions weighs, and the search's best for each of the named sizes.
     pub fn estimates(&self, scop: &Scop, heading: Heading) -> Option<Estimates> {
         let fresh = || Solver::new(self.options.budget);
-        let mut field = Field::new(self, scop, &fresh()).ok()?;
+        let stages = self.using(self.main_set(scop));
+        let mut field = Field::new(&stages, scop, &fresh()).ok()?;
         let unchanged = field.unchanged(&fresh()).ok()?;
         let baseline = field.baseline(unchanged.schedule.clone(), &fresh()).ok()?;
         field.add(unchanged, &fresh());

@@ -109,22 +109,29 @@ impl Stages<'_> {
 
     /// The checked plan for a file's schedule.
     pub fn import(&self, import @ Import { file, bounds, .. }: &Import) -> Result<Proposal, String> {
-        let (scop, solver) = (self.model_for(import)?, &self.import_solver());
-        guarded(|| {
-            let schedule = jscop::import((file, *bounds), &scop, self.analyses, self.target, self.options, solver)?;
-            let plan = self.vector_plan(&schedule, self.vectors(None), solver);
+        let scop = self.model_for(import)?;
+        let build = |stages: &Stages| {
+            let solver = &self.import_solver();
+            let schedule = jscop::import((file, *bounds), &scop, self.analyses, stages.target, self.options, solver)?;
+            let plan = stages.vector_plan(&schedule, self.vectors(None), solver);
             let plan = plan.map_err(|failure| format!("the new loops get no vector plan: {failure}"))?;
             let guard = guard::plan(&schedule.program, solver);
             let guard = guard.map_err(|refusal| format!("the new loops get no guard: {refusal}"))?;
-            let version = self.version_of(&schedule, self.vectors(None));
-            let build = Build { schedule, plan, guard, settings: version.settings(), at: 0 };
+            let settings = stages.version_of(&schedule, self.vectors(None)).settings();
+            let build = Build { schedule, plan, guard, settings, at: 0 };
             // Changed accesses touch other cells than the source does.
             if !self.options.unchecked_accesses && has_accesses_of(&build.schedule.model, &scop) {
                 self.verify(&scop, &build, Effort::Thorough)?;
             }
-            let proposal =
-                self.exported_script(file, &scop).or_else(|| Proposal::of_file(vec![build], vec![version], &file.path));
-            Ok(proposal.expect("it has a build"))
+            Ok(build)
+        };
+        guarded(|| {
+            if let Some(proposal) = self.exported_script(file, &scop) {
+                return build(self).map(|_| proposal);
+            }
+            let builds = self.in_each_set(&scop, build)?;
+            let own = builds.last().map(|own| self.version_of(&own.schedule, self.vectors(None)));
+            Ok(Proposal::of_file(builds, Vec::from_iter(own), &file.path).expect("it has a build"))
         })?
     }
 
@@ -133,16 +140,20 @@ impl Stages<'_> {
         let script = file.script().filter(|script| script.has_threads() == self.options.parallel)?;
         check_fresh(&script.heading, scop).ok()?;
         let proposal = self.obey(&ScriptFile { path: file.path.clone(), script }, Some(scop)).ok()?;
-        proposal.filter(|proposal| proposal.builds.len() == 1)
+        proposal.filter(|proposal| proposal.versions.len() == 1)
     }
 
     /// The file for the order that was chosen, or for the source's if none was.
     pub fn export_chosen(&self, nests: &[Loop], scop: &Scop, chosen: Option<&Proposal>) -> Result<Export, String> {
-        // An import runs at all sizes, and on any number of threads.
+        // An import runs at all sizes, on any number of threads and with any instructions.
         let script = chosen.and_then(|chosen| {
             let mut built = chosen.versions.iter().filter(|version| version.settings().kept.is_none());
-            let mut version = Version { condition: None, ..built.nth(chosen.main)?.clone() };
-            version.lines.retain(|line| !matches!(line.step, Step::Threads(_)));
+            let main = match chosen.origin {
+                Some(_) => built.rfind(|version| version.at.0 == chosen.main().at),
+                None => built.nth(chosen.main),
+            };
+            let mut version = Version { condition: None, ..main?.clone() };
+            version.lines.retain(|line| !matches!(line.step, Step::Threads(_) | Step::Instructions(_)));
             let (declared, fingerprint) = (chosen.main().schedule.names.declared(), Some(fingerprint(scop)));
             let heading = Heading {
                 function: "region".into(),

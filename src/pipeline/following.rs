@@ -60,9 +60,10 @@ impl Walk<'_> {
         }
         let leaves_inner_loops =
             file.script.versions.iter().any(|version| version.settings().kept == Some(Kept::Outer));
+        let outcome = if file.only_keeps() { "keeps it" } else { "asks for instructions that this build may not use" };
         let kept = || Refusal {
             leaves_inner_loops,
-            ..Refusal::of_whole(format!("the script {} keeps it", file.path.display()))
+            ..Refusal::of_whole(format!("the script {} {outcome}", file.path.display()))
         };
         Ok(proposal.ok_or_else(kept))
     }

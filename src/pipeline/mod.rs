@@ -12,6 +12,7 @@ mod labels;
 mod matching;
 mod nest;
 mod probes;
+mod processors;
 mod remedies;
 mod reserves;
 mod scripted;

@@ -1,9 +1,11 @@
 //! Takes one region through every stage, as far as it gets.
 
 use std::path::Path;
+use std::rc::Rc;
 
 use super::reserves::Reserves;
 use crate::codegen::{self, Generated};
+use crate::dispatch::Dispatch;
 use crate::guard::Guard;
 use crate::isl::{Failure, Solver};
 use crate::llvm::{Analyses, Loop};
@@ -13,7 +15,7 @@ use crate::panics::{self, guarded};
 use crate::profile::may_profile;
 use crate::scaffold::control::LULL;
 use crate::scaffold::outcome::Checks;
-use crate::schedule::script::steps::{Budget, Regular, Vectors};
+use crate::schedule::script::steps::{Budget, Instructions, Regular, Vectors};
 use crate::schedule::script::{Line, Settings, Version};
 use crate::schedule::{Cause, Remedy, Schedule};
 use crate::scop::{self, Reason, Scop};
@@ -77,19 +79,24 @@ impl Refusal {
     }
 }
 
+#[derive(Clone)]
 pub struct Stages<'a> {
     pub analyses: &'a Analyses,
     pub options: &'a Options,
+    /// What new code is planned for, and what the original loops are compiled for.
     pub target: &'a Target,
-    pub reserves: Reserves,
+    pub own_target: &'a Target,
+    pub dispatch: Rc<Dispatch>,
+    pub reserves: Rc<Reserves>,
     /// Nothing unless the function is to be profiled.
-    pub checks: Option<Checks>,
+    pub checks: Option<Rc<Checks>>,
 }
 
 impl<'a> Stages<'a> {
     pub fn new(analyses: &'a Analyses, options: &'a Options, target: &'a Target) -> Self {
-        let checks = (options.profile && may_profile(analyses)).then(Checks::default);
-        Self { analyses, options, target, reserves: Reserves::new(options.budget), checks }
+        let checks = (options.profile && may_profile(analyses)).then(Rc::default);
+        let (dispatch, reserves) = (Rc::new(Dispatch::of(analyses, target)), Rc::new(Reserves::new(options.budget)));
+        Self { analyses, options, target, own_target: target, dispatch, reserves, checks }
     }
 
     pub fn model(&self, nests: &[Loop], solver: &Solver) -> Result<Scop, Refusal> {
@@ -118,9 +125,10 @@ impl<'a> Stages<'a> {
             let options = &Options { force: true, ..self.options.clone() };
             return Stages::new(self.analyses, options, self.target).propose(scop, solver);
         }
-        let proposal =
-            guarded(|| self.choose(scop, solver).or_else(|refusal| self.if_regular(scop, solver).ok_or(refusal)))
-                .map_err(Refusal::of_whole)??;
+        let proposal = guarded(|| {
+            self.choose_for_processors(scop, solver).or_else(|refusal| self.if_regular(scop, solver).ok_or(refusal))
+        })
+        .map_err(Refusal::of_whole)??;
         for build in &proposal.builds {
             self.verify(scop, build, Effort::of(self.options)).map_err(Refusal::of_whole)?;
         }
@@ -134,21 +142,29 @@ impl<'a> Stages<'a> {
 
     /// What does not pay on every table of neighbours may on those that count up by one.
     fn if_regular(&self, scop: &Scop, solver: &Solver) -> Option<Proposal> {
-        let mut proposal = self.choose(&scop.with_regular_tables()?, solver).ok()?;
+        let mut proposal = self.choose_for_processors(&scop.with_regular_tables()?, solver).ok()?;
         proposal.versions.iter_mut().for_each(|version| version.lines.insert(0, Line::new(Regular)));
         Some(proposal)
     }
 
     /// The machine instructions of its versions, roughly.
     pub fn size(&self, proposal: &Proposal) -> usize {
-        let size =
-            |it: &Build| codegen::size(&it.plan, &it.guard, &self.setting(&it.settings, false, self.target, &[]));
-        proposal.builds.iter().filter_map(|build| size(build).ok()).sum()
+        proposal.builds.iter().filter_map(|build| self.build_size(build, false)).sum()
+    }
+
+    /// Nothing if they are more than the budget allows.
+    pub(super) fn build_size(&self, Build { plan, guard, settings, .. }: &Build, is_from_file: bool) -> Option<usize> {
+        codegen::size(plan, guard, &self.setting(settings, is_from_file, self.using(settings.set()).target, &[])).ok()
     }
 
     /// Runs a plan against the model as it was lifted, before any loosening.
-    pub fn verify(&self, scop: &Scop, Build { schedule, plan, .. }: &Build, effort: Effort) -> Result<(), String> {
-        guarded(|| verify::check(scop, &schedule.program, plan, self.target, effort))?
+    pub fn verify(
+        &self,
+        scop: &Scop,
+        Build { schedule, plan, settings, .. }: &Build,
+        effort: Effort,
+    ) -> Result<(), String> {
+        guarded(|| verify::check(scop, &schedule.program, plan, self.using(settings.set()).target, effort))?
             .map(drop)
             .inspect_err(|fault| panics::record(fault))
     }
@@ -168,7 +184,8 @@ impl<'a> Stages<'a> {
             earlier,
             budget,
             least_threads: of.least_threads,
-            checks: self.checks.as_ref(),
+            continues_script: false,
+            checks: self.checks.as_deref(),
         }
     }
 
@@ -186,15 +203,18 @@ impl<'a> Stages<'a> {
     pub(super) fn version_of(&self, schedule: &Schedule, vectors: Vectors) -> Version {
         let budget = Some(self.options.budget).filter(|&budget| budget > DEFAULT_BUDGET);
         let budget = budget.map(|budget| Line::new(Budget { operations: budget.try_into().unwrap_or(i64::MAX) }));
-        let settings = budget.into_iter().chain((vectors != Vectors::default()).then(|| Line::new(vectors)));
+        let set = self.target.extension.as_ref().map(|wider| Line::new(Instructions(wider.set)));
+        let settings = set.into_iter().chain(budget).chain((vectors != Vectors::default()).then(|| Line::new(vectors)));
         Version { lines: settings.chain(schedule.lines.iter().cloned()).collect(), ..Version::default() }
     }
 
-    pub fn generate(&self, build: &Build, is_from_file: bool, others: &[Generated]) -> Result<Generated, Refusal> {
-        let Build { schedule, plan, guard, settings, .. } = build;
-        let target = self.target.limited(None, settings.vectors.fixed);
-        let generated =
-            codegen::generate(&self.setting(settings, is_from_file, &target, others), &schedule.program, guard, plan);
+    /// The code for one of a proposal's builds, after that for those before it.
+    pub fn generate(&self, proposal: &Proposal, at: usize, others: &[Generated]) -> Result<Generated, Refusal> {
+        let Build { schedule, plan, guard, settings, .. } = &proposal.builds[at];
+        let target = self.using(settings.set()).target.limited(None, settings.vectors.fixed);
+        let setting = self.setting(settings, proposal.origin.is_some(), &target, others);
+        let setting = codegen::Setting { continues_script: at > 0, ..setting };
+        let generated = codegen::generate(&setting, &schedule.program, guard, plan);
         if let Err(fault @ codegen::Error::Internal(_)) = &generated {
             panics::record(&fault.to_string());
         }

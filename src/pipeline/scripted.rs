@@ -8,7 +8,7 @@ use crate::isl::Solver;
 use crate::panics::guarded;
 use crate::report::code::Printer;
 use crate::schedule::script::{
-    Fault, Heading, Line, Names, Script, Sizes, Step, Version, body_text, fingerprint, hash,
+    Fault, Heading, Line, Names, Script, Settings, Sizes, Step, Version, body_text, fingerprint, hash,
 };
 use crate::schedule::words::line_of;
 use crate::schedule::{self, Setback};
@@ -27,6 +27,7 @@ impl Stages<'_> {
     /// Nothing if no version has new code.
     pub fn obey(&self, file: &ScriptFile, scop: Option<&Scop>) -> Result<Option<Proposal>, String> {
         let mut builds = Vec::new();
+        let names_sets = file.script.versions.iter().any(|version| version.settings().instructions.is_some());
         for (index, Version { at, lines, .. }) in file.script.versions.iter().enumerate() {
             match (file.script.versions[index].settings().kept, scop) {
                 (Some(_), _) if lines.len() > 1 => {
@@ -34,7 +35,14 @@ impl Stages<'_> {
                     return Err(file.at(keep.0, "`keep` must be the only step of its version"));
                 }
                 (None, Some(scop)) => {
-                    builds.push(guarded(|| self.version(file, index, scop)).map_err(|cause| file.at(at.0, &cause))??);
+                    let build = |stages: &Stages| {
+                        guarded(|| stages.version(file, index, scop)).map_err(|cause| file.at(at.0, &cause))?
+                    };
+                    match self.set_of(&file.script.versions[index], scop) {
+                        Some(set) if names_sets => builds.push(build(&self.using(set))?),
+                        Some(_) => builds.extend(self.in_each_set(scop, build)?),
+                        None => {}
+                    }
                 }
                 (Some(_), Some(scop)) => {
                     let names = &Names::new(scop, scop, &file.script.heading.declared);
@@ -72,7 +80,9 @@ impl Stages<'_> {
             }
             _ => whole(format!("the new loops get no guard: {refusal}")),
         })?;
-        let build = Build { schedule, plan, guard, settings: version.settings(), at: version.at.0 };
+        let settings =
+            Settings { instructions: target.extension.as_ref().map(|wider| wider.set), ..version.settings() };
+        let build = Build { schedule, plan, guard, settings, at: version.at.0 };
         self.verify(scop, &build, Effort::Thorough).map_err(whole)?;
         Ok(build)
     }

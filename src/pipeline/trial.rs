@@ -30,7 +30,7 @@ pub fn gains_from_helpers(analyses: &Analyses) -> u64 {
     while let Some(nest) = pending.pop() {
         let bit = nest.hint(HELPED_LOOP).and_then(|number| 1u64.checked_shl(number.checked_sub(1)?));
         match bit.and_then(|bit| Some((bit, stages.model(&[nest], &solver).ok()?))) {
-            Some((bit, scop)) if stages.choose(&scop, &solver).is_ok_and(|it| it.builds.iter().any(has_lines)) => {
+            Some((bit, scop)) if stages.choose(&scop, &[], &solver).is_ok_and(|it| it.builds.iter().any(has_lines)) => {
                 gaining |= bit
             }
             Some(_) => {}
@@ -52,6 +52,6 @@ pub fn gains_from_time_tiles(analyses: &Analyses, time: Loop) -> bool {
         let mut loops = pieces.flat_map(|band| band.axis.counters()).filter_map(|own| schedule.model[own].original);
         loops.any(|own| analyses.handles.source_loop(own) == time)
     };
-    let proposal = stages.model(&[time], &solver).and_then(|scop| stages.choose(&scop, &solver));
+    let proposal = stages.model(&[time], &solver).and_then(|scop| stages.choose(&scop, &[], &solver));
     proposal.is_ok_and(|proposal| proposal.builds.iter().any(has_tiles))
 }

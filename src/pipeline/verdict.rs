@@ -4,10 +4,11 @@ use std::ffi::CStr;
 
 use super::labels::loop_count;
 use super::nest::{Build, Proposal, Refusal, Stages};
+use crate::dispatch::Instructions;
 use crate::isl::Solver;
 use crate::llvm::{Analyses, Block, DebugLocation, Loop, RemarkKind};
 use crate::plain::Location;
-use crate::report::{Account, Fate, Graph, Picture, Verdict, vectorized_loops};
+use crate::report::{Account, Fate, Graph, Picture, Verdict, listed, vectorized_loops};
 use crate::scaffold::control::GENERATED_LOOP;
 use crate::schedule::words::line_of;
 use crate::schedule::{self, Cause, Tree};
@@ -156,7 +157,10 @@ fn pragma_notes(scop: &Scop) -> impl Iterator<Item = String> {
 /// The verdict, and the listings for `-Rpass-analysis`.
 fn transformed(proposal: &Proposal) -> (Verdict, Vec<String>) {
     let (Proposal { gain, origin, builds, .. }, Build { schedule, plan, guard, .. }) = (proposal, proposal.main());
-    let account = Account::new(schedule, plan, guard, *gain, origin.as_deref());
+    let (mut account, sets) = (Account::new(schedule, plan, guard, *gain, origin.as_deref()), proposal.sets());
+    account.instruction_sets = sets.iter().map(|set| set.word().into()).collect();
+    let names: Vec<_> = sets.iter().map(|set| set.name().to_owned()).collect();
+    let uses = if sets == [Instructions::Base] { String::new() } else { format!(", for {}", listed(&names)) };
     let listings = vec![
         format!("model:\n{}", schedule.program.scop),
         format!("loops:\n{}", account.loops.as_deref().unwrap_or_default()),
@@ -164,8 +168,11 @@ fn transformed(proposal: &Proposal) -> (Verdict, Vec<String>) {
     ];
     let setback = schedule.note.iter().map(|setback| format!("a better order may exist, but {setback}"));
     let setback = setback.chain(schedule.is_by_isl.then(|| "isl's scheduler found this order".into()));
-    let others = (builds.len() > 1)
-        .then(|| format!("this is version {} of {}; the others are for other sizes", proposal.main + 1, builds.len()));
+    let others = (builds.len() > 1).then(|| {
+        let (number, set) = (proposal.main + 1, proposal.main().settings.set().name());
+        let (own, rest) = if sets.len() > 1 { (format!(", for {set}"), " or processors") } else { Default::default() };
+        format!("this is version {number} of {}{own}; the others are for other sizes{rest}", builds.len())
+    });
     let unusual = proposal.unusual_sizes.iter().map(|sizes| format!("it gains only at unusual sizes, such as {sizes}"));
     let others = others.into_iter().chain(unusual);
     // A distributed loop may be vectorized for its main statements and stay scalar for the rest.
@@ -173,7 +180,7 @@ fn transformed(proposal: &Proposal) -> (Verdict, Vec<String>) {
     let is_news = |note: &Note| !matches!(note, Note::StaysScalar(counter, _) if vectorized.contains(counter));
     let verdict = Verdict {
         verdict: Fate::Transformed,
-        summary: format!("transformed: {}", account.brief(schedule, plan, origin.is_some())),
+        summary: format!("transformed: {}{uses}", account.brief(schedule, plan, origin.is_some())),
         notes: plan
             .notes(&schedule.program.scop, is_news)
             .into_iter()

@@ -134,17 +134,18 @@ impl Walk<'_> {
     pub fn generate(&mut self, proposal: &Proposal) -> Result<(), (usize, String)> {
         let before = self.regions.count();
         let (stages, Regions { generated, audits, .. }) = (&self.stages, &mut self.regions);
-        let mut add = |build: &Build| {
-            generated.push(stages.generate(build, proposal.origin.is_some(), generated)?);
-            if stages.options.check_model {
+        let mut add = |at: usize, build: &Build| {
+            generated.push(stages.generate(proposal, at, generated)?);
+            // The versions for other instruction sets would check the same calls again.
+            if stages.options.check_model && build.settings.set() == proposal.main().settings.set() {
                 audits.push(Audit::new(&build.schedule.program, stages.options).map_err(Refusal::of_whole)?);
             }
             Ok(())
         };
-        let outcome = proposal
-            .builds
-            .iter()
-            .try_for_each(|build| add(build).map_err(|refusal: Refusal| (build.at, refusal.cause.reason)));
+        let outcome =
+            proposal.builds.iter().enumerate().try_for_each(|(at, build)| {
+                add(at, build).map_err(|refusal: Refusal| (build.at, refusal.cause.reason))
+            });
         if outcome.is_err() {
             self.regions.take_back(before);
         }

@@ -27,6 +27,8 @@ pub struct Weighing<'a> {
     field: &'a Field<'a>,
     baseline: &'a Baseline,
     typical: Guesses,
+    /// The versions for a narrower instruction set, which run where these do not.
+    narrower: Option<(&'a Field<'a>, &'a [Rule])>,
     /// While versions with threads are weighed: the serial rules, and the threads that each candidate asks for.
     serial: &'a [Rule],
     least_threads: Vec<u32>,
@@ -45,7 +47,11 @@ struct Known {
 impl<'a> Weighing<'a> {
     pub fn new(field: &'a Field<'a>, baseline: &'a Baseline) -> Self {
         let (typical, known) = (field.space.at(field.scop, &field.space.typical()), Known::default());
-        Self { field, baseline, typical, serial: &[], least_threads: Vec::new(), known }
+        Self { field, baseline, typical, narrower: None, serial: &[], least_threads: Vec::new(), known }
+    }
+
+    pub fn against(self, narrower: Option<(&'a Field<'a>, &'a [Rule])>) -> Self {
+        Self { narrower, ..self }
     }
 
     pub fn serial_rules(mut self) -> Vec<Rule> {
@@ -70,6 +76,12 @@ impl<'a> Weighing<'a> {
             return Some(typical.to_vec());
         }
         versions::nearest_admitted(rules, &ranges(self.field, &self.nearest_possible(typical)), self)
+    }
+
+    /// The sizes at which one candidate is worth a version.
+    pub fn rules_of(mut self, only: usize) -> Vec<Rule> {
+        let typical = self.field.measured_lengths().unwrap_or_else(|| self.field.space.typical());
+        self.rules(&typical, 1, |at, _| at == only)
     }
 
     /// The rules of a version that beats the serial ones where it gets so many threads.
@@ -110,7 +122,7 @@ impl<'a> Weighing<'a> {
         let price = |(at, candidate): (usize, &Candidate)| {
             let instructions = || field.size(candidate).map_or(0, |size| size - field.guard.size()) as f64;
             (competes(at, candidate) && !candidate.is_futile())
-                .then(|| share * (base + INSTRUCTION_PRICE * instructions()))
+                .then(|| share * (base + field.surcharge(candidate) + INSTRUCTION_PRICE * instructions()))
         };
         // Only starting threads takes a volume to repay that is past what a condition can hold.
         let has_blocks = !self.least_threads.is_empty();
@@ -135,22 +147,28 @@ impl<'a> Weighing<'a> {
     }
 
     fn learn(&mut self, points: &[Vec<i64>]) {
-        let Field { scop, space, setting, candidates, .. } = self.field;
+        let Field { scop, space, setting, .. } = self.field;
         if self.known.points == points {
             return;
         }
         let sizes: Vec<_> = points.iter().map(|lengths| space.at(scop, lengths)).collect();
         let guard = |sizes: &Guesses| self.field.guard_cycles(sizes);
-        let (guards, mut rivals): (Vec<_>, _) =
-            (sizes.iter().map(guard).collect(), self.baseline.cycles(*setting, &sizes));
-        for rules in self.serial.chunk_by(|a, b| a.candidate == b.candidate) {
-            let serial = candidates[rules[0].candidate].cycles(*setting, &sizes).into_iter().enumerate();
-            for (at, cycles) in
-                serial.filter(|(at, _)| versions::chosen(self.serial, &points[*at]) == Some(rules[0].candidate))
-            {
-                rivals[at] = cycles.map_or(rivals[at], |cycles| cycles.map(|cycles| cycles + guards[at]));
+        let guards: Vec<_> = sizes.iter().map(guard).collect();
+        // Each point is estimated only for what runs there.
+        let mut rivals: Vec<Option<Cycles>> = vec![None; points.len()];
+        let open = |rivals: &[Option<Cycles>], runs: &dyn Fn(usize) -> bool| -> (Vec<_>, Vec<_>) {
+            (0..points.len()).filter(|&at| rivals[at].is_none() && runs(at)).map(|at| (at, sizes[at].clone())).unzip()
+        };
+        for (field, all) in [(self.field, self.serial)].into_iter().chain(self.narrower) {
+            for candidate in all.chunk_by(|a, b| a.candidate == b.candidate).map(|rules| rules[0].candidate) {
+                let (places, sizes) = open(&rivals, &|at| versions::chosen(all, &points[at]) == Some(candidate));
+                for (at, cycles) in places.into_iter().zip(field.candidates[candidate].cycles(field.setting, &sizes)) {
+                    rivals[at] = cycles.map(|cycles| cycles.map(|cycles| cycles + guards[at]));
+                }
             }
         }
+        let mut original = self.baseline.cycles(*setting, &open(&rivals, &|_| true).1).into_iter();
+        let rivals = rivals.into_iter().filter_map(|known| known.or_else(|| original.next())).collect();
         self.known = Known { points: points.to_vec(), sizes, guards, rivals };
     }
 

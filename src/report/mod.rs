@@ -87,7 +87,7 @@ pub fn json(nests: &[Verdict]) -> String {
 }
 
 /// Such as `a, b and c`.
-fn listed(items: &[String]) -> String {
+pub(crate) fn listed(items: &[String]) -> String {
     match items {
         [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
         _ => items.concat(),

@@ -24,6 +24,9 @@ pub struct Account {
     pub vector_width: Option<u32>,
     pub scalable: bool,
     pub register_tile: Vec<TileSide>,
+    /// Those that its versions use, as a script names them, the widest first.
+    #[serde(default)]
+    pub instruction_sets: Vec<String>,
     pub guard: Vec<String>,
     pub estimated_gain: Option<f64>,
     pub loops: Option<String>,
@@ -99,6 +102,7 @@ impl Account {
             vector_width: lanes.map(|lanes| lanes.count),
             scalable: lanes.is_some_and(|lanes| lanes.scalable),
             register_tile: main.iter().filter(|_| is_tile).map(tile_side).collect(),
+            instruction_sets: Vec::new(),
             guard: guard.describe().to_vec(),
             estimated_gain: gain.map(|gain| (gain * 10.0).round() / 10.0),
             loops: Some(code::loops(program)),

@@ -1,6 +1,7 @@
 //! Verdicts as `explain` prints them.
 
 use super::{Estimates, Fate, Verdict, listed};
+use crate::dispatch::Instructions;
 
 const LABEL_WIDTH: usize = 10;
 
@@ -43,6 +44,8 @@ fn paragraph(nest: &Verdict, shows_loops: bool) -> String {
     section("why", Vec::from_iter(nest.reason.clone()));
     section("try", Vec::from_iter(nest.advice.clone()));
     section("script", account.script.iter().flat_map(|script| script.lines()).map(str::to_owned).collect());
+    let has_wider = account.instruction_sets.iter().any(|set| set != Instructions::Base.word());
+    section("sets", Vec::from_iter(has_wider.then(|| account.instruction_sets.join(", "))));
     let lanes =
         account.vector_width.map(|width| format!("{}{width} lanes", if account.scalable { "vscale x " } else { "" }));
     section("vectors", Vec::from_iter(lanes));

@@ -5,6 +5,7 @@ mod frame;
 pub mod operations;
 pub mod outcome;
 pub mod pool;
+pub mod processor;
 pub mod runtime;
 mod sibling;
 

@@ -140,7 +140,7 @@ impl IdleLanes {
 
 /// Ties each operation that its loop does not change to the loop or branch that it is in. LLVM would move it out of
 /// those, to where it runs even for the rows that have no iteration.
-pub fn pin_invariants(block: &Block, around: &Around) -> Block {
+pub fn pin_invariants(block: &Block, around: &Around, target: &Target) -> Block {
     let moves = |affine: &Affine| affine.mentions(around.counter);
     let (mut varies, mut is_pinned) = (Vec::<bool>::new(), Vec::<bool>::new());
     let mut draft = Draft::default();
@@ -155,7 +155,11 @@ pub fn pin_invariants(block: &Block, around: &Around) -> Block {
         varies.push(is_own || inputs().any(|input| varies[input.0]));
         let is_held = matches!(recipe.kind, Kind::Compute(Op::Call { .. }))
             || inputs().any(|&input| is_pinned[input.0] && block[input].when == block[id].when);
-        let is_free = recipe.may_raise() && !varies[id.0] && !is_held;
+        // A product that becomes an instruction of its own can leave without its sum.
+        let is_product_free = !target.prices.fuses_products()
+            && recipe.calls(&[Intrinsic::FMulAdd])
+            && block[id].operands[..2].iter().all(|factor| !varies[factor.0] && !is_pinned[factor.0]);
+        let is_free = recipe.may_raise() && !varies[id.0] && !is_held || is_product_free;
         is_pinned.push(is_held || is_free);
         if is_free {
             // Fast-math flags would let the reciprocal of a divisor go ahead by itself.

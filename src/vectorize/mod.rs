@@ -61,7 +61,7 @@ pub fn plan(program: &Program, target: &Target, asked: Vectors, solver: &Solver)
     let mut planner = Planner { scop, target, asked, solver, lasting, notes: Vec::new(), kernels: Vec::new() };
     let mut steps = planner.steps(&program.items, &scope::Scope::new(scop.context.clone()))?;
     transform::refine_steps(&mut steps, scop, target);
-    protect::protect_steps(&mut steps, None);
+    protect::protect_steps(&mut steps, None, target);
     // Whoever asks for one lane wants the loops plain, as the estimate of the original ones does.
     if asked.lanes != Some(1) && !target.optimizes_size {
         prefetch::add_prefetches(&mut steps, scop, target);

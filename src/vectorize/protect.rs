@@ -3,8 +3,9 @@
 use super::lower::Range;
 use super::plan::Around;
 use super::{Kind, Recipe, Step, blocks, exceptions, folding};
+use crate::target::Target;
 
-pub fn protect_steps(steps: &mut [Step], around: Option<&Around>) {
+pub fn protect_steps(steps: &mut [Step], around: Option<&Around>, target: &Target) {
     /// LLVM unrolls no loop of this many iterations in full, and none by a bound that is above the second number.
     const LONG_LOOP: i64 = 512;
     const LOOSE_BOUND: i64 = 8;
@@ -16,14 +17,14 @@ pub fn protect_steps(steps: &mut [Step], around: Option<&Around>) {
     for step in steps {
         match step {
             Step::Block(block) if block.recipes.iter().any(Recipe::may_raise) => {
-                let pinned = around.map(|around| exceptions::pin_invariants(block, around));
+                let pinned = around.map(|around| exceptions::pin_invariants(block, around, target));
                 *block = folding::hide_constants(pinned.as_ref().unwrap_or(block), around);
             }
             Step::Block(_) => {}
-            Step::If { then, .. } => protect_steps(then, around),
+            Step::If { then, .. } => protect_steps(then, around, target),
             Step::Parallel(each) => {
                 let around = inside(each.counter, &each.body, false);
-                protect_steps(&mut each.body, Some(&around));
+                protect_steps(&mut each.body, Some(&around), target);
             }
             Step::Sweep(sweep) => {
                 let range = Range { counter: sweep.counter, lower: sweep.lower.clone(), upper: sweep.upper.clone() };
@@ -32,7 +33,7 @@ pub fn protect_steps(steps: &mut [Step], around: Option<&Around>) {
                     && range.upper.parts().iter().filter_map(|end| end.as_constant()).all(|end| end >= LONG_LOOP);
                 for phase in &mut sweep.phases {
                     let around = inside(sweep.counter, &phase.body, is_long && phase.is_left_to_llvm);
-                    protect_steps(&mut phase.body, Some(&around));
+                    protect_steps(&mut phase.body, Some(&around), target);
                 }
             }
         }

@@ -267,7 +267,7 @@ impl<'a> Widener<'a> {
         let mut usable = widths.filter(|&lanes| lanes == whole || !whole.scalable);
         // A function that takes wider registers than LLVM uses here would get its arguments in the wrong ones.
         let fits = |lanes: Lanes| {
-            lanes.scalable || i64::from(lanes.count) * recipe.element_bytes() <= self.target.preferred_vector_bytes
+            lanes.scalable || i64::from(lanes.count) * recipe.element_bytes() <= self.target.argument_vector_bytes
         };
         let (lanes, name, masked) = usable.find_map(|lanes| {
             [false, true]

@@ -7,6 +7,7 @@ mod build_systems;
 mod builds;
 mod caches;
 mod check_model;
+mod dispatch;
 mod drivers;
 mod faults;
 mod forecast;

@@ -222,7 +222,7 @@ fn scripts_work_in_every_language_and_through_the_plugin_alone() {
     let plugin =
         "clang-22 -O2 -fplugin=$POLYNEST_PLUGIN -fpass-plugin=$POLYNEST_PLUGIN -mllvm -polynest-OPTION=s -c product.c";
     for (command, count) in [
-        ("polynest --OPTION s c++ -O2 -c turn.cpp", 2),
+        ("polynest --no-dispatch --OPTION s c++ -O2 -c turn.cpp", 2),
         ("POLYNEST_OPTIONS='--OPTION s' polynest fc -O2 -c turn.f90", 1),
         ("polynest --OPTION s --only-function turn rustc -O turn.rs", 1),
         (plugin, 1),
@@ -262,7 +262,9 @@ fn every_order_of_a_product_s_loops_gets_one_script() {
 #[test]
 fn a_chosen_schedule_keeps_its_kernel_through_jscop_with_its_script_or_without() {
     let folder = Folder::new();
-    let steps = |options: &str| folder.run(&format!("polynest {options} explain product.c -- -march=x86-64-v3")).out;
+    let steps = |options: &str| {
+        folder.run(&format!("polynest --no-dispatch {options} explain product.c -- -march=x86-64-v3")).out
+    };
     // A file holds the version for typical sizes, which is the one with tiles.
     let kernel = |text: String| {
         let lines = text

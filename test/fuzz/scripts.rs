@@ -39,12 +39,15 @@ fn edited(text: &str, salt: u64) -> String {
         return text.into();
     }
     let random = &mut Random::new(salt ^ u64::from_str_radix(&fingerprint, 16).expect("a fingerprint is a number"));
+    // Each instruction set has a version, and the widest comes first.
+    let body = body.split("\notherwise").next().unwrap_or_default().trim_start_matches("otherwise\n");
     let mut lines: Vec<_> = body.lines().map(|line| line.trim().to_owned()).collect();
     lines.retain(|line| !line.starts_with("when") && !line.starts_with("keep"));
+    let names_set = random.chance(50);
+    lines.retain(|line| names_set || !line.starts_with("instructions"));
     let settings = lines.iter().take_while(|line| {
-        ["budget", "vectors", "privatize", "contract", "prune", "roll", "partials", "regular", "expand", "block"]
-            .iter()
-            .any(|it| line.starts_with(it))
+        let words = "budget vectors instructions privatize contract prune roll partials regular expand block";
+        words.split(' ').any(|it| line.starts_with(it))
     });
     let settings = lines.drain(..settings.count()).collect::<Vec<_>>().join("\n");
     let version = |random: &mut Random| {

@@ -64,7 +64,7 @@ impl Setting {
         let (machine, emulates) = match random.below(20) {
             0 if language == Language::C && !is_metered => ("armv8-a", Some("cortex-a72".into())),
             1 | 2 if language == Language::C && !is_metered => ("armv8.2-a+sve", Some(sve)),
-            3..6 => ("x86-64", None),
+            3..8 => ("x86-64", None),
             12.. if campaign.uses_host => ("native", None),
             _ => ("x86-64-v3", None),
         };
@@ -93,6 +93,7 @@ impl Setting {
         }
         setting.dialect.is_forced = setting.options.iter().any(|option| option == "--force");
         setting.choose_flags(random, machine);
+        setting.choose_instructions(random, machine);
         if !is_metered && !setting.checks_model() && (seed % 100 * 53 % 100) < campaign.scripted_percent as u64 {
             // An emulated program has no runtime for the threads that an edit may ask for.
             let is_edited = !seed.is_multiple_of(3) && setting.emulates.is_none();
@@ -163,6 +164,19 @@ impl Setting {
         self.tuning.push(format!("-O{}", if is_small { "s" } else { level }));
         self.tuning.extend(some_of(random, [(if self.is_metered { 0 } else { 75 }, "-fno-unroll-loops")]));
         self.tuning.extend(quick.flat_map(|option| ["-mllvm".into(), format!("-{option}")]));
+    }
+
+    /// This machine runs only the widest of a nest's versions, so some builds leave the wider ones out.
+    fn choose_instructions(&mut self, random: &mut Random, machine: &str) {
+        let without_avx512 = match self.dialect.language {
+            Language::Rust => "-Ctarget-feature=-avx512f",
+            _ => "-mprefer-vector-width=256",
+        };
+        match (machine, random.below(4)) {
+            ("x86-64", 0) | ("x86-64-v3", 1..) => self.options.push("--no-dispatch".into()),
+            ("x86-64", 1) => self.flags.push(without_avx512.into()),
+            _ => {}
+        }
     }
 
     pub fn heeds(&self, oracle: Oracle) -> bool {

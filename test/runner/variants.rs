@@ -67,6 +67,7 @@ impl<'a> Bench<'a> {
             Variant::Defaults => {}
             Variant::CheckModel => options.extend(["--force".into(), "--check-model".into()]),
         }
+        options.extend(self.build.target.option());
         let reports_runs = variant != Variant::CheckModel && directives.runs() != Runs::Unchecked;
         options.extend(reports_runs.then(|| "--count-runs".into()));
         let wants_ir = is_listed && !directives.ir.is_empty();

@@ -26,7 +26,7 @@ pub struct Script {
     pub at: At,
     pub heading: Heading,
     /// The first whose condition holds runs, and otherwise the original loops.
-    /// Only the last may lack a condition, and those that ask for threads.
+    /// Only the last may lack a condition, and those that ask for threads or instructions.
     pub versions: Vec<Version>,
 }
 
@@ -111,8 +111,9 @@ fn versions(input: &mut Input, heading: At) -> Parsed<Vec<Version>> {
     if !starts_with(input, &OPENINGS)? {
         versions.push(Version { at: heading, condition: None, lines: lines(input)? });
     }
+    let base = Settings::default();
     while starts_with(input, &OPENINGS)? {
-        if versions.last().is_some_and(|last| last.condition.is_none() && last.settings().least_threads.is_none()) {
+        if versions.last().is_some_and(|last| last.condition.is_none() && !last.settings().may_give_way_to(&base)) {
             return refuse("the steps above hold at all sizes; put `when` before them, or this version above them");
         }
         if versions.len() == MOST_VERSIONS {

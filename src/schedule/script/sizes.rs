@@ -38,8 +38,9 @@ impl Sizes<'_> {
     pub fn restrict(&mut self, versions: &[Version]) -> Applied<()> {
         // Its own condition comes first, since that is what turns a small call away.
         for (at, version) in versions.iter().enumerate().rev() {
-            // Later versions take over from one that lacks its threads.
-            let may_be_skipped = at + 1 < versions.len() && version.settings().least_threads.is_some();
+            // Later versions take over from one that lacks its threads or its instructions.
+            let may_be_skipped =
+                versions[at + 1..].last().is_some_and(|own| version.settings().may_give_way_to(&own.settings()));
             let Some(condition) = version.condition.as_ref().filter(|_| !may_be_skipped) else { continue };
             let excluded = self.cases(condition, at + 1 < versions.len());
             let excluded = excluded.map_err(|fault| fault.blaming(version.at, &format_args!("when {condition}")))?;

@@ -214,7 +214,10 @@ impl Search<'_> {
         let nodes = deepest().map(|body| body.nodes.len() as i64).sum::<i64>();
         let is_small =
             |&(rows, registers): &(i64, i64)| rows * registers * nodes <= LARGEST_BODY || rows * registers <= 2;
-        let budget = self.model.target.vector_registers - SPARE_REGISTERS;
+        // A product that is rounded passes through one more. With none left over, LLVM spills a sum and halves the speed.
+        let target = self.model.target;
+        let has_products = deepest().flat_map(|body| &body.nodes).any(|node| target.holds_product_of(node));
+        let budget = target.vector_registers - SPARE_REGISTERS - i64::from(has_products);
         let mut sizes: Vec<_> = match (kernel.vector, kernel.jam) {
             (Some(vector), Some(jam)) if has_inner_loops && scope.is_independent(jam) => {
                 let shared = self.operands_along(scope, kernel.vector, kernel.jam);

@@ -10,6 +10,7 @@ use super::fault::{Applied, Fault, illegal};
 use super::names::Names;
 use super::subject::Subject;
 use super::text::token::{At, Input, Parsed, has_keyword};
+use crate::dispatch;
 use crate::isl::Solver;
 use crate::scop::Scop;
 #[cfg(test)]
@@ -55,6 +56,18 @@ pub struct Settings {
     pub vectors: Vectors,
     pub budget: Option<u64>,
     pub least_threads: Option<i64>,
+    pub instructions: Option<dispatch::Instructions>,
+}
+
+impl Settings {
+    pub fn set(&self) -> dispatch::Instructions {
+        self.instructions.unwrap_or_default()
+    }
+
+    /// Whether a version may be skipped where a `later` one can run.
+    pub fn may_give_way_to(&self, later: &Self) -> bool {
+        self.least_threads.is_some() || self.set() > later.set()
+    }
 }
 
 impl Line {
@@ -128,6 +141,7 @@ mod contract;
 mod distribute;
 mod expand;
 mod fuse;
+mod instructions;
 mod jam;
 mod keep;
 mod pack;
@@ -175,6 +189,7 @@ steps! {
     vectors::Vectors,
     budget::Budget,
     threads::Threads,
+    instructions::Instructions,
     keep::Keep,
 }
 
