@@ -3,6 +3,8 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::llvm::{Analyses, Function, OtherTarget};
 use crate::options::Options;
 use crate::plain::Scalar;
@@ -14,7 +16,7 @@ const AVX2_FEATURES: &[&str] = &["sse3", "ssse3", "sse4.1", "sse4.2", "avx", "av
 const AVX512_FEATURES: &[&str] = &["fma", "f16c", "avx512f", "avx512cd", "avx512vl", "avx512bw", "avx512dq"];
 
 /// Each includes those before it.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Debug)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
 pub enum Instructions {
     /// Whatever the compiler's flags name.
     #[default]
@@ -25,6 +27,15 @@ pub enum Instructions {
 
 impl Instructions {
     pub const ALL: [Self; 3] = [Self::Base, Self::Avx2, Self::Avx512];
+
+    /// The widest that the processor has on which this program runs.
+    pub fn of_this_machine() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            return if is_x86_feature_detected!("avx512vl") { Self::Avx512 } else { Self::Avx2 };
+        }
+        Self::Base
+    }
 
     /// In scripts, symbols and JSON.
     pub fn word(self) -> &'static str {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::options::Options;
 use crate::pipeline::ScriptFile;
 use crate::schedule::script::{self, Script};
+use crate::trials::{Round, is_sealed};
 use crate::{jscop, session};
 
 /// A file's path, its name without the ending, and its bytes up to one past a limit.
@@ -31,7 +32,11 @@ pub fn read_scripts(folder: &str) -> Result<Vec<ScriptFile>, String> {
             at(bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count(), "the file is not UTF-8 text")
         })?;
         let scripts = Script::parse_all(text).map_err(|malformed| at(malformed.line, &malformed.cause))?;
-        files.extend(scripts.into_iter().map(|script| ScriptFile { path: path.clone(), script }));
+        files.extend(scripts.into_iter().map(|script| ScriptFile {
+            path: path.clone(),
+            script,
+            is_sealed: is_sealed(text),
+        }));
     }
     Ok(files)
 }
@@ -43,6 +48,11 @@ pub fn contents(options: &Options) -> Result<Vec<Entry>, String> {
         (_, Some(folder)) => read(Path::new(folder), &session::ending(options), jscop::LARGEST_FILE),
         _ => Ok(Vec::new()),
     }
+}
+
+pub fn read_round(path: &str) -> Result<Round, String> {
+    let bytes = fs::read(path).map_err(|error| format!("cannot read {path}: {error}"))?;
+    serde_json::from_slice(&bytes).map_err(|error| format!("{path} is not from this version of the tuner: {error}"))
 }
 
 /// The files with an ending, in any letter case. A folder that has only others is a mistake.

@@ -53,6 +53,8 @@ mod selection;
 mod session;
 mod specialize;
 mod target;
+mod trials;
+pub mod tune;
 mod vectorize;
 mod verify;
 mod versions;

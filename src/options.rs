@@ -90,6 +90,10 @@ pub struct Options {
     #[arg(long, conflicts_with = "check_model")]
     pub profile: bool,
 
+    /// Build the candidate scripts that this file asks for; the tune subcommand sets it
+    #[arg(long, value_name = "FILE", requires = "profile")]
+    pub trials: Option<String>,
+
     /// Count the runs of new code in the 64-bit variable polynest_runs
     #[arg(long)]
     pub count_runs: bool,
@@ -173,6 +177,12 @@ impl Options {
             Some(NamedPath { is_written: kind == "DIR" && !READ_FOLDERS.contains(&option.as_str()), option, path })
         };
         Self::command().get_arguments().filter_map(named).collect()
+    }
+
+    /// Without what the user has said in place of the cost model.
+    pub fn without_guesses(&self) -> Self {
+        let (l1_size, l2_size, l3_size, tile_size, vector_width) = Default::default();
+        Self { force: false, l1_size, l2_size, l3_size, tile_size, vector_width, ..self.clone() }
     }
 
     /// The words of `POLYNEST_OPTIONS`, split as a shell would and known to parse.

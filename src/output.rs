@@ -21,6 +21,15 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
     }
 }
 
+/// Adds a line of JSON for each item, in one write, so that several compilers may add to one file.
+pub fn append_lines(path: &Path, items: impl IntoIterator<Item = impl serde::Serialize>) -> Result<(), String> {
+    let lines: String =
+        items.into_iter().filter_map(|item| serde_json::to_string(&item).ok()).map(|it| it + "\n").collect();
+    let file = fs::OpenOptions::new().create(true).append(true).open(path);
+    file.and_then(|mut file| file.write_all(lines.as_bytes()))
+        .map_err(|error| format!("cannot write {}: {error}", path.display()))
+}
+
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     // Renaming would replace a device or a pipe itself.
     if path.exists() && !path.is_file() {

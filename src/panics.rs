@@ -42,6 +42,13 @@ pub fn guarded<T>(stage: impl FnOnce() -> T) -> Result<T, String> {
     })
 }
 
+/// Runs a stage whose faults say nothing about the rest of the function, and returns them in place of recording them.
+pub fn aside<T>(stage: impl FnOnce() -> T) -> (Option<T>, Vec<String>) {
+    let outer = FAULTS.take();
+    let result = guarded(stage).ok();
+    (result, FAULTS.replace(outer).sentences)
+}
+
 /// Records a fault of the pass itself, once. The compiler warns of it, whatever becomes of the nest.
 pub fn record(sentence: &str) {
     FAULTS.with_borrow_mut(|Faults { sentences, .. }| {

@@ -1,12 +1,12 @@
 //! The entry point through which clang, flang, opt and lld load the pass.
 
 use std::ffi::{CStr, OsString};
-use std::fs::OpenOptions;
-use std::io::Write;
+use std::path::Path;
 use std::sync::{Once, OnceLock};
 
 use crate::llvm::{self, Analyses, Function, Pass, PassBuilder, PluginInfo};
 use crate::options::{BORROWED_DEBUG_INFO, Options};
+use crate::output;
 use crate::session::Session;
 
 /// Names the file through which `explain` gets the verdicts from its compiler, one line of JSON each. A file that is
@@ -59,10 +59,7 @@ impl Plugin {
         let refusal = findings.refused_file.take().map(serde_json::Value::from);
         self.session.deliver(&findings)?;
         let entries = findings.verdicts.iter().map(|verdict| serde_json::json!(verdict)).chain(refusal);
-        let lines: String = entries.map(|entry| format!("{entry}\n")).collect();
-        let file = OpenOptions::new().create(true).append(true).open(path);
-        file.and_then(|mut file| file.write_all(lines.as_bytes()))
-            .map_err(|error| format!("cannot write {}: {error}", path.display()))
+        output::append_lines(Path::new(path), entries)
     }
 }
 

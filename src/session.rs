@@ -11,12 +11,14 @@ use crate::llvm::{Analyses, Function, Pass};
 use crate::options::Options;
 use crate::pipeline::{self, Findings, Request, ScriptFile, scripts_for};
 use crate::schedule::script;
+use crate::trials::{Round, sources_file};
 use crate::{folders, markers, output, panics, selection};
 
 pub struct Session {
     options: Options,
     imports: Vec<File>,
     scripts: Vec<ScriptFile>,
+    round: Option<Round>,
     explains: bool,
     findings: Mutex<Findings>,
     /// For each import, whether the pass has come to its function.
@@ -105,8 +107,8 @@ impl Session {
         let mut is_met = self.is_met.lock().expect("nothing panics under the lock");
         is_met.iter_mut().zip(are_for).for_each(|(is_met, is_for)| *is_met |= is_for);
         drop(is_met);
-        let request =
-            Request { options: &self.options, imports: &self.imports, scripts: &self.scripts, explains: self.explains };
+        let Self { options, imports, scripts, round, explains, .. } = self;
+        let request = Request { options, imports, scripts, round: round.as_ref(), explains: *explains };
         let outcome = crate::optimize::optimize(analyses, &request);
         self.findings.lock().expect("nothing panics under the lock").append(outcome.findings);
         outcome.changed
@@ -117,8 +119,20 @@ impl Session {
         let imports = options.import_jscop.as_ref().map(|folder| folders::read_jscop(folder, &ending(&options)));
         let imports = imports.transpose()?.unwrap_or_default();
         let is_met = Mutex::new(vec![false; imports.len()]);
-        let scripts = options.schedules.as_deref().map(folders::read_scripts).transpose()?.unwrap_or_default();
-        Ok(Self { options, imports, scripts, explains, findings: Mutex::default(), is_met, awaited: Mutex::default() })
+        let mut scripts = options.schedules.as_deref().map(folders::read_scripts).transpose()?.unwrap_or_default();
+        let round = options.trials.as_deref().map(folders::read_round).transpose()?;
+        // The tuner's own scripts take part as candidates.
+        scripts.retain(|file| round.is_none() || !file.is_sealed);
+        Ok(Self {
+            options,
+            imports,
+            scripts,
+            round,
+            explains,
+            findings: Mutex::default(),
+            is_met,
+            awaited: Mutex::default(),
+        })
     }
 
     /// What the pass has found since the last call.
@@ -143,6 +157,9 @@ impl Session {
     pub fn deliver(&self, findings: &Findings) -> Result<Vec<PathBuf>, String> {
         findings.warnings.iter().for_each(|warning| eprintln!("polynest: warning: {warning}"));
         findings.refused_file.clone().map_or(Ok(()), Err)?;
+        if let Some(round) = &self.options.trials {
+            output::append_lines(&sources_file(Path::new(round)), &findings.sources)?;
+        }
         let mut paths = Vec::new();
         let kinds = [
             (&self.options.export_schedules, &findings.scripts, script::EXTENSION.into()),

@@ -6,6 +6,7 @@ mod jscop;
 mod manual;
 mod opt;
 mod report;
+mod tune;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -66,6 +67,10 @@ enum Action {
     /// Tell where the runs of a --profile build have spent their time
     #[command(after_help = example("polynest report --format html > report.html"))]
     Report(report::Report),
+
+    /// Time candidate scripts in your own program, and keep those that win
+    #[command(after_help = example("polynest tune --build 'make -B' --run ./solver --dir schedules"))]
+    Tune(tune::Tune),
 
     /// Export schedules for editing, in Polly's JSCoP format
     #[command(subcommand, after_help = example("polynest jscop export solver.ll --dir schedules"))]
@@ -158,6 +163,7 @@ fn run_with_llvm() -> Result<(), String> {
         Action::Opt(opt) => opt.run(words),
         Action::Explain(explain) => explain.run(words),
         Action::Report(report) => report.run(),
+        Action::Tune(tune) => tune.run(words),
         Action::Jscop(jscop) => jscop.run(words),
         Action::Man => print(&manual::page(&interface).expect("writing to memory succeeds")),
         _ => Err("the plugin is of another version than this program".into()),

@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use super::Setting;
 use crate::dispatch::Instructions;
+use super::turn::{self, Turn};
 use crate::expander::Expander;
 use crate::guard::Guard;
 use crate::llvm::{Analyses, Block, Builder, Function, Type, Value};
@@ -17,6 +18,7 @@ use crate::scaffold::outcome::{self, Check};
 use crate::scaffold::processor::Level;
 use crate::scaffold::{Frame, add_sibling};
 use crate::scop::Scop;
+use crate::trials::ORIGINAL_TURN;
 
 /// What a gate knows of one version.
 pub(super) struct Callee {
@@ -30,6 +32,7 @@ pub(super) struct Callee {
     pub script: usize,
     /// Whether it may fail for want of threads, or for a size that the gate cannot test.
     pub may_give_way: bool,
+    pub turn: Option<Turn>,
 }
 
 /// A function that is being built. Its arguments stand for imports, and it returns what the versions do.
@@ -41,6 +44,8 @@ struct Caller<'a> {
     expander: Expander<'a>,
     start: Block,
     failed: Block,
+    /// Whose turn it is, where some versions are the tuner's.
+    turn: Option<Value>,
 }
 
 impl<'a> Caller<'a> {
@@ -51,7 +56,23 @@ impl<'a> Caller<'a> {
         let expander = Expander::inline(analyses, arguments.clone());
         let [start, failed] = [c"polynest.guard", c"polynest.failed"].map(|name| function.add_block(name));
         Builder::at_end(failed).ret(Some(result.zero()));
-        Self { analyses, function, result, arguments, expander, start, failed }
+        Self { analyses, function, result, arguments, expander, start, failed, turn: None }
+    }
+
+    /// The tuner's candidates come first.
+    fn knowing_turn(mut self, callees: &'a [Rc<Callee>]) -> Self {
+        let Some(Turn { variable, .. }) = &callees[0].turn else { return self };
+        let builder = self.frame_at(self.start, &callees[0].scop).builder;
+        let current = turn::current(&builder, variable);
+        builder.continue_if(builder.differs(current, builder.index(ORIGINAL_TURN)), self.failed);
+        (self.start, self.turn) = (builder.block(), Some(current));
+        self
+    }
+
+    fn await_turn(&self, builder: &Builder, callee: &Callee, later: Block) {
+        if let Some((current, own)) = self.turn.zip(callee.turn.as_ref()) {
+            builder.continue_if(builder.not(builder.differs(current, builder.index(own.number))), later);
+        }
     }
 
     fn frame_at(&self, block: Block, scop: &'a Scop) -> Frame<'a> {
@@ -102,7 +123,7 @@ pub(super) fn build(
     imports: &[Value],
     result: Type,
 ) -> Function {
-    let gate = Caller::new(analyses, "gate", imports, result);
+    let gate = Caller::new(analyses, "gate", imports, result).knowing_turn(callees);
     let mut next =
         if callees.len() > 1 || dispatcher.is_some() { gate.turn_small_sizes_away(callees) } else { gate.start };
     if let Some((dispatcher, taken)) = dispatcher {
@@ -112,7 +133,9 @@ pub(super) fn build(
     let calls = gate.blocks_for(callees);
     for (callee, (&call, &later)) in callees.iter().zip(calls.iter().zip(&calls[1..])) {
         next = gate.test(next, &callee.scop, callee.size_tests.as_ref(), call);
-        gate.call(&gate.frame_at(call, &callee.scop).builder, callee.function, &callee.arguments, later);
+        let builder = gate.frame_at(call, &callee.scop).builder;
+        gate.await_turn(&builder, callee, later);
+        gate.call(&builder, callee.function, &callee.arguments, later);
     }
     Builder::at_end(next).jump(gate.failed);
     gate.function
@@ -120,7 +143,7 @@ pub(super) fn build(
 
 /// The function that calls the first version which suits the processor and the sizes.
 pub(super) fn dispatcher(setting: &Setting, callees: &[Rc<Callee>], imports: &[Value], result: Type) -> Function {
-    let own = Caller::new(setting.analyses, "polynest.dispatch", imports, result);
+    let own = Caller::new(setting.analyses, "polynest.dispatch", imports, result).knowing_turn(callees);
     let (builder, turns) = (own.frame_at(own.start, &callees[0].scop).builder, own.blocks_for(callees));
     let (level, narrowest) = (Level::read(&builder), callees.iter().map(|it| it.set).min().unwrap_or_default());
     if let Some(checks) = setting.checks.filter(|_| narrowest != Instructions::Base) {
@@ -131,6 +154,7 @@ pub(super) fn dispatcher(setting: &Setting, callees: &[Rc<Callee>], imports: &[V
     builder.jump(turns[0]);
     for (at, (callee, call)) in callees.iter().zip(own.blocks_for(callees)).enumerate() {
         let builder = own.frame_at(turns[at], &callee.scop).builder;
+        own.await_turn(&builder, callee, turns[at + 1]);
         builder.continue_if(level.has(&builder, callee.set), turns[at + 1]);
         Builder::at_end(own.test(builder.block(), &callee.scop, callee.size_tests.as_ref(), call)).jump(turns[at + 1]);
         let skipped = callees[at + 1..].iter().take_while(|it| !callee.may_give_way && it.script == callee.script);

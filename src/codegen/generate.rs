@@ -12,7 +12,7 @@ use super::emit::emit;
 use super::gate::{self, Callee};
 use super::lifetimes::Lifetimes;
 use super::scratch::Scratch;
-use super::{Error, growth};
+use super::{Error, Turn, growth};
 use crate::dispatch::Instructions;
 use crate::expander::{self, Expander};
 use crate::guard::Guard;
@@ -100,6 +100,8 @@ pub struct Setting<'a> {
     pub continues_script: bool,
     /// In a build with a profile, takes what the version checks.
     pub checks: Option<&'a Checks>,
+    /// For a candidate of the tuner's. Those leave all of a function's room to its usual code.
+    pub turn: Option<&'a Turn>,
 }
 
 /// What the functions for one region are made from.
@@ -163,7 +165,7 @@ pub fn generate(setting: &Setting, program: &Program, guard: &Guard, plan: &Plan
         lifetimes,
         shares_state,
         has_threads,
-        size,
+        size: if setting.turn.is_some() { 0 } else { size },
         additions,
     };
     let is_entangled = setting.earlier.iter().any(|other| new.reads_inside(other) || other.reads_inside(&new));
@@ -281,6 +283,7 @@ impl<'a> Blueprint<'a> {
             set: target.extension.as_ref().map_or(Instructions::Base, |wider| wider.set),
             script: callees.last().map_or(0, |last| last.script + usize::from(!continues_script)),
             may_give_way: least_threads.is_some() || !self.guard.is_gated_fully(),
+            turn: self.setting.turn.cloned(),
         }));
         let mut dispatcher = None;
         if callees.iter().any(|callee| callee.set != Instructions::Base) {

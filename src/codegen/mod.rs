@@ -7,12 +7,14 @@ mod growth;
 mod install;
 mod lifetimes;
 mod scratch;
+mod turn;
 
 use std::fmt;
 
 pub use generate::{Generated, Setting, generate};
 pub use growth::{MOST_IN_A_FUNCTION, size};
 pub use install::install;
+pub use turn::Turn;
 
 use crate::target::MOST_SCRATCH_BYTES;
 

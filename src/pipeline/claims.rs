@@ -9,6 +9,8 @@ use crate::selection;
 pub struct ScriptFile {
     pub path: PathBuf,
     pub script: Script,
+    /// Whether it is as the tuner has written it.
+    pub is_sealed: bool,
 }
 
 /// The scripts that name a function.

@@ -139,7 +139,7 @@ impl Stages<'_> {
     fn exported_script(&self, file: &File, scop: &Scop) -> Option<Proposal> {
         let script = file.script().filter(|script| script.has_threads() == self.options.parallel)?;
         check_fresh(&script.heading, scop).ok()?;
-        let proposal = self.obey(&ScriptFile { path: file.path.clone(), script }, Some(scop)).ok()?;
+        let proposal = self.obey(&ScriptFile { path: file.path.clone(), script, is_sealed: false }, Some(scop)).ok()?;
         proposal.filter(|proposal| proposal.versions.len() == 1)
     }
 

@@ -3,6 +3,7 @@
 mod candidates;
 mod choice;
 mod claims;
+mod contest;
 mod estimates;
 mod exchange;
 mod figures;
@@ -14,6 +15,7 @@ mod nest;
 mod probes;
 mod processors;
 mod remedies;
+mod prospects;
 mod reserves;
 mod scripted;
 mod stretches;
@@ -24,6 +26,7 @@ mod walk;
 mod weighing;
 
 use std::cell::OnceCell;
+use std::path::PathBuf;
 
 use crate::audit::Audit;
 use crate::codegen::Generated;
@@ -33,6 +36,7 @@ use crate::options::{ExportedSchedule, Options};
 use crate::profile::Probe;
 use crate::report::{Graph, Verdict};
 use crate::target::{self, Target};
+use crate::trials::Round;
 use claims::Claims;
 pub use claims::{ScriptFile, scripts_for};
 use exchange::Export;
@@ -51,6 +55,8 @@ pub struct Request<'a> {
     pub options: &'a Options,
     pub imports: &'a [File],
     pub scripts: &'a [ScriptFile],
+    /// In the tuner's builds.
+    pub round: Option<&'a Round>,
     /// Whether verdicts need their graphs and scripts.
     pub explains: bool,
 }
@@ -86,6 +92,8 @@ pub struct Findings {
     pub exports: Vec<Export>,
     pub scripts: Vec<Export>,
     pub warnings: Vec<String>,
+    /// In the tuner's builds, the files that have got probes.
+    pub sources: Vec<PathBuf>,
     /// What is wrong with the first script or JSCoP file that could not be followed. It ends the build.
     pub refused_file: Option<String>,
 }
@@ -96,13 +104,14 @@ impl Findings {
         self.exports.extend(later.exports);
         self.scripts.extend(later.scripts);
         self.warnings.extend(later.warnings);
+        self.sources.extend(later.sources);
         self.refused_file = self.refused_file.take().or(later.refused_file);
     }
 }
 
 /// Plans and generates the new code for a function, without changing its instructions.
 pub fn regions(analyses: &Analyses, request: &Request) -> Regions {
-    let &Request { options, imports, scripts, explains } = request;
+    let &Request { options, imports, scripts, round, explains } = request;
     let (function, outermost, mut regions) = (analyses.function(), analyses.inner_loops(None), Regions::default());
     let takes_scripts = function.string_attribute(SCRIPTS_DONE).is_none();
     let claims = &Claims::of(function, if takes_scripts { scripts } else { &[] });
@@ -146,6 +155,8 @@ pub fn regions(analyses: &Analyses, request: &Request) -> Regions {
         strides,
         scripts,
         labels,
+        round,
+        entry: None,
         explains: explains || options.profile,
         exports_scripts,
         exported: Vec::new(),

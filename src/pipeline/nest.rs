@@ -4,7 +4,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::reserves::Reserves;
-use crate::codegen::{self, Generated};
+use crate::codegen::{self, Generated, Turn};
 use crate::dispatch::Dispatch;
 use crate::guard::Guard;
 use crate::isl::{Failure, Solver};
@@ -186,6 +186,7 @@ impl<'a> Stages<'a> {
             least_threads: of.least_threads,
             continues_script: false,
             checks: self.checks.as_deref(),
+turn: None,
         }
     }
 
@@ -209,11 +210,11 @@ impl<'a> Stages<'a> {
     }
 
     /// The code for one of a proposal's builds, after that for those before it.
-    pub fn generate(&self, proposal: &Proposal, at: usize, others: &[Generated]) -> Result<Generated, Refusal> {
+    pub fn generate(&self, proposal: &Proposal, at: usize, turn: Option<&Turn>, others: &[Generated]) -> Result<Generated, Refusal> {
         let Build { schedule, plan, guard, settings, .. } = &proposal.builds[at];
         let target = self.using(settings.set()).target.limited(None, settings.vectors.fixed);
         let setting = self.setting(settings, proposal.origin.is_some(), &target, others);
-        let setting = codegen::Setting { continues_script: at > 0, ..setting };
+        let setting = codegen::Setting { continues_script: at > 0 && turn.is_none(), turn, ..setting };
         let generated = codegen::generate(&setting, &schedule.program, guard, plan);
         if let Err(fault @ codegen::Error::Internal(_)) = &generated {
             panics::record(&fault.to_string());

@@ -33,10 +33,11 @@ impl Walk<'_> {
         picture: Option<Picture>,
     ) {
         let (analyses, Some(checks)) = (self.stages.analyses, self.stages.checks.as_ref()) else { return };
-        let checks = checks.take();
-        let (entry, blocks, exit) = match proposal {
-            Some(proposal) => {
-                let region = proposal.main().schedule.program.scop.region.map(|it| analyses.handles.block(it));
+        let (checks, trial) = (checks.take(), self.entry.take());
+        let contested = model.filter(|_| trial.as_ref().is_some_and(|trial| trial.lineup.is_some()));
+        let (entry, blocks, exit) = match proposal.map(|it| &it.main().schedule.program.scop).or(contested) {
+            Some(replaced) => {
+                let region = replaced.region.map(|it| analyses.handles.block(it));
                 (region.entry, region.blocks, Some(region.exit))
             }
             None if self.is_part_of_parent(nests[0]) => return,
@@ -58,7 +59,9 @@ impl Walk<'_> {
             picture,
             checks,
             sizes: sizes.as_ref().map(Sizes::names).unwrap_or_default(),
-        };
+entry: trial,
+};
+        self.regions.findings.sources.extend(self.round.and_then(|_| self.main_source(nests[0])));
         self.regions.probes.push(Probe { description, entry, exits, batch_ends, sizes });
     }
 

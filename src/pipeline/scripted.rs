@@ -11,7 +11,7 @@ use crate::schedule::script::{
     Fault, Heading, Line, Names, Script, Settings, Sizes, Step, Version, body_text, fingerprint, hash,
 };
 use crate::schedule::words::line_of;
-use crate::schedule::{self, Setback};
+use crate::schedule::{self, Schedule, Setback};
 use crate::scop::Scop;
 use crate::verify::Effort;
 
@@ -90,29 +90,36 @@ impl Stages<'_> {
 
 /// A script as its file has it, with the statements in comments. `outcome` is a proposal, or the step that keeps the nest.
 pub fn script_text(heading: Heading, source: Option<&Scop>, outcome: Result<&Proposal, Line>) -> String {
-    let builds = outcome.as_ref().map_or(&[][..], |proposal| &proposal.builds);
-    let (model, versions) = match outcome {
-        Ok(proposal) => {
-            let schedules = builds.iter().map(|build| &build.schedule);
-            let fullest = schedules.max_by_key(|schedule| schedule.model.loops.len());
-            (fullest.map(|schedule| (&schedule.model, schedule.names.clone())), proposal.versions.clone())
+    match outcome {
+        Ok(Proposal { builds, versions, .. }) => {
+            text_of_versions(heading, source, &builds.iter().map(|build| &build.schedule).collect::<Vec<_>>(), versions)
         }
-        Err(keep) => {
-            let model = source.map(|source| (source, Names::new(source, source, &Default::default())));
-            (model, vec![Version { lines: vec![keep], ..Version::default() }])
-        }
+        Err(keep) => text_of_versions(heading, source, &[], &[Version { lines: vec![keep], ..Version::default() }]),
+    }
+}
+
+/// `schedules` are those of the versions that have new code.
+pub fn text_of_versions(
+    heading: Heading,
+    source: Option<&Scop>,
+    schedules: &[&Schedule],
+    versions: &[Version],
+) -> String {
+    let model = match schedules.iter().max_by_key(|schedule| schedule.model.loops.len()) {
+        Some(fullest) => Some((&fullest.model, fullest.names.clone())),
+        None => source.map(|source| (source, Names::new(source, source, &Default::default()))),
     };
     let mut declared = model.as_ref().map(|(_, names)| names.declared()).unwrap_or_default();
     // Names are declared by their places. Where versions add loops of different names, those keep the ones they come with.
-    for build in builds {
-        let own = build.schedule.names.declared().loops;
+    for schedule in schedules {
+        let own = schedule.names.declared().loops;
         if let Some(first) = declared.loops.iter().zip(&own).position(|(one, other)| one != other) {
             declared.loops.truncate(first);
         }
     }
     let heading = Heading { fingerprint: source.map(fingerprint), declared, ..heading };
     let comments: String = model.iter().flat_map(|(scop, names)| statement_comments(&names.given_to(scop))).collect();
-    format!("{heading}\n{comments}\n{}", body_text(&versions))
+    format!("{heading}\n{comments}\n{}", body_text(versions))
 }
 
 fn statement_comments(scop: &Scop) -> Vec<String> {

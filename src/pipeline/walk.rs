@@ -21,6 +21,7 @@ use crate::scaffold::control::GENERATED_LOOP;
 use crate::schedule::script::steps::{Keep, Kept};
 use crate::schedule::script::{Heading, Line, body_text};
 use crate::scop::{Scop, Storage};
+use crate::trials::{Entry, Round};
 
 /// Neighbouring nests share one guard and one fallback only if that saves this much.
 pub(super) const WORTHWHILE_FUSION_GAIN: f64 = 1.15;
@@ -41,6 +42,9 @@ pub struct Walk<'a> {
     pub strides: Vec<&'a ScriptFile>,
     pub scripts: Vec<Match<'a>>,
     pub labels: OnceCell<Labels>,
+    pub round: Option<&'a Round>,
+    /// What the tuner is to learn of the nest that is being concluded.
+    pub entry: Option<Entry>,
     pub explains: bool,
     pub exports_scripts: bool,
     /// The nests that have a JSCoP file of their chosen schedule. An import takes no other for the loops inside.
@@ -135,7 +139,7 @@ impl Walk<'_> {
         let before = self.regions.count();
         let (stages, Regions { generated, audits, .. }) = (&self.stages, &mut self.regions);
         let mut add = |at: usize, build: &Build| {
-            generated.push(stages.generate(proposal, at, generated)?);
+            generated.push(stages.generate(proposal, at, None, generated)?);
             // The versions for other instruction sets would check the same calls again.
             if stages.options.check_model && build.settings.set() == proposal.main().settings.set() {
                 audits.push(Audit::new(&build.schedule.program, stages.options).map_err(Refusal::of_whole)?);
@@ -220,6 +224,7 @@ impl Walk<'_> {
     }
 
     pub fn conclude(&mut self, attempt: Attempt) {
+        self.entry = self.contest(&attempt);
         let strides = self.other_strides(&attempt.nests, attempt.scop.as_ref(), None);
         let outcome = self.generated(attempt.outcome);
         self.close(Attempt { outcome, ..attempt }, &strides);

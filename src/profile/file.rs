@@ -9,6 +9,7 @@ use super::Source;
 use crate::report::{Picture, Verdict};
 use crate::scaffold::outcome::Check;
 use crate::schedule::script::hash;
+use crate::trials::Entry;
 
 pub const EXTENSION: &str = "profile";
 const FIRST_WORDS: &str = "polynest profile ";
@@ -43,6 +44,8 @@ pub struct Description {
     pub picture: Option<Picture>,
     pub checks: Vec<Check>,
     pub sizes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub entry: Option<Entry>,
 }
 
 /// What the runs have added up.

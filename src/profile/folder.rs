@@ -15,7 +15,11 @@ const HOW_TO_PROFILE: &str = "To make one, build with `polynest --profile cc -O2
 const LARGEST_FILE: u64 = 64 << 20;
 
 /// The nests, costliest first. `warn` is told of each file that is left out.
-pub fn read_folder(folder: &Path, mut warn: impl FnMut(String)) -> Result<Vec<Nest>, String> {
+pub fn read_folder(folder: &Path, warn: impl FnMut(String)) -> Result<Vec<Nest>, String> {
+    read_files(folder, warn).map(|files| summarize(&files))
+}
+
+pub fn read_files(folder: &Path, mut warn: impl FnMut(String)) -> Result<Vec<(Description, Counts)>, String> {
     let none = || format!("there is no profile in {}. {HOW_TO_PROFILE}", folder.display());
     let entries = fs::read_dir(folder).map_err(|error| match error.kind() {
         ErrorKind::NotFound => none(),
@@ -35,7 +39,7 @@ pub fn read_folder(folder: &Path, mut warn: impl FnMut(String)) -> Result<Vec<Ne
             Err(cause) => warn(format!("{} is left out: {cause}", path.display())),
         }
     }
-    if kept.is_empty() { Err(none()) } else { Ok(summarize(&kept)) }
+    if kept.is_empty() { Err(none()) } else { Ok(kept) }
 }
 
 fn read(path: &Path) -> Result<(Description, Counts), String> {

@@ -13,12 +13,12 @@ mod text;
 mod words;
 
 pub use file::Description;
-pub use folder::read_folder;
+pub use folder::{read_files, read_folder};
 pub use page::page;
 pub use probe::{Probe, instrument, may_profile, obstacle};
 pub use sizes::Sizes;
 pub use source::Source;
-pub use summary::{Nest, json};
+pub use summary::{Nest, Size, json};
 pub use text::text;
 
 /// Names the folder that a profiled program writes into.

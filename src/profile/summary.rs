@@ -1,7 +1,7 @@
 //! Turns the counts of a profile's files into what a report says of each nest.
 
 use rustc_hash::FxHashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::file::{Counts, Description};
 use crate::report::{Fate, Picture, Verdict};
@@ -34,7 +34,7 @@ pub struct Failure {
     pub calls: u64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Size {
     pub name: String,
     pub least: i64,
@@ -81,7 +81,7 @@ pub(super) fn summarize(files: &[(Description, Counts)]) -> Vec<Nest> {
 }
 
 impl Nest {
-    fn new(description: &Description, counts: &Counts) -> Self {
+    pub fn new(description: &Description, counts: &Counts) -> Self {
         let mut verdict = description.verdict.clone();
         let failed = description.checks.iter().zip(&counts.failures);
         let mut failed: Vec<_> = failed.map(|(check, &calls)| (check.clone(), calls)).collect();

@@ -57,6 +57,8 @@ pub struct Proposer<'a> {
     rolled: Option<Start>,
     /// Whether the nest runs just once.
     pub is_cold: bool,
+    /// See `Search::whim`.
+    pub whim: u64,
 }
 
 /// A model, and the steps that have made it of the source's.
@@ -163,6 +165,7 @@ impl<'a> Proposer<'a> {
             lean: None,
             rolled: None,
             is_cold: false,
+            whim: 0,
         })
     }
 
@@ -264,6 +267,7 @@ impl<'a> Proposer<'a> {
         let model = Model { has_threads, is_cold: self.is_cold, ..model };
         let mut search = Search::new(model, subject, self.options);
         (search.fuses, search.blocks) = (goal.fuses && start.blocks.is_none(), start.blocks);
+        search.whim = self.whim;
         work(&Chooser { start, model, search: &search, options: self.options, solver })
     }
 }

@@ -32,6 +32,7 @@ mod selection;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;
+mod tune;
 mod versions;
 
 use std::collections::BTreeSet;

@@ -50,6 +50,15 @@ impl Version {
         settings
     }
 
+    /// Its lines as text, without its condition.
+    pub fn steps(&self) -> String {
+        body_text(&[Self { lines: self.lines.clone(), ..Self::default() }])
+    }
+
+    pub fn from_steps(steps: &str) -> Option<Self> {
+        Script::parse_all(&format!("nest any#0\n{steps}")).ok()?.pop()?.versions.pop()
+    }
+
     /// Adds to the condition.
     pub fn require(&mut self, conditions: impl IntoIterator<Item = Expr>) {
         self.condition = Expr::chain(super::Operator::And, self.condition.take().into_iter().chain(conditions));

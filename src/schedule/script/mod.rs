@@ -19,6 +19,7 @@ mod subject;
 #[cfg(test)]
 mod tests;
 mod text;
+mod variations;
 mod vocabulary;
 mod widening;
 
@@ -33,6 +34,7 @@ pub use sizes::{LARGEST_VOLUME, Sizes};
 pub use steps::{Line, Settings, Step};
 pub use subject::{Effect, Subject, Verb};
 pub use text::expression::{Expr, Operator};
+pub use variations::variations;
 
 use super::tree::Tree;
 

@@ -18,7 +18,10 @@ mod stencil;
 mod times;
 
 use std::cell::{Cell, RefCell};
+use std::hash::BuildHasher;
 use std::ops::Range;
+
+use rustc_hash::FxBuildHasher;
 
 use super::cost::{Model, Scratch, fixed_cycles};
 use super::idle;
@@ -51,6 +54,7 @@ const OPERATIONS_PER_LINK: usize = 100;
 /// A grid of this size is all border, and one of the other has a bulk.
 const DEGENERATE_SIZE: i64 = 2;
 const LONG_SIZE: i64 = 100;
+const GREATEST_MISJUDGEMENT: f64 = 2.5;
 
 pub struct Search<'a> {
     scop: &'a Scop,
@@ -66,6 +70,8 @@ pub struct Search<'a> {
     pub fuses: bool,
     /// A loop over blocks of pivots. It stays around all of its statements, so that their copies last for one block.
     pub blocks: Option<crate::math::LoopId>,
+    /// Unless it is zero, the seed of an error in each cost, so that the tuner gets to see the runners-up.
+    pub whim: u64,
     root: Cursor,
     /// The cycles that each instruction of new code has to save.
     instruction_price: f64,
@@ -101,6 +107,7 @@ impl<'a> Search<'a> {
             is_wary: Cell::new(false),
             fuses: true,
             blocks: None,
+            whim: 0,
             instruction_price: root.count() * BUILD_PRICE,
             root,
             open_splits: Cell::new(0),
@@ -195,7 +202,16 @@ impl<'a> Search<'a> {
         };
         let cycles =
             self.model.cycles(tree, &scope.bands) * Scratch::of(&self.model, tree, &scope.bands).risk() + fixed;
-        Candidate { cycles, draft }
+        Candidate { cycles: cycles * self.misjudgement(), draft }
+    }
+
+    fn misjudgement(&self) -> f64 {
+        if self.whim == 0 {
+            return 1.0;
+        }
+        // What is left of the budget tells one draft from the next.
+        let chance = FxBuildHasher.hash_one((self.whim, self.solver.remaining())) as u16;
+        GREATEST_MISJUDGEMENT.powf(f64::from(chance) / f64::from(u16::MAX))
     }
 
     fn schedule(&self, scope: &Cursor) -> Option<Candidate> {

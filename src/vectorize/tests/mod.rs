@@ -134,6 +134,7 @@ impl Pass for Cloning {
                 budget: options.budget,
                 least_threads: None,
                 checks: None,
+                turn: None,
             };
             let _generated = codegen::generate(&setting, &program, &guard, plan).unwrap();
             let added = last.followers().into_iter().filter(|added| added.is_generated());

@@ -114,6 +114,7 @@ impl Nest<'_> {
             budget,
             least_threads: None,
             checks: None,
+            turn: None,
         };
         let pairs = SplitPairs::new(analyses.function());
         let generated = codegen::generate(&setting, program, &guard, plan).unwrap();
