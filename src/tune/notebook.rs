@@ -9,8 +9,8 @@ use crate::output;
 use crate::profile::Size;
 use crate::trials::{Candidate, Contestant, Lineup, Wish};
 
-/// Against the best time so far: who is varied, who is expected to be worth a run, and who is not even kept waiting.
-const NEAR: f64 = 1.1;
+/// Against the holder's time: who is varied, and who is not even kept waiting.
+const NEAR: f64 = 1.05;
 const FAR: f64 = 1.5;
 const MOST_PARENTS: usize = 2;
 const MOST_WAITING: usize = 200;
@@ -27,6 +27,8 @@ pub struct Notebook {
 #[derive(Default, Serialize, Deserialize)]
 struct Page {
     sizes: Vec<Size>,
+    /// The time of the winner, or of the usual code, over that of the usual code. Only a duel changes it.
+    holders_share: f64,
     known: Vec<u32>,
     waiting: Vec<Candidate>,
     /// The quickest first.
@@ -64,12 +66,19 @@ impl Notebook {
     /// Times at other sizes say nothing about these.
     pub fn open(&mut self, key: &str, sizes: &[Size]) {
         if self.pages.get(key).is_none_or(|page| page.sizes != sizes) {
-            self.pages.insert(key.into(), Page { sizes: sizes.into(), next_search: Some(0), ..Page::default() });
+            self.pages.insert(
+                key.into(),
+                Page { sizes: sizes.into(), holders_share: 1.0, next_search: Some(0), ..Page::default() },
+            );
         }
     }
 
     fn page(&mut self, key: &str) -> &mut Page {
         self.pages.get_mut(key).expect("each hot nest's page is open")
+    }
+
+    pub fn set_gain(&mut self, key: &str, gain: f64) {
+        self.page(key).holders_share = 1.0 / gain;
     }
 
     /// Until the tuner is started again.
@@ -80,26 +89,28 @@ impl Notebook {
     /// Nothing once all has been tried.
     pub fn wish(&self, key: &str, winner: Option<String>, places: usize) -> Option<Wish> {
         let page = self.pages.get(key).filter(|page| !page.is_set_aside)?;
-        let best = page.timed.first().map_or(1.0, |timed| timed.candidate.share.min(1.0));
-        let holder = page.timed.iter().find(|timed| Some(&timed.candidate.steps) == winner.as_ref());
-        let to_beat = PROMISING * holder.map_or(1.0, |holder| holder.candidate.share);
-        let promising = page.timed.iter().find(|timed| !timed.is_settled && timed.candidate.share < to_beat);
+        let best = page.holders_share;
+        let promising = page.timed.iter().find(|timed| !timed.is_settled && timed.candidate.share < PROMISING * best);
         let promising = promising.map(|timed| timed.candidate.steps.clone());
 
-        let unvaried = page.timed.iter().filter(|timed| !timed.is_varied && timed.candidate.share < NEAR * best);
+        let mut unvaried: Vec<_> =
+            page.timed.iter().filter(|it| !it.is_varied && it.candidate.share < NEAR * best).collect();
+        unvaried.sort_by_key(|timed| Some(&timed.candidate.steps) != winner.as_ref());
         let usual = (!page.is_usual_varied && 1.0 < NEAR * best).then_some(None);
-        let parents: Vec<_> =
-            usual.into_iter().chain(unvaried.map(|it| Some(it.candidate.clone()))).take(MOST_PARENTS).collect();
+        let parents: Vec<_> = usual
+            .into_iter()
+            .chain(unvaried.into_iter().map(|it| Some(it.candidate.clone())))
+            .take(MOST_PARENTS)
+            .collect();
         let waiting = page.waiting.iter().filter(|candidate| candidate.share < FAR * best).take(MOST_WAITING);
         let waiting: Vec<_> = waiting.cloned().collect();
         let is_short = waiting.iter().filter(|candidate| candidate.share < best).count() < places;
         let next_search = page.next_search.filter(|_| is_short);
 
-        let is_unmeasured = winner.is_some() && holder.is_none() && page.known.is_empty();
         let has_news = !(waiting.is_empty() && parents.is_empty()) || next_search.is_some() || promising.is_some();
         let (sizes, known, returning) =
             (page.sizes.clone(), page.known.clone(), winner.into_iter().chain(promising).collect());
-        (has_news || is_unmeasured).then_some(Wish { sizes, returning, places, waiting, parents, next_search, known })
+        has_news.then_some(Wish { sizes, returning, places, waiting, parents, next_search, known })
     }
 
     /// Takes the pass's answer to a wish. Returns those of its contestants that are to run.
@@ -120,9 +131,10 @@ impl Notebook {
         lineup.contestants.iter().filter(is_wanted).cloned().collect()
     }
 
-    /// Without a `share`, it has not had its run.
+    /// `share` is of the holder's time. Without one, it has not had its run.
     pub fn note(&mut self, key: &str, candidate: &Candidate, share: Option<f64>, has_dueled: bool) {
         let page = self.page(key);
+        let share = share.map(|share| share * page.holders_share);
         match (page.timed.iter_mut().find(|timed| timed.candidate.steps == candidate.steps), share) {
             (Some(timed), _) => {
                 timed.candidate.share = share.unwrap_or(timed.candidate.share);

@@ -9,21 +9,24 @@ use crate::trials::USUAL_TURN;
 
 /// The holder runs again after so many others, in case the machine has changed its speed.
 const CANDIDATES_BETWEEN_HOLDERS: usize = 5;
-const FINALISTS: usize = 3;
-const HEATS: usize = 2;
+const FINALISTS: usize = 4;
 const MOST_DUELS: usize = 2;
 /// A challenger wins a pair of runs by this much.
 const MARGIN: f64 = 1.025;
-/// It needs so many pairs, and two more for each that it has lost. One that is no faster gets them one time in twenty.
-const WINS: usize = 5;
-const MOST_LOSSES: usize = 2;
-/// Fewer pairs do where its slowest run beats the rival's quickest by this much, and by twice the spread of either.
-const CLEAR_WINS: usize = 3;
+/// It needs a lead of so many pairs, in which a loss counts twice. Where runs are cheap, many more challengers get their
+/// chance at luck, so the lead grows by one for every so many runs that there is time for.
+const LEADS: std::ops::RangeInclusive<usize> = 5..=10;
+const RUNS_PER_LEAD: usize = 30;
+/// It has lost once it is this far behind, or has had this many pairs for each that it needs.
+const HOPELESS: usize = 4;
+const PAIRS_PER_LEAD: usize = 3;
+/// Half the lead does where its slowest run beats the rival's quickest by this much, and by twice the spread of either.
 const CLEAR_MARGIN: f64 = 1.1;
-const RUNS_FOR_A_DUEL: usize = 2 * WINS + 2;
+const RUNS_FOR_A_DUEL: usize = 2 * *LEADS.start() + 2;
 
 pub struct Race {
     holder: i64,
+    lead: usize,
     /// The seconds of a call, in each of a turn's runs.
     times: BTreeMap<i64, Vec<f64>>,
     queue: VecDeque<i64>,
@@ -67,24 +70,25 @@ impl Duel {
     }
 
     /// Whether the challenger has won, once that is decided.
-    fn outcome(&self) -> Option<bool> {
+    fn outcome(&self, lead: usize) -> Option<bool> {
         let (gains, [own, rivals]) = (self.gains(), &self.times);
         let wins = gains.iter().filter(|&&gain| gain >= MARGIN).count();
         let (losses, spread) = (gains.len() - wins, (greatest(own) / least(own)).max(greatest(rivals) / least(rivals)));
-        let is_clear = wins >= CLEAR_WINS && least(rivals) / greatest(own) >= CLEAR_MARGIN.max(spread * spread);
-        match losses > MOST_LOSSES {
-            true => Some(false),
-            false => (is_clear || wins >= WINS + 2 * losses).then(|| least(own) < least(rivals)),
+        let is_clear = 2 * wins >= lead && least(rivals) / greatest(own) >= CLEAR_MARGIN.max(spread * spread);
+        if is_clear || wins >= lead + 2 * losses {
+            return Some(least(own) < least(rivals));
         }
+        (2 * losses >= wins + HOPELESS || gains.len() >= PAIRS_PER_LEAD * lead).then_some(false)
     }
 }
 
 impl Race {
-    pub fn new(holder: i64, turns: impl Iterator<Item = i64>) -> Self {
+    pub fn new(holder: i64, turns: impl Iterator<Item = i64>, runs_left: usize) -> Self {
         let others: Vec<_> = [USUAL_TURN].into_iter().chain(turns).filter(|&turn| turn != holder).collect();
         let queue = others.chunks(CANDIDATES_BETWEEN_HOLDERS).flat_map(|some| [&[holder], some].concat()).collect();
         let (times, challengers) = Default::default();
-        Self { holder, times, queue, has_had_heats: false, duel: None, challengers, is_over: false }
+        let lead = (runs_left / RUNS_PER_LEAD).clamp(*LEADS.start(), *LEADS.end());
+        Self { holder, lead, times, queue, has_had_heats: false, duel: None, challengers, is_over: false }
     }
 
     pub fn holder(&self) -> i64 {
@@ -95,9 +99,9 @@ impl Race {
         self.times.get(&turn).map(|times| least(times))
     }
 
-    /// Its time over the usual code's, if both have run.
+    /// Its time over the holder's, if both have run.
     pub fn share(&self, turn: i64) -> Option<f64> {
-        Some(self.best(turn)? / self.best(USUAL_TURN)?).filter(|share| share.is_finite())
+        Some(self.best(turn)? / self.best(self.holder)?).filter(|share| share.is_finite())
     }
 
     pub fn has_dueled(&self, turn: i64) -> bool {
@@ -124,7 +128,7 @@ impl Race {
             self.queue.extend([&finalists[..], &[self.holder]].concat().repeat(if finalists.is_empty() {
                 0
             } else {
-                HEATS
+                self.lead / 2
             }));
         }
         if self.queue.is_empty() && self.duel.is_none() {
@@ -155,7 +159,7 @@ impl Race {
         self.queue.pop_front();
         let duel = self.duel.as_mut()?;
         duel.times[duel.side()].push(time);
-        let (has_won, [challenger, rival]) = (duel.outcome()?, duel.turns);
+        let (has_won, [challenger, rival]) = (duel.outcome(self.lead)?, duel.turns);
         let gain = median(self.duel.take()?.gains());
         if has_won && !(rival == USUAL_TURN || challenger == USUAL_TURN) {
             self.duel = Some(Duel::new(challenger, USUAL_TURN));
@@ -185,7 +189,7 @@ mod tests {
 
     /// The holder at the end of a race among turns with these times, which a noise of up to so many percent lengthens.
     fn winner(holder: i64, times: &[f64], noise: usize, random: &mut Random) -> i64 {
-        let mut race = Race::new(holder, 1..times.len() as i64);
+        let mut race = Race::new(holder, 1..times.len() as i64, 150);
         while (race.plan(usize::MAX), race.stake()).1 > 0.0 {
             race.record(times[race.turn() as usize] * (1.0 + random.below(noise + 1) as f64 / 100.0));
         }

@@ -103,7 +103,7 @@ impl Tuner {
             let winner = self.shelf.winner(&nest.entry);
             let holder = contestants.iter().find(|it| Some(&it.candidate.steps) == winner.as_ref());
             let first_holder = holder.map_or(USUAL_TURN, |holder| holder.turn);
-            let race = Race::new(first_holder, contestants.iter().map(|contestant| contestant.turn));
+            let race = Race::new(first_holder, contestants.iter().map(|contestant| contestant.turn), self.runs_left());
             runners.extend((!contestants.is_empty()).then_some(Runner { nest: at, contestants, race, first_holder }));
         }
         if missing.len() == round.wishes.len() {
@@ -160,6 +160,7 @@ impl Tuner {
 
     fn crown(&mut self, runner: &Runner, gain: f64) -> Result<(), String> {
         let nest = &mut self.nests[runner.nest];
+        self.notebook.set_gain(&nest.entry.key, if runner.race.holder() == USUAL_TURN { 1.0 } else { gain });
         match runner.contestant(runner.race.holder()) {
             Some(winner) if self.shelf.put(&nest.entry, &winner.script)? => {
                 nest.gain = Some(gain);
@@ -206,6 +207,7 @@ impl Tuner {
             }
             if turn == runner.race.holder() {
                 self.nests[runner.nest].gain = None;
+                self.notebook.set_gain(&self.nests[runner.nest].entry.key, 1.0);
                 self.shelf.withdraw(&self.nests[runner.nest].entry)?;
             }
             runner.race.strike(turn);
