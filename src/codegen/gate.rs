@@ -9,8 +9,8 @@
 use std::rc::Rc;
 
 use super::Setting;
-use crate::dispatch::Instructions;
 use super::turn::{self, Turn};
+use crate::dispatch::Instructions;
 use crate::expander::Expander;
 use crate::guard::Guard;
 use crate::llvm::{Analyses, Block, Builder, Function, Type, Value};

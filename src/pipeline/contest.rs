@@ -62,8 +62,12 @@ impl Walk<'_> {
         let key = format!("{stem} {fingerprint:08x}");
         let lineup = round.wishes.get(&key).map(|wish| {
             let (usual, variable) = (outcome.as_ref().ok(), turn_variable(&key));
-            let set = self.stages.wider_sets(scop).into_iter().rfind(|&set| set <= round.instructions).unwrap_or_default();
-            self.line_up(&Contest { heading, scop, usual, condition: condition(scop, &wish.sizes), variable, set }, wish)
+            let set =
+                self.stages.wider_sets(scop).into_iter().rfind(|&set| set <= round.instructions).unwrap_or_default();
+            self.line_up(
+                &Contest { heading, scop, usual, condition: condition(scop, &wish.sizes), variable, set },
+                wish,
+            )
         });
         Some(Entry { stamp: round.stamp.clone(), key, fingerprint, stem, source: self.main_source(nests[0]), lineup })
     }
@@ -87,7 +91,8 @@ impl Walk<'_> {
         let target = &Target::of(self.stages.analyses, options);
         let (stages, usual) = (&Stages::new(self.stages.analyses, options, target), contest.usual.zip(running));
         let usual = usual.map(|(usual, at)| &usual.versions[at]);
-        let mut prospects = Prospects { stages, set: contest.set, scop: contest.scop, sizes, usual, lineup: &mut lineup };
+        let mut prospects =
+            Prospects { stages, set: contest.set, scop: contest.scop, sizes, usual, lineup: &mut lineup };
         let (_, faults) = panics::aside(|| prospects.gather(wish));
         lineup.faults.extend(faults.into_iter().map(|fault| (String::new(), fault)));
 
@@ -120,7 +125,8 @@ impl Walk<'_> {
                 .obey(&ScriptFile { path: PathBuf::new(), script, is_sealed: true }, Some(contest.scop))
                 .ok()??;
             let script = contest.script(version, Some(proposal.main()), self.stages.options);
-            let generated = self.stages.generate(&proposal, proposal.main, Some(&turn), &self.regions.generated).ok()?;
+            let generated =
+                self.stages.generate(&proposal, proposal.main, Some(&turn), &self.regions.generated).ok()?;
             self.regions.generated.push(generated);
             Some(script)
         });
@@ -134,7 +140,8 @@ impl Contest<'_> {
     fn script(&self, winner: Version, build: Option<&Build>, options: &Options) -> String {
         let (mut schedules, mut versions) = (Vec::from_iter(build.map(|build| &build.schedule)), vec![winner]);
         let settings = versions[0].settings();
-        let leaves_sizes = self.condition.is_some() || settings.least_threads.is_some() || settings.set() != Instructions::Base;
+        let leaves_sizes =
+            self.condition.is_some() || settings.least_threads.is_some() || settings.set() != Instructions::Base;
         let usual = self.usual.filter(|_| leaves_sizes).map(|usual| usual.builds.iter().zip(&usual.versions));
         for (build, version) in usual.into_iter().flatten() {
             let mut rest = build.schedule.clone();

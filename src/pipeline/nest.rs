@@ -186,7 +186,7 @@ impl<'a> Stages<'a> {
             least_threads: of.least_threads,
             continues_script: false,
             checks: self.checks.as_deref(),
-turn: None,
+            turn: None,
         }
     }
 
@@ -210,7 +210,13 @@ turn: None,
     }
 
     /// The code for one of a proposal's builds, after that for those before it.
-    pub fn generate(&self, proposal: &Proposal, at: usize, turn: Option<&Turn>, others: &[Generated]) -> Result<Generated, Refusal> {
+    pub fn generate(
+        &self,
+        proposal: &Proposal,
+        at: usize,
+        turn: Option<&Turn>,
+        others: &[Generated],
+    ) -> Result<Generated, Refusal> {
         let Build { schedule, plan, guard, settings, .. } = &proposal.builds[at];
         let target = self.using(settings.set()).target.limited(None, settings.vectors.fixed);
         let setting = self.setting(settings, proposal.origin.is_some(), &target, others);

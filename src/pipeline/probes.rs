@@ -59,8 +59,8 @@ impl Walk<'_> {
             picture,
             checks,
             sizes: sizes.as_ref().map(Sizes::names).unwrap_or_default(),
-entry: trial,
-};
+            entry: trial,
+        };
         self.regions.findings.sources.extend(self.round.and_then(|_| self.main_source(nests[0])));
         self.regions.probes.push(Probe { description, entry, exits, batch_ends, sizes });
     }

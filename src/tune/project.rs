@@ -122,7 +122,16 @@ impl Project {
         // No cache has seen this name.
         let path = self.scratch.path().join(format!("round-{}.json", self.builds));
         self.stamp = path.display().to_string();
-        output::write(&path, serde_json::json!(Round { stamp: self.stamp.clone(), instructions: Instructions::of_this_machine(), ..round }).to_string().as_bytes())?;
+        output::write(
+            &path,
+            serde_json::json!(Round {
+                stamp: self.stamp.clone(),
+                instructions: Instructions::of_this_machine(),
+                ..round
+            })
+            .to_string()
+            .as_bytes(),
+        )?;
         let built =
             self.build_with(&["--profile".into(), format!("--trials={}", self.stamp)], &sources, self.deadline());
         let compiled = fs::read_to_string(sources_file(&path));
