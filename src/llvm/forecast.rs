@@ -11,6 +11,7 @@ use crate::plain::Compiled;
 
 unsafe extern "C" {
     fn polynest_forecast(manager: *mut c_void, host: *const c_void, of: RawLoop, out: &mut Compiled) -> bool;
+    fn polynest_pipeline_number(host: *const c_void) -> u64;
 }
 
 /// The settings of the host's pipeline, and the answers so far.
@@ -26,6 +27,12 @@ impl Forecasts {
 }
 
 impl Analyses {
+    /// Tells the pipeline that the pass runs in from every other of the process.
+    pub fn pipeline(&self) -> u64 {
+        // SAFETY: `from_raw`'s caller keeps the host's settings live.
+        unsafe { polynest_pipeline_number(self.forecasts.host) }
+    }
+
     /// Nothing for a loop that has loops inside, or control flow that the copy cannot have. LLVM is asked once.
     pub fn forecast(&self, of: Loop) -> Option<Compiled> {
         *self.forecasts.known.borrow_mut().entry(of).or_insert_with(|| {

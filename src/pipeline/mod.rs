@@ -10,8 +10,10 @@ mod figures;
 mod following;
 mod heat;
 mod labels;
+mod ledger;
 mod matching;
 mod nest;
+mod precedent;
 mod probes;
 mod processors;
 mod prospects;
@@ -20,6 +22,7 @@ mod reserves;
 mod scripted;
 mod stretches;
 mod strides;
+mod thrift;
 mod trial;
 mod verdict;
 mod walk;
@@ -164,6 +167,7 @@ pub fn regions(analyses: &Analyses, request: &Request) -> Regions {
         remaining_budget,
         regions,
     };
+    thrift::start_function(analyses, &outermost);
     walk.siblings(outermost);
     walk.try_remedies();
     let unused =

@@ -135,7 +135,7 @@ impl<'a> Stages<'a> {
         Ok(proposal)
     }
 
-    fn is_forced(&self, scop: &Scop) -> bool {
+    pub(super) fn is_forced(&self, scop: &Scop) -> bool {
         let outermost = scop.loops.iter().find_map(|source| source.original);
         outermost.is_some_and(|nest| markers::is_forced(self.analyses.handles.source_loop(nest)))
     }

@@ -11,11 +11,17 @@ pub struct Reserves {
     pub threads: Cell<u64>,
     /// The machine instructions of the versions that have been proposed, roughly.
     proposed: Cell<usize>,
+    /// Whether the module is running out of its budget.
+    pub is_short: Cell<bool>,
 }
 
 impl Reserves {
     pub fn new(operations: u64) -> Self {
-        Self { shapes: operations.into(), threads: operations.into(), proposed: 0.into() }
+        Self { shapes: operations.into(), threads: operations.into(), proposed: 0.into(), is_short: false.into() }
+    }
+
+    pub fn operations(&self) -> u64 {
+        self.shapes.get().saturating_add(self.threads.get())
     }
 
     pub fn propose(&self, instructions: usize) {
@@ -24,7 +30,7 @@ impl Reserves {
 
     /// Whether further versions of a nest would still leave most of the function's code to the first ones of later nests.
     pub fn has_room(&self) -> bool {
-        self.proposed.get() < MOST_IN_A_FUNCTION / 4
+        self.proposed.get() < MOST_IN_A_FUNCTION / 4 && !self.is_short.get()
     }
 }
 

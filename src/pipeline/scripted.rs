@@ -83,7 +83,8 @@ impl Stages<'_> {
         let settings =
             Settings { instructions: target.extension.as_ref().map(|wider| wider.set), ..version.settings() };
         let build = Build { schedule, plan, guard, settings, at: version.at.0 };
-        self.verify(scop, &build, Effort::Thorough).map_err(whole)?;
+        let effort = if file.is_precedent() { Effort::of(self.options) } else { Effort::Thorough };
+        self.verify(scop, &build, effort).map_err(whole)?;
         Ok(build)
     }
 }

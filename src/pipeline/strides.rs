@@ -48,7 +48,7 @@ impl Walk<'_> {
                 let fresh = check_fresh(&file.script.heading, scop).map_err(|cause| file.says(&cause));
                 fresh.and_then(|()| self.obey(file, Some(scop))).unwrap_or_else(|cause| Err(self.refuse_file(cause)))
             }
-            (None, Some(scop)) => self.generated(self.stages.propose(scop, &solver)),
+            (None, Some(scop)) => self.generated(self.stages.propose_thriftily(scop, &solver)),
             (_, None) => Err(Refusal::of_whole("it has no model")),
         };
         self.remaining_budget -= if file.is_some() { 0 } else { budget - solver.remaining() };

@@ -93,7 +93,7 @@ impl Walk<'_> {
         let solver = Solver::new(budget);
         let (scop, outcome) = match self.stages.model(&nests, &solver) {
             Ok(scop) => {
-                let outcome = self.stages.propose(&scop, &solver);
+                let outcome = self.stages.propose_thriftily(&scop, &solver);
                 (Some(scop), outcome)
             }
             Err(refusal) => (None, Err(refusal)),

@@ -3,7 +3,7 @@
 //! Work under a mask costs the same however few lanes need it, while the source skips it. So costly work goes behind a test
 //! that some lane is set. Cheap work runs always, for scalars too, since no branch predictor can follow all data.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::role::Role;
 use super::{Block, Kind, Recipe, ValueId, cost, place};
@@ -30,6 +30,8 @@ struct Brancher<'a> {
     users: Vec<Vec<ValueId>>,
     /// What follows from each claim about a condition of the source, that claim first.
     consequences: FxHashMap<Claim, Vec<Claim>>,
+    /// The same as pairs of a premise and a consequence.
+    implications: FxHashSet<[Claim; 2]>,
     /// The source's recipes with their new conditions, and then those of the new tests.
     block: Block,
     /// The recipes that a test skips already.
@@ -58,7 +60,10 @@ pub fn skip_idle_work(source: &Block, target: &Target) -> Block {
     claims.sort();
     claims.dedup();
     let (users, block, is_skipped) = (source.users(), source.clone(), vec![false; source.recipes.len()]);
-    let mut brancher = Brancher { source, target, users, consequences, block, is_skipped, tests: Vec::new() };
+    let implications =
+        consequences.iter().flat_map(|(&premise, all)| all.iter().map(move |&it| [premise, it])).collect();
+    let mut brancher =
+        Brancher { source, target, users, consequences, implications, block, is_skipped, tests: Vec::new() };
     // An inner condition comes after the outer ones that it is made of, and has the first pick.
     claims.into_iter().rev().for_each(|claim| brancher.decide(claim));
     place::inputs_first(&brancher.block)
@@ -91,7 +96,7 @@ fn consequences(block: &Block, claim: Claim) -> Vec<Claim> {
 
 impl Brancher<'_> {
     fn implies(&self, premise: Claim, claim: Claim) -> bool {
-        self.consequences.get(&premise).is_some_and(|all| all.contains(&claim))
+        self.implications.contains(&[premise, claim])
     }
 
     /// Whether a condition says just what the claim does.
@@ -112,12 +117,12 @@ impl Brancher<'_> {
                 user.kind == Kind::Compute(Op::Select)
                     && (is_only(then, otherwise, true) || is_only(otherwise, then, false))
             };
-            let is_condition = users.iter().any(|&user| self.source[user].when == Some(id));
+            let is_condition = || users.iter().any(|&user| self.source[user].when == Some(id));
             // What may raise has a condition of its own, or else the source does not branch around it either.
             let is_movable = recipe.is_pure() && !recipe.operands.is_empty() && !recipe.may_raise();
             is_idle[id.0] = recipe.mask.into_iter().chain(recipe.when).any(|own| self.implies((own, true), claim))
                 || is_movable
-                    && (is_condition && self.implies((id, true), claim)
+                    && (is_condition() && self.implies((id, true), claim)
                         || users.iter().all(|&user| is_idle[user.0] || is_arm(&self.source[user])));
         }
         is_idle

@@ -70,3 +70,51 @@ fn equal_nests_share_their_versions() {
         assert!(!versions.contains("product_2"), "{versions}");
     }
 }
+
+/// With this budget, a function has enough for the search of only a few nests.
+#[test]
+fn a_nest_that_equals_an_earlier_one_needs_no_search_and_keeps_its_own_names() {
+    let folder = Folder::new();
+    let nest = |at| {
+        format!("for (long j{at} = 0; j{at} < n; j{at}++) for (long i = 0; i < n; i++) a[i][j{at}] += b[i][j{at}];\n")
+    };
+    let nests: String = (0..20).map(|at| nest(at) + "pause();\n").collect();
+    folder.write(
+        "many.c",
+        format!("int pause(void); void many(long n, unsigned (*a)[64], unsigned (*b)[64]) {{\n{nests}}}"),
+    );
+    let told = folder.run("polynest --budget=150000 explain many.c -- -O3 -march=x86-64-v3").out;
+    assert_eq!(told.matches("in many: transformed").count(), 20, "{told}");
+    let last = told.split("many.c:").last().unwrap_or_default();
+    assert!(last.contains(" j19") && !last.contains("j0"), "{last}");
+}
+
+#[test]
+fn a_precedent_gives_the_script_that_the_search_would() {
+    let folder = Folder::new();
+    folder.write("alone.c", product("_2", "float"));
+    folder.write("second.c", product("_1", "float") + &product("_2", "float"));
+    let verdict = |file: &str| {
+        let told = folder.run(&format!("polynest explain {file} -- -O3 -march=x86-64-v3")).out;
+        told.split("in product_2: ").nth(1).unwrap_or_default().to_owned()
+    };
+    let alone = verdict("alone.c");
+    assert_has(&alone, "inside k_2_tile");
+    assert_eq!(alone, verdict("second.c"));
+}
+
+#[test]
+fn nothing_is_searched_in_a_cold_function_or_in_a_fill_that_runs_once() {
+    let folder = Folder::new();
+    let fill = "for (int i = 0; i < 300; i++) for (int j = 0; j < 300; j++) grid[AT] = i * j % count;\n";
+    let (rows, columns) = (fill.replace("AT", "i][j"), fill.replace("AT", "j][i"));
+    let main =
+        format!("int grid[300][300], pause(void); int main(int count, char **words) {{\n{rows}pause();\n{columns}}}\n");
+    folder.write("cold.c", format!("__attribute__((cold)) {}{main}", product("", "float")));
+    let remarks = folder.run("polynest cc -O3 -march=x86-64-v3 -Rpass=polynest -Rpass-missed=polynest -c cold.c").err;
+    let verdict =
+        |line: usize| remarks.lines().find(|it| it.starts_with(&format!("cold.c:{line}:"))).unwrap_or_default();
+    assert_has(verdict(1), "the function is cold");
+    assert_has(verdict(3), "it runs once, and only fills arrays");
+    assert_has(verdict(5), "estimated");
+}

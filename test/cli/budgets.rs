@@ -1,11 +1,12 @@
-//! Running out of a budget leaves a nest alone and says so, and nothing depends on the clock or on other functions.
+//! Running out of a budget leaves a nest alone and says so, and nothing depends on the clock.
 
 use crate::{Folder, SUM, assert_has};
 
-/// A function with `body` in a nest that gains from an interchange, `nests` times over.
+/// A function with `body` in a nest that gains from an interchange, `nests` times over, each with its number for `@`.
 fn function(name: &str, nests: usize, body: &str) -> String {
     let nest = format!("for (long j = 0; j < n; j++) for (long i = 0; i < n; i++) {{ {body} }}\n");
-    format!("void {name}(long n, unsigned (*a)[64], unsigned (*b)[64]) {{\n{}}}\n", nest.repeat(nests))
+    let all: String = (0..nests).map(|at| nest.replace('@', &at.to_string())).collect();
+    format!("void {name}(long n, unsigned (*a)[64], unsigned (*b)[64]) {{\n{all}}}\n")
 }
 
 #[test]
@@ -27,8 +28,8 @@ fn any_budget_gives_the_right_result_and_a_verdict() {
 #[test]
 fn a_function_shares_a_budget_among_its_nests_but_not_with_the_next_function() {
     let folder = Folder::new();
-    let body = "a[i][j] += b[i][j];";
-    folder.write("many.c", function("many", 20, body) + &function("next", 1, body));
+    folder
+        .write("many.c", function("many", 20, "a[i][j] += b[i][j] ^ @;") + &function("next", 1, "a[i][j] -= b[i][j];"));
     let flags = "-O3 -Rpass=polynest -Rpass-missed=polynest -S -emit-llvm";
     let remarks = folder.run(&format!("polynest --budget=150000 cc {flags} many.c")).err;
     let verdict =

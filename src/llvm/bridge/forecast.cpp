@@ -16,6 +16,8 @@
 #include "llvm/IR/ValueSymbolTable.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <atomic>
+
 using namespace llvm;
 using namespace llvm::PatternMatch;
 
@@ -297,7 +299,12 @@ public:
 } // namespace
 
 polynest::HostPipeline::HostPipeline(const PassBuilder &Builder, unsigned SpeedLevel)
-    : Machine(Builder.*member(MachineTag{})), Tuning(Builder.*member(TuningTag{})), SpeedLevel(SpeedLevel) {}
+    : Machine(Builder.*member(MachineTag{})), Tuning(Builder.*member(TuningTag{})), SpeedLevel(SpeedLevel) {
+  static std::atomic<uint64_t> Count;
+  Number = ++Count;
+}
+
+extern "C" uint64_t polynest_pipeline_number(const polynest::HostPipeline *Host) { return Host->Number; }
 
 extern "C" bool polynest_forecast(FunctionAnalysisManager *AM, const polynest::HostPipeline *Host, Loop *L, Compiled *Out) {
   LLVMContext Context;

@@ -13,6 +13,8 @@ struct HostPipeline {
   llvm::TargetMachine *Machine;
   llvm::PipelineTuningOptions Tuning;
   unsigned SpeedLevel;
+  // No other in the process has the same, and none has zero.
+  uint64_t Number;
 
   HostPipeline(const llvm::PassBuilder &Builder, unsigned SpeedLevel);
 };

@@ -264,7 +264,8 @@ bool tryInlining(Function &F, const Found &Own, FunctionAnalysisManager &AM, Fun
 } // namespace
 
 bool polynest::inlineHelpers(Function &F, FunctionAnalysisManager &AM, FunctionPassManager &Simplify, HelperJudge Judge) {
-  if (F.isDeclaration() || F.hasOptNone() || F.hasOptSize() || any_of(F, [](auto &It) { return It.hasAddressTaken(); }))
+  if (F.isDeclaration() || F.hasOptNone() || F.hasOptSize() || F.hasFnAttribute(Attribute::Cold) ||
+      any_of(F, [](auto &It) { return It.hasAddressTaken(); }))
     return false;
   Found All;
   for (Loop *L : AM.getResult<LoopAnalysis>(F))

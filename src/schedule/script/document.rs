@@ -70,7 +70,7 @@ impl Script {
     pub fn parse_all(text: &str) -> Result<Vec<Self>, Malformed> {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let line_ends: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
-        let state = State { line_ends: &line_ends, depth: 0, operands: 0 };
+        let state = State { line_ends: &line_ends, depth: 0, operands: 0, renames: &[] };
         let mut input = Stateful { input: LocatingSlice::new(text.as_str()), state };
         scripts(&mut input).map_err(|error| Malformed { line: line_number(&input).0, cause: wording(&error, &input) })
     }
@@ -150,6 +150,12 @@ fn lines(input: &mut Input) -> Parsed<Vec<Line>> {
         found.push(Line { at, step, block });
     }
     Ok(found)
+}
+
+/// The same versions with the second name of each pair in place of the first. The parser knows which words are names.
+pub fn renamed(all: &[Version], renames: &[(String, String)]) -> Option<Vec<Version>> {
+    let (text, state) = (body_text(all), State { line_ends: &[], depth: 0, operands: 0, renames });
+    versions(&mut Stateful { input: LocatingSlice::new(text.as_str()), state }, At::default()).ok()
 }
 
 /// What follows a script's heading.

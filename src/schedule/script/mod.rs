@@ -25,7 +25,7 @@ mod widening;
 
 pub use canon::{fingerprint, hash};
 pub use cursor::Cursor;
-pub use document::{EXTENSION, LARGEST_FILE, Script, Version, body_text};
+pub use document::{EXTENSION, LARGEST_FILE, Script, Version, body_text, renamed};
 pub use draft::{Draft, insert_after, tidied};
 pub use fault::{Applied, Fault, FaultKind};
 pub use heading::{Declared, Heading};

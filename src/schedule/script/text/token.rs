@@ -10,6 +10,8 @@ use winnow::stream::Location;
 use winnow::token::{none_of, one_of, take_till, take_while};
 use winnow::{LocatingSlice, Parser, Stateful};
 
+use crate::schedule::script::names::TILE_SUFFIX;
+
 /// Brackets and blocks may nest this deep.
 const DEEPEST: usize = 64;
 /// The words that end a list of names.
@@ -25,6 +27,8 @@ pub struct State<'t> {
     pub depth: usize,
     /// The operands so far in this line.
     pub operands: usize,
+    /// Names, each with the one to read in its place.
+    pub renames: &'t [(String, String)],
 }
 
 /// A loop, a statement, an array or a size.
@@ -105,7 +109,11 @@ pub fn name(input: &mut Input) -> Parsed<Name> {
     let is_name = |word: &str| {
         !word.starts_with(char::is_numeric) && !RESERVED.iter().any(|taken| taken.eq_ignore_ascii_case(word))
     };
-    word.verify(is_name).map(Name::from).context(expected("a name")).parse_next(input)
+    let found = word.verify(is_name).context(expected("a name")).parse_next(input)?;
+    // A tile is called after its loop, and a function is followed by its bracket.
+    let (stem, suffix) = found.split_at(found.find(TILE_SUFFIX).unwrap_or(found.len()));
+    let renamed = input.state.renames.iter().find(|(old, _)| old == stem && !input.starts_with('('));
+    Ok(renamed.map_or_else(|| found.into(), |(_, new)| format!("{new}{suffix}").into()))
 }
 
 pub fn number(input: &mut Input) -> Parsed<i64> {

@@ -1,0 +1,164 @@
+//! What the search has found for a nest, for later nests of its module that differ only in their names and lines.
+//!
+//! It is followed as a user's script is, with every check, so mistaking one model for another could cost only speed.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use super::claims::ScriptFile;
+use super::heat;
+use super::nest::{Proposal, Stages};
+use crate::plain::{BlockRef, Compiled, LoopRef, ValueRef};
+use crate::schedule::Setback;
+use crate::schedule::script::{Declared, Heading, Names, Script, Version, renamed};
+use crate::scop::{Region, Scop, Source, SourceAccess, Trace};
+
+/// The attributes that choose a function's processor.
+const PROCESSOR: [&str; 4] = ["target-cpu", "target-features", "tune-cpu", "prefer-vector-width"];
+
+/// All that the search's result depends on, but for what LLVM makes of the original loops, which takes longer to find out.
+#[derive(PartialEq)]
+pub struct Case {
+    model: Scop,
+    processor: [Option<String>; 4],
+    vector_bytes: i64,
+    traits: [bool; 4],
+}
+
+pub struct Precedent {
+    case: Case,
+    baseline: (Vec<Option<Compiled>>, Vec<usize>),
+    /// Whether further versions were searched for.
+    is_full: bool,
+    versions: Vec<Version>,
+    /// The names that the versions use, and those of the loops that they add.
+    names: Vec<String>,
+    added_loops: Declared,
+    /// For each build, what its verdict says of the search.
+    searches: Vec<(Option<Setback>, bool)>,
+    /// It has no builds.
+    outline: Proposal,
+}
+
+impl Stages<'_> {
+    pub(super) fn case(&self, scop: &Scop) -> Case {
+        let (function, target) = (self.analyses.function(), self.target);
+        let runs_once = heat::runs_once(self.analyses.handles.block(scop.region.entry));
+        Case {
+            model: anonymous(scop),
+            processor: PROCESSOR.map(|key| function.string_attribute(key)),
+            vector_bytes: target.vector_bytes,
+            traits: [runs_once, target.optimizes_size, target.has_pool, target.has_threads],
+        }
+    }
+
+    fn original_code(&self, scop: &Scop) -> (Vec<Option<Compiled>>, Vec<usize>) {
+        (scop.forecast(self.analyses), scop.spared_divisions(self.analyses))
+    }
+
+    pub(super) fn precedent(&self, case: Case, scop: &Scop, proposal: &Proposal) -> Precedent {
+        let declared = proposal.builds.iter().map(|build| build.schedule.names.declared());
+        let mut loops = declared.map(|own| own.loops).max_by_key(Vec::len).unwrap_or_default();
+        loops.drain(..own_names(scop).loops.len().min(loops.len()));
+        Precedent {
+            case,
+            baseline: self.original_code(scop),
+            is_full: self.reserves.has_room(),
+            versions: proposal.versions.clone(),
+            names: all_names(scop),
+            added_loops: Declared { loops, ..Declared::default() },
+            searches: proposal.builds.iter().map(|it| (it.schedule.note.clone(), it.schedule.is_by_isl)).collect(),
+            outline: proposal.outline(),
+        }
+    }
+
+    /// Nothing unless it is for the same case, and the search would have no more room now.
+    pub(super) fn by_precedent(&self, earlier: &Precedent, case: &Case, scop: &Scop) -> Option<Proposal> {
+        let is_thorough = earlier.is_full || !self.reserves.has_room();
+        (is_thorough && earlier.case == *case && earlier.baseline == self.original_code(scop)).then_some(())?;
+        let pairs: Vec<_> = earlier.names.iter().cloned().zip(all_names(scop)).collect();
+        let mut declared = own_names(scop);
+        declared.loops.extend(earlier.added_loops.loops.iter().cloned());
+        let (heading, versions) = (Heading { declared, ..Heading::default() }, renamed(&earlier.versions, &pairs)?);
+        let file = ScriptFile { path: PathBuf::new(), script: Script { at: Default::default(), heading, versions } };
+        let Proposal { mut builds, versions, .. } = self.obey(&file, Some(scop)).ok()??;
+        for (build, search) in builds.iter_mut().zip(&earlier.searches) {
+            (build.schedule.note, build.schedule.is_by_isl) = search.clone();
+        }
+        let unusual_sizes = earlier.outline.unusual_sizes.as_ref().map(|sizes| renamed_sizes(sizes, &pairs));
+        (builds.len() == earlier.searches.len()).then(|| Proposal {
+            builds,
+            versions,
+            unusual_sizes,
+            ..earlier.outline.outline()
+        })
+    }
+}
+
+impl Proposal {
+    fn outline(&self) -> Self {
+        Self {
+            builds: Vec::new(),
+            versions: Vec::new(),
+            origin: None,
+            unusual_sizes: self.unusual_sizes.clone(),
+            ..*self
+        }
+    }
+}
+
+impl ScriptFile {
+    /// Whether the search has written it, and no user.
+    pub(super) fn is_precedent(&self) -> bool {
+        self.path.as_os_str().is_empty()
+    }
+}
+
+/// A text such as `n = 1000, m = 3`, with the second name of each pair in place of the first.
+fn renamed_sizes(text: &str, pairs: &[(String, String)]) -> String {
+    let rename = |size: &str| {
+        let (name, value) = size.rsplit_once(" = ")?;
+        pairs.iter().rfind(|(old, _)| old == name).map(|(_, new)| format!("{new} = {value}"))
+    };
+    text.split(", ").map(|size| rename(size).unwrap_or_else(|| size.into())).collect::<Vec<_>>().join(", ")
+}
+
+fn own_names(scop: &Scop) -> Declared {
+    Names::new(scop, scop, &Declared::default()).declared()
+}
+
+/// Equal models have these in the same order. A script may name a size that has no place of its own as the model does.
+fn all_names(scop: &Scop) -> Vec<String> {
+    let Declared { loops, arrays, sizes } = own_names(scop);
+    let placed = loops.iter().chain(&arrays).chain(&sizes).map(ToString::to_string);
+    placed.chain(scop.params.iter().map(|param| param.name.clone())).collect()
+}
+
+/// A model without its names and lines, and without its ties to the IR.
+fn anonymous(scop: &Scop) -> Scop {
+    let (mut bare, value, block) = (scop.clone(), ValueRef(0), BlockRef(0));
+    bare.region = Region { entry: block, blocks: Vec::new(), exit: block, location: None };
+    for param in &mut bare.params {
+        param.name.clear();
+        if let Source::Outside(own)
+        | Source::Computed { instruction: own, .. }
+        | Source::Loaded { instruction: own, .. } = &mut param.source
+        {
+            *own = value;
+        }
+    }
+    for own in &mut bare.loops {
+        let first = scop.loops.iter().position(|other| other.original == own.original);
+        (own.name, own.location, own.original) = (String::new(), None, own.original.and(first).map(LoopRef));
+    }
+    bare.arrays.iter_mut().for_each(|array| array.name.clear());
+    for statement in &mut bare.statements {
+        statement.location = None;
+        statement.body.nodes.iter_mut().for_each(|node| node.location = None);
+    }
+    bare.live_outs.iter_mut().for_each(|out| out.original = value);
+    let Trace { accesses, restored, temporaries, columns, grid_rank, .. } = (*scop.trace).clone();
+    let accesses = accesses.into_iter().map(|own| SourceAccess { instruction: value, ..own }).collect();
+    bare.trace = Rc::new(Trace { accesses, restored, temporaries, columns, grid_rank, ..Trace::default() });
+    bare
+}
