@@ -2,11 +2,13 @@
 #include "../everyday/harness.h"
 
 #define KERNEL __attribute__((noinline)) void
+// The last-level cache takes several passes to fill, which must not count against a family's first spelling.
+enum { ROUNDS = 12 };
 
 #define MEASURE(family, spelling, out, bytes, ...)                                               \
   do {                                                                                           \
     double least = 1e9;                                                                          \
-    for (int round = 0; round < 2; round++) {                                                    \
+    for (int round = 0; round < ROUNDS; round++) {                                               \
       memset(out, 0, bytes);                                                                     \
       double start = now();                                                                      \
       spelling(__VA_ARGS__);                                                                     \
