@@ -47,12 +47,17 @@ def compare(source: Path, polynest: str, runs: int, folder: Path) -> tuple[float
     return min(seconds[0::2]) / min(seconds[1::2]), builds[1] / builds[0]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("sources", type=Path, nargs="*", default=sorted((HERE / "everyday").iterdir()))
+def arguments(description: str, folder: str) -> argparse.Namespace:
+    """The command line of a benchmark whose programs are by default those in `folder`."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sources", type=Path, nargs="*", default=sorted((HERE / folder).iterdir()))
     parser.add_argument("--polynest", default=HERE.parent / "target/release/polynest", help="the program to measure")
     parser.add_argument("--runs", type=count, default=5, help="the runs of each build (default: 5)")
-    args = parser.parse_args()
+    return parser.parse_args()
+
+
+def main() -> None:
+    args = arguments(__doc__, "everyday")
     print("| Program | Speed-up | Build time |\n|---|--:|--:|")
     ratios = []
     with tempfile.TemporaryDirectory() as folder:

@@ -5,15 +5,14 @@ A program prints a line `FAMILY SPELLING HASH` and a time for each spelling. The
 build, and the speed as a share of the family's fastest. The exit status is 1 if two hashes of one family differ.
 """
 
-import argparse
 import re
 import statistics
 import sys
 import tempfile
 from pathlib import Path
 
-from everyday import LANGUAGES
-from products import HERE, count, execute
+from everyday import LANGUAGES, arguments
+from products import execute
 
 # A family and one of its spellings.
 Name = tuple[str, str]
@@ -37,11 +36,7 @@ def measure(compiler: list[str], source: Path, runs: int, folder: Path, hashes: 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("sources", type=Path, nargs="*", default=sorted((HERE / "respellings").iterdir()))
-    parser.add_argument("--polynest", default=HERE.parent / "target/release/polynest", help="the program to measure")
-    parser.add_argument("--runs", type=count, default=5, help="the runs of each build (default: 5)")
-    args = parser.parse_args()
+    args = arguments(__doc__, "respellings")
     print("| Family | Spelling | Speed-up | Share of the best |\n|---|---|--:|--:|")
     rows = []
     for source in (source for source in args.sources if source.suffix in LANGUAGES):

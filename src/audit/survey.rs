@@ -6,7 +6,7 @@ use crate::isl::Solver;
 use crate::llvm::Value;
 use crate::math::{Bound, LoopId, Polyhedron, Term, Var};
 use crate::scaffold::control::{Count, When};
-use crate::scop::{Access, ArrayId, Storage, Visit};
+use crate::scop::{Access, ArrayId, Visit};
 
 const POINTER_BYTES: i64 = 8;
 
@@ -17,7 +17,7 @@ impl Check<'_> {
         for statement in &scop.statements {
             for (id, access) in statement.body.accesses() {
                 let node = &statement.body[id];
-                let is_in_memory = matches!(scop[access.array].storage, Storage::Memory(_) | Storage::Rotation(_));
+                let is_in_memory = scop[access.array].is_program_memory();
                 if is_in_memory && node.when.is_none() && access.data_offset.is_none() {
                     let (loops, domain, access) = (statement.loops.clone(), statement.domain.clone(), access.clone());
                     sure.push((Visit { loops, sequence: 0, domain, access, bytes: node.bytes() }, node.is_store()));

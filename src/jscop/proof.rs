@@ -27,8 +27,7 @@ pub fn doubt(
 ) -> Result<Option<Doubt>, Failure> {
     let (sites, before) = events(old, &source_times(old), arrays);
     let (_, after) = events(new, &total_times(new, times), arrays);
-    let stores =
-        arrays.iter().filter(|&&array| matches!(old[array].storage, Storage::Memory(_) | Storage::Rotation(_)));
+    let stores = arrays.iter().filter(|&&array| old[array].is_program_memory());
     let store = |&array: &ArrayId| Store {
         array: array.0,
         rank: old[array].dims.len() + 1,
@@ -122,8 +121,7 @@ fn is_temporary(analyses: &Analyses, object: Value, exit: BlockRef) -> bool {
 pub fn separations(scop: &Scop, arrays: &[ArrayId]) -> Vec<Stage> {
     let accessed =
         scop.statements.iter().flat_map(|statement| statement.body.accesses()).map(|(_, access)| access.array);
-    let mut used: Vec<_> =
-        accessed.filter(|&array| matches!(scop[array].storage, Storage::Memory(_) | Storage::Rotation(_))).collect();
+    let mut used: Vec<_> = accessed.filter(|&array| scop[array].is_program_memory()).collect();
     used.sort();
     used.dedup();
     let mut assumptions = Vec::new();

@@ -12,8 +12,8 @@ use crate::llvm::Loop;
 use crate::panics::guarded;
 use crate::scaffold::control::GENERATED_LOOP;
 use crate::schedule::script::{Heading, Script, Step, Version, fingerprint};
-use crate::schedule::{Proposer, Tree};
-use crate::scop::{Access, Body, Scop, Storage, lift_literally, lift_verbatim};
+use crate::schedule::{Proposer, Schedule, Tree};
+use crate::scop::{Access, Body, Form, Scop, Storage, lift_in};
 use crate::verify::Effort;
 
 const MOST_NESTS_IN_A_FILE: usize = 12;
@@ -77,42 +77,50 @@ impl Stages<'_> {
         Solver::new(self.options.budget.saturating_mul(BUDGETS_PER_FILE))
     }
 
-    fn literal_model(&self, nests: &[Loop]) -> Option<Scop> {
-        guarded(|| lift_literally(self.analyses, nests, &self.import_solver())).ok()?.ok()
+    fn model_in(&self, form: Form, nests: &[Loop]) -> Option<Scop> {
+        guarded(|| lift_in(form, self.analyses, nests, &self.import_solver(), None)).ok()?.ok()
     }
 
-    /// The model that a file speaks of. An export has the literal one, unless it is of a chosen schedule over merged statements.
-    fn model_for(&self, Import { file, bounds, nests }: &Import) -> Result<Scop, String> {
-        let solver = &self.import_solver();
+    /// The models that a file may speak of. An export has the literal one, unless it is of a chosen schedule over merged statements.
+    fn models_for(&self, Import { file, nests, .. }: &Import) -> Result<Vec<Scop>, String> {
         let condensed = self
-            .model(nests, solver)
+            .model(nests, &self.import_solver())
             .map_err(|refusal| format!("its region has no model: {}", refusal.cause.reason))?;
-        let is_scripted = file.script().is_some_and(|script| check_fresh(&script.heading, &condensed).is_ok());
-        if is_scripted {
-            return Ok(condensed);
+        if file.script().is_some_and(|script| check_fresh(&script.heading, &condensed).is_ok()) {
+            return Ok(vec![condensed]);
         }
-        let verbatim = guarded(|| lift_verbatim(self.analyses, nests, &self.import_solver())).ok().and_then(Result::ok);
-        let mut models: Vec<_> = self.literal_model(nests).into_iter().chain([condensed]).chain(verbatim).collect();
+        let [literal, verbatim] = [Form::Literal, Form::Verbatim].map(|form| self.model_in(form, nests));
+        let mut models: Vec<_> = literal.into_iter().chain([condensed]).chain(verbatim).collect();
         models.dedup();
-        if models.len() == 1 {
-            return Ok(models.remove(0));
-        }
-        let fits = |scop| guarded(|| jscop::corresponds((file, *bounds), scop, self.analyses, solver)) == Ok(true);
-        let imports = |scop| {
+        Ok(models)
+    }
+
+    /// A file's schedule, with the first model that it imports into.
+    fn imported(&self, import @ &Import { file, bounds, .. }: &Import) -> Result<(Scop, Schedule), String> {
+        let mut faults = Vec::new();
+        for scop in self.models_for(import)? {
             let solver = &self.import_solver();
-            guarded(|| jscop::import((file, *bounds), scop, self.analyses, self.target, self.options, solver).is_ok())
-        };
+            match guarded(|| jscop::import((file, bounds), &scop, self.analyses, self.target, self.options, solver))? {
+                Ok(schedule) => return Ok((scop, schedule)),
+                Err(fault) => faults.push((scop, fault)),
+            }
+        }
         // For a faulty file, the closest model tells what is wrong with it.
-        let closest = models.iter().position(|scop| imports(scop) == Ok(true)).or_else(|| models.iter().position(fits));
-        Ok(models.swap_remove(closest.unwrap_or(0)))
+        let solver = &self.import_solver();
+        let fits = |scop| guarded(|| jscop::corresponds((file, bounds), scop, self.analyses, solver)) == Ok(true);
+        let closest = faults.iter().position(|(scop, _)| fits(scop));
+        Err(faults.swap_remove(closest.unwrap_or(0)).1)
     }
 
     /// The checked plan for a file's schedule.
     pub fn import(&self, import @ Import { file, bounds, .. }: &Import) -> Result<Proposal, String> {
-        let scop = self.model_for(import)?;
+        let (scop, own) = self.imported(import)?;
         let build = |stages: &Stages| {
             let solver = &self.import_solver();
-            let schedule = jscop::import((file, *bounds), &scop, self.analyses, stages.target, self.options, solver)?;
+            let schedule = match std::ptr::eq(stages.target, self.target) {
+                true => own.clone(),
+                false => jscop::import((file, *bounds), &scop, self.analyses, stages.target, self.options, solver)?,
+            };
             let plan = stages.vector_plan(&schedule, self.vectors(None), solver);
             let plan = plan.map_err(|failure| format!("the new loops get no vector plan: {failure}"))?;
             let guard = guard::plan(&schedule.program, solver);
@@ -196,7 +204,7 @@ impl Stages<'_> {
         let mut rest = &nests[..];
         while let Some(&first) = rest.first() {
             let lengths = 1..=rest.len().min(MOST_NESTS_IN_A_FILE);
-            let models: Vec<_> = lengths.map_while(|length| self.literal_model(&rest[..length])).collect();
+            let models: Vec<_> = lengths.map_while(|length| self.model_in(Form::Literal, &rest[..length])).collect();
             let mut longest_first = models.iter().enumerate().rev();
             let found = longest_first
                 .find_map(|(last, scop)| Some((last, self.export(&rest[..=last], scop, None, None).ok()?)));

@@ -220,9 +220,7 @@ impl<'a> Frame<'a> {
     /// Starts the code in which, thanks to the guard, written arrays overlap nothing.
     pub fn declare_arrays_apart(&mut self) {
         let (scop, context) = (self.scop, self.builder.context());
-        let is_written = |array: ArrayId| {
-            !matches!(scop[array].storage, Storage::Memory(_) | Storage::Rotation(_)) || scop.is_written(array)
-        };
+        let is_written = |array: ArrayId| !scop[array].is_program_memory() || scop.is_written(array);
         let written: Vec<_> = (0..scop.arrays.len()).map(ArrayId).map(is_written).chain([false]).collect();
         let scopes = context.alias_scopes(written.len());
         for (at, &scope) in scopes.iter().enumerate() {

@@ -2,7 +2,7 @@
 
 use super::flow::USUAL_STEPS;
 use super::premises::Premises;
-use super::{Access, Array, Hazard, Rejection, Source, Statement, Storage};
+use super::{Access, Array, Form, Hazard, Rejection, Source, Statement, Storage};
 use crate::math::{Affine, Constraint, LoopId, Polyhedron, Var};
 
 /// The lower bounds that Fortran arrays are expected to have.
@@ -16,13 +16,13 @@ fn in_memory<'s>(arrays: &[Array], statement: &'s Statement) -> impl Iterator<It
 /// Gives a loop over the section `a(k+1:n)` the counter that its subscripts have, and one over the window from
 /// `x - r` to `x + r` a counter that starts in the same place for every `x`. In a verbatim model, a window that has
 /// a stride is not known as one, and one that a border clips counts as a section.
-pub fn rebase_counters(arrays: &[Array], statements: &mut [Statement], is_verbatim: bool) {
+pub fn rebase_counters(arrays: &[Array], statements: &mut [Statement], form: Form) {
     let mut loops: Vec<LoopId> = statements.iter().flat_map(|statement| statement.loops.clone()).collect();
     loops.sort();
     loops.dedup();
     for id in loops {
-        let window = || Some(-window_centre(arrays, statements, id, is_verbatim)?);
-        let Some(start) = section_start(arrays, statements, id, is_verbatim).or_else(window) else { continue };
+        let window = || Some(-window_centre(arrays, statements, id, form)?);
+        let Some(start) = section_start(arrays, statements, id, form).or_else(window) else { continue };
         let (var, old) = (Var::Iter(id), Affine::from(Var::Iter(id)) - start);
         for statement in statements.iter_mut().filter(|statement| statement.loops.contains(&id)) {
             statement.domain = statement.domain.substitute(var, &old);
@@ -39,7 +39,7 @@ pub fn rebase_counters(arrays: &[Array], statements: &mut [Statement], is_verbat
 }
 
 /// The outer counter, times its stride, that both ends of a loop follow, if the loop only reads along its own counter.
-fn window_centre(arrays: &[Array], statements: &[Statement], id: LoopId, is_verbatim: bool) -> Option<Affine> {
+fn window_centre(arrays: &[Array], statements: &[Statement], id: LoopId, form: Form) -> Option<Affine> {
     let var = Var::Iter(id);
     let inside = || statements.iter().filter(|statement| statement.loops.contains(&id));
     let mut accesses = inside().flat_map(|statement| in_memory(arrays, statement));
@@ -54,7 +54,8 @@ fn window_centre(arrays: &[Array], statements: &[Statement], id: LoopId, is_verb
             all.filter(|it| it.mentions(var)).any(|it| it.any_var(&|other| counter.mentions(other)))
         };
         let strided = |counter: Affine| {
-            let strides = if is_verbatim || has_taps(&counter) { &USUAL_STEPS[..1] } else { &USUAL_STEPS[..] };
+            let strides =
+                if form == Form::Verbatim || has_taps(&counter) { &USUAL_STEPS[..1] } else { &USUAL_STEPS[..] };
             strides.iter().map(move |&stride| &counter * stride)
         };
         outer.flat_map(strided).find(|centre| {
@@ -66,7 +67,7 @@ fn window_centre(arrays: &[Array], statements: &[Statement], id: LoopId, is_verb
 }
 
 /// What outer counters add to every subscript that a loop moves, if they also bound that loop.
-fn section_start(arrays: &[Array], statements: &[Statement], id: LoopId, is_verbatim: bool) -> Option<Affine> {
+fn section_start(arrays: &[Array], statements: &[Statement], id: LoopId, form: Form) -> Option<Affine> {
     let var = Var::Iter(id);
     let mut common: Option<Affine> = None;
     for statement in statements.iter().filter(|statement| statement.loops.contains(&id)) {
@@ -75,7 +76,10 @@ fn section_start(arrays: &[Array], statements: &[Statement], id: LoopId, is_verb
         // A window keeps its own length, though a border clips it.
         let is_written =
             |(is_store, access): (bool, &Access)| is_store && access.subscripts.iter().any(|it| it.mentions(var));
-        if !is_verbatim && bounds.iter().any(Affine::is_invariant) && !in_memory(arrays, statement).any(is_written) {
+        if form != Form::Verbatim
+            && bounds.iter().any(Affine::is_invariant)
+            && !in_memory(arrays, statement).any(is_written)
+        {
             return None;
         }
         for subscript in in_memory(arrays, statement).flat_map(|(_, access)| &access.subscripts) {

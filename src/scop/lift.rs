@@ -16,7 +16,7 @@ use super::scalars::build_statements;
 use super::spelling::Spelling;
 use super::symbolic::Reader;
 use super::windows::assume_windows_meet_image;
-use super::{Hints, Reason, Rejection, Scop, SourceLoop, Statement, Trace};
+use super::{Form, Hints, Reason, Rejection, Scop, SourceLoop, Statement, Trace};
 use crate::isl::Solver;
 use crate::llvm::{Analyses, Block, Loop, Opcode, Value};
 use crate::math::{Constraint, LoopId, Var};
@@ -37,25 +37,7 @@ pub fn lift_for_step(
     lift_in(Form::Condensed, analyses, nests, solver, step)
 }
 
-/// The model that JSCoP files speak of: with each of the source's statements, and its run-time lengths of records and groups.
-pub fn lift_literally(analyses: &Analyses, nests: &[Loop], solver: &Solver) -> Result<Scop, Rejection> {
-    lift_in(Form::Literal, analyses, nests, solver, None)
-}
-
-/// The same without the readings that change which statements and accesses there are, such as a `switch` as borders or
-/// a collapsed loop as two. A stored JSCoP file may speak of this one.
-pub fn lift_verbatim(analyses: &Analyses, nests: &[Loop], solver: &Solver) -> Result<Scop, Rejection> {
-    lift_in(Form::Verbatim, analyses, nests, solver, None)
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Form {
-    Verbatim,
-    Literal,
-    Condensed,
-}
-
-fn lift_in(
+pub fn lift_in(
     form: Form,
     analyses: &Analyses,
     nests: &[Loop],
@@ -67,12 +49,12 @@ fn lift_in(
     }
     let layout = Layout::new(analyses, nests)?;
     let read = |layout: &Layout| {
-        let start = || Reader::new(analyses, layout, Premises::new(solver, &analyses.handles, step));
+        let start = || Reader::new(analyses, layout, form, Premises::new(solver, &analyses.handles, step));
         let mut reader = start();
-        model(&mut reader, form).or_else(|rejection| {
+        model(&mut reader).or_else(|rejection| {
             let mut again = (!reader.split_sums.is_empty()).then(start).ok_or(rejection)?;
             again.may_split_sums = false;
-            model(&mut again, form)
+            model(&mut again)
         })
     };
     let uncollapsed = (form != Form::Verbatim).then(|| layout.uncollapsed()).flatten();
@@ -82,8 +64,8 @@ fn lift_in(
     scop
 }
 
-fn model(reader: &mut Reader, form: Form) -> Result<Scop, Rejection> {
-    (reader.is_literal, reader.is_verbatim) = (form != Form::Condensed, form == Form::Verbatim);
+fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
+    let form = reader.form;
     reader.walk()?;
     reader.find_ring()?;
 
@@ -95,7 +77,7 @@ fn model(reader: &mut Reader, form: Form) -> Result<Scop, Rejection> {
     reader.check_row_loads()?;
     reader.check_ragged_loops(&memory.arrays, &statements)?;
     // Rebasing leaves the subscripts of variables alone, so a ring and the local arrays must still be in memory.
-    rebase_counters(&memory.arrays, &mut statements, reader.is_verbatim);
+    rebase_counters(&memory.arrays, &mut statements, form);
     memory.unroll_ring(reader, &mut statements)?;
     if form == Form::Condensed {
         assume_windows_meet_image(&mut reader.premises, &mut statements)?;

@@ -128,6 +128,11 @@ impl<B: Copy> Region<B> {
 }
 
 impl Array {
+    /// Whether the program can see it, unlike the variables and the scratch of new code.
+    pub fn is_program_memory(&self) -> bool {
+        matches!(self.storage, Storage::Memory(_) | Storage::Rotation(_))
+    }
+
     /// How many tables of row pointers lead to its elements.
     pub fn tables(&self) -> usize {
         self.dims.iter().filter(|dim| dim.row_pointer_at.is_some()).count()

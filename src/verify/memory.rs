@@ -237,7 +237,7 @@ impl<'a> Memory<'a> {
     pub fn compare(&self) -> Result<(), Fault> {
         for (at, (own, array)) in self.arrays.iter().zip(&self.scop.arrays).enumerate() {
             let is_kept = own.is_written && !self.scop.trace.temporaries.contains(&ArrayId(at));
-            if is_kept && matches!(array.storage, Storage::Memory(_) | Storage::Rotation(_)) {
+            if is_kept && array.is_program_memory() {
                 own.by_address.values().try_for_each(|cell| agree(ArrayId(at), cell.expected, cell.actual))?;
             }
         }

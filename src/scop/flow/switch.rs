@@ -4,7 +4,7 @@ use super::Edge;
 use crate::llvm::{Block, Opcode, Value};
 use crate::math::{Polyhedron, Term};
 use crate::scop::symbolic::{Reader, View};
-use crate::scop::{Hazard, Reason, Rejection};
+use crate::scop::{Form, Hazard, Reason, Rejection};
 
 /// A switch of more cases than this is left to run.
 const MOST_CASES: usize = 8;
@@ -28,7 +28,7 @@ impl Reader<'_> {
             let [first, second] = [pair[0], pair[1]].map(|to| layout.loops_after(to));
             first.len() != second.len() || first.iter().any(|of| !second.contains(of))
         });
-        let cuts = picks_loops || !self.is_verbatim && self.is_counter(block.terminator().operand(0));
+        let cuts = picks_loops || self.form != Form::Verbatim && self.is_counter(block.terminator().operand(0));
         let parts = cuts.then(|| self.parts_by_case(block, domain)).transpose()?.flatten();
         let Some(parts) = parts.filter(|parts| picks_loops || parts.len() <= MOST_BORDER_PARTS) else {
             self.flow.data_branches.push(block);

@@ -117,7 +117,7 @@ fn usages<'m>(
 ) -> Vec<Usage<'m>> {
     let mut usages = Vec::new();
     for (id, array) in memory.arrays.iter().enumerate().map(|(at, array)| (ArrayId(at), array)) {
-        if matches!(array.storage, Storage::Memory(_) | Storage::Rotation(_)) && is_used(id) {
+        if array.is_program_memory() && is_used(id) {
             let touches = |site: &&Site| site.pieces.iter().any(|(_, cell)| cell.access.array == id);
             let sites: Vec<_> = memory.sites.iter().filter(touches).collect();
             let is_written = sites.iter().any(|site| site.is_write);

@@ -9,7 +9,7 @@ use crate::plain::Intrinsic;
 use crate::scop::algebra::{Point, Symbolic};
 use crate::scop::premises::Premises;
 use crate::scop::symbolic::{Address, Reader, View};
-use crate::scop::{Reason, Rejection};
+use crate::scop::{Form, Reason, Rejection};
 
 /// An index of more bits than this says nothing useful about its range.
 const WIDEST_BOUNDED_INDEX: u32 = 16;
@@ -77,8 +77,9 @@ pub fn find(reader: &mut Reader) -> Result<(Vec<Found>, FxHashSet<Value>), Rejec
         };
         let address = reader.ring_address(access).or_else(|| reader.address(pointer));
         let domain = reader.flow[access.block().unwrap_or(block)].domain.clone();
-        let may_be_chosen =
-            !reader.is_verbatim && value.is(Opcode::LLVMLoad) && address.as_ref().is_none_or(|it| !it.data.is_empty());
+        let may_be_chosen = reader.form != Form::Verbatim
+            && value.is(Opcode::LLVMLoad)
+            && address.as_ref().is_none_or(|it| !it.data.is_empty());
         if let Some(cases) = may_be_chosen.then(|| reader.chosen_addresses(pointer)).flatten() {
             for (choices, address) in cases {
                 pending.extend(choices.iter().map(|&(flag, _)| flag));

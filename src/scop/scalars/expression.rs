@@ -9,7 +9,7 @@ use crate::math::{Affine, LoopId, Polyhedron};
 use crate::plain::{Intrinsic, Location, Scalar};
 use crate::scop::algebra::{Algebraic, Piecewise, Polynomial, Symbolic};
 use crate::scop::memory::{Cell, Site, Time};
-use crate::scop::{Binary, Body, Node, NodeId, Op, Reason};
+use crate::scop::{Binary, Body, Form, Node, NodeId, Op, Reason};
 
 /// A division or a call, in plain operations.
 const SLOW_OPERATION: usize = 10;
@@ -129,7 +129,7 @@ impl Expression<'_, '_, '_> {
 
     /// Whether a value is a few steps of integer arithmetic on counters, and so always worth computing again.
     pub(super) fn is_index(&mut self, value: Value) -> bool {
-        let mut terms = if self.scalars.reader.is_verbatim { 0 } else { MOST_INDEX_TERMS };
+        let mut terms = if self.scalars.reader.form == Form::Verbatim { 0 } else { MOST_INDEX_TERMS };
         self.is_index_within(value, &mut terms)
     }
 
@@ -142,7 +142,8 @@ impl Expression<'_, '_, '_> {
             Some(LLVMAdd | LLVMSub | LLVMMul | LLVMShl) => {
                 let mut varying = value.operands();
                 varying.retain(|&operand| {
-                    reader.layout.defines(operand) && (reader.is_verbatim || reader.hoisted_value(operand).is_none())
+                    reader.layout.defines(operand)
+                        && (reader.form == Form::Verbatim || reader.hoisted_value(operand).is_none())
                 });
                 let Some(left) = terms_left.checked_sub(usize::from(varying.len() > 1)) else { return false };
                 *terms_left = left;

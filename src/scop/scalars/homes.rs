@@ -7,6 +7,7 @@ use super::Scalars;
 use super::timeline::Instant;
 use crate::llvm::{Block, Opcode, Value};
 use crate::math::{Affine, Polyhedron, Var};
+use crate::scop::Form;
 use crate::scop::Rejection;
 use crate::scop::memory::Cell;
 
@@ -120,8 +121,8 @@ impl Scalars<'_, '_> {
         let survives =
             |scalars: &Self, since: Instant| Ok(!scalars.is_overwritten((cell, false), (&since, &end), domain)?);
         // A home is read whatever the data are, so every path must have touched it. All paths lead to such a phi.
-        let is_always_met =
-            !self.reader.is_verbatim && assumed[0].0.block().is_some_and(|own| !self.reader.flow[own].is_conditional);
+        let is_always_met = self.reader.form != Form::Verbatim
+            && assumed[0].0.block().is_some_and(|own| !self.reader.flow[own].is_conditional);
         for site in self.sites_of.get(&value).into_iter().flatten().map(|&at| &self.memory.sites[at]) {
             let is_on_path =
                 is_always_met && site.choices.is_empty() && self.reader.analyses.dominates(site.block, block);

@@ -25,6 +25,7 @@ use super::{LiveOut, Rejection, Statement};
 use crate::isl::Failure;
 use crate::llvm::Value;
 use crate::math::Constraint;
+use crate::scop::Form;
 
 /// Why a statement cannot be built as things stand.
 enum Obstacle {
@@ -73,7 +74,7 @@ pub fn build_statements(reader: &mut Reader, memory: &mut Memory) -> Result<(Vec
     let live_outs = scalars.add_live_outs()?;
     let mut statements = scalars.statements()?;
     memory.restored = promotion::simplify(&reader.premises, &memory.arrays, &live_outs, &mut statements)?;
-    if !reader.is_literal {
+    if reader.form == Form::Condensed {
         snapshots::add(&reader.premises, &mut memory.arrays, &mut statements)?;
     }
     Ok((statements, live_outs))

@@ -132,7 +132,7 @@ fn destination(
     }
     'candidates: for (store, access) in end.body.stores() {
         let is_plain = end.body[store].when.is_none() && access.data_offset.is_none();
-        let is_memory = matches!(arrays[access.array.0].storage, Storage::Memory(_) | Storage::Rotation(_));
+        let is_memory = arrays[access.array.0].is_program_memory();
         if !is_plain || !is_memory || arrays[variable.0].storage != Storage::Variable(end.body[store].ty) {
             continue;
         }

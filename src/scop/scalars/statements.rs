@@ -10,7 +10,7 @@ use crate::plain::{Intrinsic, Scalar};
 
 use crate::scop::memory::{Cell, Site};
 use crate::scop::premises::MOST_PIECES;
-use crate::scop::{Binary, Body, Cast, Node, NodeId, Op, Reason, Rejection, Statement};
+use crate::scop::{Binary, Body, Cast, Form, Node, NodeId, Op, Reason, Rejection, Statement};
 
 const MOST_VARIABLES: usize = 96;
 const MOST_STATEMENTS: usize = 400;
@@ -46,8 +46,8 @@ impl Scalars<'_, '_> {
         writes.sort_by_key(|site| site.time);
         let mut groups: Vec<Group> = Vec::new();
         for write in writes {
-            let is_companion =
-                !self.reader.is_literal && groups.last().is_some_and(|last| share_choice(&last.writes[0], &write));
+            let is_companion = self.reader.form == Form::Condensed
+                && groups.last().is_some_and(|last| share_choice(&last.writes[0], &write));
             if is_companion && self.join(write.clone(), &mut groups)?.is_some() {
                 continue;
             }
@@ -109,7 +109,7 @@ impl Scalars<'_, '_> {
         let is_total = |cell: &Cell| cell.point.is_none() && cell.access.subscripts.len() + 2 <= write.loops.len();
         let sum = write
             .value
-            .filter(|_| !self.reader.is_verbatim)
+            .filter(|_| self.reader.form != Form::Verbatim)
             .filter(|sum| sum.is(Opcode::LLVMFAdd) || sum.calls(Intrinsic::FMulAdd))?;
         let (_, computed) = last.statements.iter().find(|(statement, _)| updates_in_place(&statement.body))?;
         let mut pending = Vec::from_iter(write.pieces.iter().all(|(_, cell)| is_total(cell)).then_some(sum));

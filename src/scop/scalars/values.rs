@@ -10,7 +10,7 @@ use crate::llvm::{Block, Loop, Opcode, Value};
 use crate::plain::{Intrinsic, Scalar};
 use crate::scop::flow::{Kind, classify};
 use crate::scop::memory::{Cell, Site};
-use crate::scop::{Access, Binary, Cast, Comparison, DataOffset, Node, NodeId, Op, Reason};
+use crate::scop::{Access, Binary, Cast, Comparison, DataOffset, Form, Node, NodeId, Op, Reason};
 
 /// The most operations that an inner loop repeats, and that a statement repeats of an earlier one.
 const MOST_REPEATED_IN_LOOP: usize = 2;
@@ -182,7 +182,10 @@ impl Expression<'_, '_, '_> {
     /// old value had better join that store, or the search would be half in memory and half in a variable.
     fn is_running_best(&mut self, phi: Value) -> Result<bool, Obstacle> {
         let (scalars, layout) = (&*self.scalars, self.scalars.reader.layout);
-        let of = phi.block().filter(|_| !scalars.reader.is_verbatim).and_then(|block| layout.loop_headed_by(block));
+        let of = phi
+            .block()
+            .filter(|_| scalars.reader.form != Form::Verbatim)
+            .and_then(|block| layout.loop_headed_by(block));
         let next = of.and_then(|of| phi.incoming_from(of.latch()?)).filter(|&next| scalars.is_own_phi(next));
         Ok(next.is_some_and(|next| !scalars.has_sure_edges(next)) && !self.scalars.homes_of_phi(phi)?.is_empty())
     }

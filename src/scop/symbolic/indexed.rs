@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::{Address, Reader};
 use crate::llvm::{Opcode, Value};
+use crate::scop::Form;
 use crate::scop::Hazard;
 use crate::scop::algebra::{Base, Piecewise, Point, Polynomial, Proviso, Symbolic};
 
@@ -25,7 +26,7 @@ impl Reader<'_> {
         if let Some(pointer) = self.indexed(&address.pointer, index, scale) {
             address.pointer = pointer;
         } else if let Some(terms) =
-            terms_of(index, scale, exact_bits).filter(|_| depth < DEEPEST_TERM && !self.is_verbatim)
+            terms_of(index, scale, exact_bits).filter(|_| depth < DEEPEST_TERM && self.form != Form::Verbatim)
         {
             terms.into_iter().for_each(|term| self.add_terms(address, term, exact_bits, depth + 1));
         } else {

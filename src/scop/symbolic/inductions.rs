@@ -3,6 +3,7 @@
 use super::{Reader, View, is_manageable};
 use crate::llvm::{Block, Loop, Opcode, Value};
 use crate::math::Var;
+use crate::scop::Form;
 use crate::scop::algebra::{Algebraic, Base, Condition, Piecewise, Point, Polynomial, Symbolic, Test};
 use crate::scop::flow::Route;
 
@@ -223,7 +224,7 @@ impl Reader<'_> {
             self.carries_rows |= has_row(&previous, |_| true);
             let at_first = previous.at(var, &first)?.bare();
             if at_first == initial.bare()
-                || !self.is_verbatim && self.is_row_from_before(start, &at_first)
+                || self.form != Form::Verbatim && self.is_row_from_before(start, &at_first)
                 || self.assume_same_buffer(&previous, &at_first, &initial)
             {
                 return initial.and_then(&mut |_| Some(previous.clone()));

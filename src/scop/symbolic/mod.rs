@@ -30,7 +30,7 @@ pub use rings::Ring;
 use super::algebra::{Algebraic, Base, Condition, Piecewise, Polynomial, Symbolic};
 use super::flow::{Flow, Layout};
 use super::premises::Premises;
-use super::{Array, ArrayId, LengthCheck};
+use super::{Array, ArrayId, Form, LengthCheck};
 use crate::llvm::{Analyses, Loop, Value};
 use crate::math::ParamId;
 
@@ -44,6 +44,7 @@ const VALUE_COST: usize = 30;
 pub struct Reader<'a> {
     pub analyses: &'a Analyses,
     pub layout: &'a Layout,
+    pub form: Form,
     pub premises: Premises<'a>,
     /// Filled block by block; values may be read ahead of it.
     pub flow: Flow,
@@ -69,10 +70,6 @@ pub struct Reader<'a> {
     /// Whether to take apart indices that might wrap, and the accesses of those with the most bytes that data may add.
     pub may_split_sums: bool,
     pub split_sums: Vec<(Value, i64)>,
-    /// Whether the model keeps to the statements and the sizes that the source has, as JSCoP files do.
-    pub is_literal: bool,
-    /// Whether it also does without the readings that `lift_verbatim` leaves out.
-    pub is_verbatim: bool,
     known: Known,
     /// While one side of a choice is read: what some selects and phis are on that side.
     supposed: FxHashMap<Value, Value>,
@@ -94,12 +91,13 @@ struct Known {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(analyses: &'a Analyses, layout: &'a Layout, premises: Premises<'a>) -> Self {
+    pub fn new(analyses: &'a Analyses, layout: &'a Layout, form: Form, premises: Premises<'a>) -> Self {
         let (flow, hoisted, rows, length_arrays, length_loads, takes_rows_as_equal, known, invariants, probes) =
             Default::default();
         Self {
             analyses,
             layout,
+            form,
             premises,
             flow,
             hoisted,
@@ -116,8 +114,6 @@ impl<'a> Reader<'a> {
             ring: None,
             may_split_sums: true,
             split_sums: Vec::new(),
-            is_literal: false,
-            is_verbatim: false,
             known,
             supposed: FxHashMap::default(),
             invariants,

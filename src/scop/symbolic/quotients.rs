@@ -3,13 +3,14 @@
 use super::{Reader, View};
 use crate::llvm::{Opcode, Value};
 use crate::math::Term;
+use crate::scop::Form;
 use crate::scop::Hazard;
 use crate::scop::algebra::{Polynomial, Proviso, Symbolic};
 
 impl Reader<'_> {
     /// The quotient or the remainder of `(row * n + group * size + member) / size`. Rows are assumed to hold whole groups.
     pub(super) fn in_groups(&mut self, division: Value, view: View) -> Option<Symbolic> {
-        let (dividend, size) = (!self.is_literal).then(|| self.operand_pair(division, view))??;
+        let (dividend, size) = (self.form == Form::Condensed).then(|| self.operand_pair(division, view))??;
         dividend.combine(&size, |dividend, size| {
             let (dividend, size) = (&dividend.offset, &size.offset);
             let (varying, fixed) = dividend.by_varying_term();
