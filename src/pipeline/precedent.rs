@@ -80,7 +80,8 @@ impl Stages<'_> {
         let mut declared = own_names(scop);
         declared.loops.extend(earlier.added_loops.loops.iter().cloned());
         let (heading, versions) = (Heading { declared, ..Heading::default() }, renamed(&earlier.versions, &pairs)?);
-        let file = ScriptFile { path: PathBuf::new(), script: Script { at: Default::default(), heading, versions } };
+        let script = Script { at: Default::default(), heading, versions };
+        let file = ScriptFile { path: PathBuf::new(), script, is_sealed: false };
         let Proposal { mut builds, versions, .. } = self.obey(&file, Some(scop)).ok()??;
         for (build, search) in builds.iter_mut().zip(&earlier.searches) {
             (build.schedule.note, build.schedule.is_by_isl) = search.clone();
