@@ -45,7 +45,10 @@ pub fn runtime_flag(compiler: &Compiler, toolchain: &[String], is_static: bool) 
 fn library_folders(compiler: &Compiler, toolchain: &[String]) -> Result<Vec<PathBuf>, String> {
     let answer = tool::ask(compiler.question().args(toolchain).args(["-###", "-lc"]))?;
     let words = String::from_utf8_lossy(&answer.stderr).lines().last().and_then(shlex::split).unwrap_or_default();
-    Ok(words.iter().filter_map(|word| word.strip_prefix("-L")).map(PathBuf::from).collect())
+    // `-Wl,-L,FOLDER`, which conda's compilers use, arrives as two words.
+    let apart = words.windows(2).filter(|pair| pair[0] == "-L").map(|pair| &*pair[1]);
+    let joined = words.iter().filter_map(|word| word.strip_prefix("-L")).filter(|folder| !folder.is_empty());
+    Ok(joined.chain(apart).map(PathBuf::from).collect())
 }
 
 /// Some folders are searched whatever the target.
