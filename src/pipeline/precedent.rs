@@ -109,9 +109,9 @@ impl Proposal {
 }
 
 impl ScriptFile {
-    /// Whether the search has written it, and no user.
+    /// Whether the search has written it, and neither a user nor the tuner.
     pub(super) fn is_precedent(&self) -> bool {
-        self.path.as_os_str().is_empty()
+        self.path.as_os_str().is_empty() && !self.is_sealed
     }
 }
 
