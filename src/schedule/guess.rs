@@ -17,6 +17,8 @@ const REPEAT_LENGTH: i64 = 100;
 
 /// A loop over candidates of which the best picks a tally, as the centres of a clustering do, or over a span from a table.
 const CHOICE_LENGTH: i64 = 12;
+/// The outermost of some loops that threads share as one. They are collapsed because that one is short.
+const SHARED_ROWS: i64 = 16;
 
 /// The longest that loops of these kinds are taken to get, and how many times its typical length any other is.
 const LONGEST_WINDOW: i64 = 40;
@@ -78,6 +80,7 @@ impl Space {
                 let (typical, greatest) = match role(scop, counter) {
                     Role::Window => (WINDOW_LENGTH, if rank <= 1 { usual } else { LONGEST_WINDOW }),
                     Role::Sweep if choices.contains(&counter) => (CHOICE_LENGTH, usual),
+                    Role::Sweep if is_shared_out(scop, counter) => (SHARED_ROWS, usual * LONGEST_SHARE),
                     _ if is_ragged(scop, statement, counter) => (CHOICE_LENGTH, LONGEST_WINDOW),
                     Role::Repeat => (REPEAT_LENGTH, LONGEST_REPEAT),
                     Role::Sweep if rank <= 1 && sweeps <= 1 => {
@@ -302,6 +305,12 @@ fn is_block(scop: &Scop, counter: LoopId) -> bool {
         let spans = differences(&given(domain.upper_bounds(var)), &given(domain.lower_bounds(var)));
         spans.iter().any(|span| span.as_constant().is_some_and(|span| span > WINDOW_LENGTH))
     })
+}
+
+/// Whether it is the outermost digit of a collapsed loop that starts at a given position, as a thread's share does.
+fn is_shared_out(scop: &Scop, counter: LoopId) -> bool {
+    let mut collapsed = scop.trace.starts.iter().filter(|it| it.outer.first().is_some_and(|digit| digit.0 == counter));
+    collapsed.any(|start| start.pieces.iter().any(|(_, first)| first.as_constant().is_none()))
 }
 
 fn is_ragged(scop: &Scop, statement: &Statement, counter: LoopId) -> bool {
