@@ -208,6 +208,7 @@ impl Memory<'_> {
                     [&left.low, &left.high].map(|it| [&right.low, &right.high].map(|by| it.clone() * by.clone()));
                 (Number::min(corners.concat()), Number::max(corners.concat()))
             }
+            Limits::Provided(pair) => return self.measure(&pair[1]).and_then(|_| self.measure(&pair[0])),
             Limits::Checked(inner, least, most) => {
                 let Extent { low, high } = self.measure(inner)?;
                 let above = Condition::at_most((*least).into(), low.clone());

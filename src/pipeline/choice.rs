@@ -45,9 +45,6 @@ impl Stages<'_> {
         if schedule::has_wide_remainder_bound(scop) {
             return Err(Refusal::of_whole("a loop is bounded by a large remainder of an outer counter"));
         }
-        if let Some(cause) = schedule::reloaded_best(scop).filter(|_| !self.options.force) {
-            return Err(Refusal { cause, notes: Vec::new(), leaves_inner_loops: true });
-        }
         let field = Field::new(self, scop, solver)?;
         // The search may have used the nest's budget up, and judging its result is less work than that.
         let judging = &Solver::new(self.options.budget);

@@ -20,7 +20,7 @@ use crate::panics::{self, guarded};
 use crate::scaffold::control::GENERATED_LOOP;
 use crate::schedule::script::steps::{Keep, Kept};
 use crate::schedule::script::{Heading, Line, body_text};
-use crate::scop::{Scop, Storage};
+use crate::scop::{ArrayId, Scop, Storage};
 use crate::trials::{Entry, Round};
 
 /// Neighbouring nests share one guard and one fallback only if that saves this much.
@@ -162,10 +162,12 @@ impl Walk<'_> {
         })
     }
 
-    /// Both as one region, if they stream the same array and do so faster together.
+    /// Both as one region, if they stream the same array or pass on a temporary, and are faster together.
     fn fused(&mut self, first: &Attempt, second: &Attempt) -> Option<Attempt> {
-        let (early, late) = (streamed_arrays(first.scop.as_ref()?), streamed_arrays(second.scop.as_ref()?));
-        if first.nests.len() >= MOST_FUSED_NESTS || !early.iter().any(|base| late.contains(base)) {
+        let (one, other) = (first.scop.as_ref()?, second.scop.as_ref()?);
+        let (early, late) = (streamed_arrays(one), streamed_arrays(other));
+        let is_related = early.iter().any(|base| late.contains(base)) || fills_temporary(one, other);
+        if first.nests.len() >= MOST_FUSED_NESTS || !is_related {
             return None;
         }
         let both = self.attempt([&first.nests[..], &second.nests].concat());
@@ -265,4 +267,16 @@ fn streamed_arrays(scop: &Scop) -> Vec<&crate::scop::Source> {
     streamed
         .filter_map(|array| if let Storage::Memory(base) = array.storage { Some(&scop[base].source) } else { None })
         .collect()
+}
+
+/// Whether all that one model does is to fill an array, which a later one is the last to read.
+fn fills_temporary(early: &Scop, late: &Scop) -> bool {
+    let base = |scop: &Scop, array: ArrayId| match scop[array].storage {
+        Storage::Memory(base) => Some(scop[base].source.clone()),
+        _ => None,
+    };
+    let [only] = &early.statements[..] else { return false };
+    let mut filled = only.body.stores().filter_map(|(_, to)| base(early, to.array));
+    let mut read = late.trace.temporaries.iter().filter(|&&array| !late.is_written(array));
+    filled.next().is_some_and(|filled| read.any(|&array| base(late, array).as_ref() == Some(&filled)))
 }

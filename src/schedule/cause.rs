@@ -3,9 +3,9 @@
 use super::dependence::Dependence;
 use super::tree::{BandKind, Tree};
 use super::words::line_of;
-use crate::math::{Affine, Constraint, LoopId, Var};
+use crate::math::{Constraint, LoopId, Var};
 use crate::plain::{Intrinsic, Language, Location};
-use crate::scop::{Access, Binary, NodeId, Op, Scop, Statement};
+use crate::scop::{Binary, NodeId, Op, Scop, Statement};
 
 /// Why loops stay as they are.
 #[derive(Clone, Default, Debug)]
@@ -32,35 +32,6 @@ impl Cause {
     pub fn new(reason: impl ToString) -> Self {
         Self { reason: reason.to_string(), ..Self::default() }
     }
-}
-
-/// A search that reads its best element again through its position. Its lanes would wait for one gather after another,
-/// from ever more rows, while a scalar loop finds that element in the cache.
-pub fn reloaded_best(scop: &Scop) -> Option<Cause> {
-    scop.statements.iter().find_map(|Statement { body, .. }| {
-        let (load, _) = body.loads().find(|&(load, access)| {
-            let Some(offset) = access.data_offset.filter(|_| !access.subscripts.iter().all(Affine::is_invariant))
-            else {
-                return false;
-            };
-            let feeds_offset = body.needed_by([offset.node]);
-            let is_position = |cell: &Access| body.loads().any(|(id, it)| feeds_offset[id.0] && it == cell);
-            body.stores().any(|(store, cell)| {
-                let choice = &body[body[store].operands[0]];
-                choice.op == Op::Select && is_position(cell) && body.needed_by([choice.operands[0]])[load.0]
-            })
-        })?;
-        let location = body[load].location;
-        Some(Cause {
-            reason: format!(
-                "a search reads its best element again{}, through its position",
-                Location::phrase(location)
-            ),
-            location,
-            advice: Some("keep the best value in a variable beside its position".into()),
-            ..Cause::default()
-        })
-    })
 }
 
 /// What keeps the hottest loop from going faster, where no new order pays.

@@ -7,7 +7,7 @@ use super::guess::Guesses;
 use super::parallel::Threading;
 use super::realize::{Schedule, realize};
 use super::scope::Scope;
-use super::script::steps::{Block, Contract, Expand, Partials, Privatize, Prune, Roll};
+use super::script::steps::{Block, Contract, Expand, Inline, Partials, Privatize, Prune, Roll};
 use super::script::{Declared, Draft, Line, Names, Subject, tidied};
 use super::search::Search;
 use super::{Setback, loosen};
@@ -53,8 +53,8 @@ pub struct Proposer<'a> {
     partial: Option<Start>,
     /// Without what nothing reads: its temporaries in scratch, or a residual in the last step alone.
     lean: Option<Start>,
-    /// With a loop in place of its unrolled copies.
-    rolled: Option<Start>,
+    /// With a loop in place of its unrolled copies, or a formula in place of a temporary. It is never the worse start.
+    shorter: Option<Start>,
     /// Whether the nest runs just once.
     pub is_cold: bool,
     /// See `Search::whim`.
@@ -94,6 +94,15 @@ impl Start {
         let name = Names::new(source, source, &Declared::default()).of_loop(pivot);
         let lines = vec![Line::new(Block { name, size })];
         Ok(Some(Self { blocks: Some(blocks), ..Self::new(source, scop, lines, solver)? }))
+    }
+
+    fn shorter(source: &Scop, solver: &Solver) -> Result<Option<Self>, Setback> {
+        if let Some(scop) = loosen::rolled(source, solver)? {
+            return Ok(Some(Self::new(source, scop, vec![Line::new(Roll)], solver)?));
+        }
+        let Some((scop, array)) = loosen::inlined(source, &|_| true, solver)? else { return Ok(None) };
+        let array = Names::new(source, source, &Declared::default()).arrays.name(array).cloned();
+        Ok(array.and_then(|array| Self::new(source, scop, vec![Line::new(Inline { array })], solver).ok()))
     }
 
     fn lean(source: &Scop, solver: &Solver) -> Result<Option<Self>, Setback> {
@@ -142,8 +151,8 @@ impl Start {
 impl<'a> Proposer<'a> {
     pub fn new(source: &Scop, options: &'a Options, solver: &Solver) -> Result<Self, Setback> {
         let plain = Self::without_copies(source, options, solver)?;
-        if let Some(scop) = loosen::rolled(source, solver)? {
-            return Ok(Self { rolled: Some(Start::new(source, scop, vec![Line::new(Roll)], solver)?), ..plain });
+        if let shorter @ Some(_) = Start::shorter(source, solver)? {
+            return Ok(Self { shorter, ..plain });
         }
         let loose = if nodes(source) <= MOST_PEELED_NODES { Start::privatized(source, solver)? } else { None };
         // Otherwise `abreast` has the one order for which such copies are worth a try.
@@ -163,7 +172,7 @@ impl<'a> Proposer<'a> {
             loose: None,
             partial: None,
             lean: None,
-            rolled: None,
+            shorter: None,
             is_cold: false,
             whim: 0,
         })
@@ -189,16 +198,16 @@ impl<'a> Proposer<'a> {
 
     /// The schedules that are offered by rule, without a search.
     pub fn outright(&self, goal: Goal) -> Vec<Offer> {
-        self.searching(self.rolled.as_ref().unwrap_or(&self.source), goal, |chooser| {
+        self.searching(self.shorter.as_ref().unwrap_or(&self.source), goal, |chooser| {
             let offer = |draft: Draft| chooser.finish(chooser.search.idle_sizes(draft.tree()).ok()?, draft).ok();
-            let as_rolled = self.rolled.as_ref().and_then(|_| chooser.search.source());
-            chooser.search.outright().into_iter().chain(as_rolled).filter_map(offer).collect()
+            let as_it_is = self.shorter.as_ref().and_then(|_| chooser.search.source());
+            chooser.search.outright().into_iter().chain(as_it_is).filter_map(offer).collect()
         })
     }
 
     /// The best schedule, whose program may have other statements than the source; none if that is the source's own.
     pub fn search(&self, goal: Goal) -> Result<Option<Offer>, Setback> {
-        if let Some(start) = &self.rolled {
+        if let Some(start) = &self.shorter {
             return self.searching(start, goal, |chooser| chooser.best(goal.most_cycles)).map_err(Setback::of_search);
         }
         // Rows roll along a serial loop. Where they cannot, the whole temporary is too much scratch.

@@ -31,7 +31,7 @@ pub mod words;
 mod work;
 mod workers;
 
-pub use cause::{Cause, Remedy, reloaded_best};
+pub use cause::{Cause, Remedy};
 pub use choose::{Goal, Offer, Proposer};
 pub use dependence::{Dependence, dependences};
 pub use guess::{Dimension, Guesses, Space};

@@ -11,6 +11,7 @@ use super::memory::{Memory, assume_independence};
 use super::merging::merged;
 use super::points::assume_points_in_grid;
 use super::premises::Premises;
+use super::real_indices::round_indices_exactly;
 use super::records::assume_tight_records;
 use super::scalars::build_statements;
 use super::spelling::Spelling;
@@ -91,8 +92,10 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
     memory.make_locals_variables(reader, &mut statements)?;
     let used: Vec<_> = statements.iter().flat_map(|it| it.body.accesses()).map(|(_, access)| access.array).collect();
     memory.assume_picks_in_tables(reader, &statements)?;
-    assume_independence(reader, &memory, &statements, |array| {
-        used.contains(&array) || memory.restored.contains(&array)
+    let is_used = |array| used.contains(&array) || memory.restored.contains(&array);
+    assume_independence(reader, &memory, &statements, is_used).or_else(|rejection| {
+        round_indices_exactly(&memory.arrays, &mut statements).then_some(()).ok_or(rejection)?;
+        assume_independence(reader, &memory, &statements, is_used)
     })?;
     memory.assume_small_offsets(reader, &statements)?;
     let handles = &reader.analyses.handles;

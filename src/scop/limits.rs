@@ -6,7 +6,7 @@
 
 use std::rc::Rc;
 
-use super::{Access, Array, Binary, Body, Cast, Comparison, Node, NodeId, Op, Scop, Statement, Storage};
+use super::{Access, Array, ArrayId, Binary, Body, Cast, Comparison, Node, NodeId, Op, Scop, Statement, Storage};
 use crate::math::{Affine, LoopId, Polyhedron, Var};
 use crate::plain::{Intrinsic, Literal, Scalar};
 
@@ -30,6 +30,8 @@ pub enum Limits {
     Greatest(Box<[Limits; 2]>),
     /// The guard fails unless they lie between these numbers, outside which the operation would wrap.
     Checked(Box<Limits>, i64, i64),
+    /// The first, which hold only if the checks in the second pass.
+    Provided(Box<[Limits; 2]>),
 }
 
 /// An expression to compute at each point of a domain. The source reads all that it does, and writes none of it.
@@ -48,6 +50,8 @@ struct Finder<'a> {
     arrays: &'a [Array],
     statements: &'a [Statement],
     may_read: bool,
+    /// Whether the access runs in each instance, so that its index is never poison.
+    is_certain: bool,
     /// The comparisons that hold wherever the access runs.
     facts: Vec<(Place, Comparison, NodeId)>,
     /// The loads that are being followed to their stores.
@@ -58,8 +62,12 @@ struct Finder<'a> {
 impl Scan {
     /// Of a node of a statement, if the guard can compute it.
     pub fn of(arrays: &[Array], statements: &[Statement], statement: usize, node: NodeId) -> Option<Self> {
-        Finder { arrays, statements, may_read: true, facts: Vec::new(), open: Vec::new(), steps: 0 }
+        Finder { arrays, statements, may_read: true, is_certain: false, facts: Vec::new(), open: Vec::new(), steps: 0 }
             .scan((statement, node))
+    }
+
+    fn may_raise(&self) -> bool {
+        self.body.nodes.iter().any(|node| node.op.may_raise(node.ty))
     }
 }
 
@@ -92,14 +100,23 @@ impl Limits {
         let mut facts = Vec::new();
         body[access].when.into_iter().for_each(|when| add_facts(body, when, true, &mut facts));
         let facts = facts.into_iter().map(|(left, relation, right)| ((statement, left), relation, right)).collect();
-        let mut finder = Finder { arrays, statements, may_read: true, facts, open: Vec::new(), steps: 0 };
+        let is_certain = body[access].when.is_none();
+        let mut finder = Finder { arrays, statements, may_read: true, is_certain, facts, open: Vec::new(), steps: 0 };
         finder.bounded((statement, offset.node))
     }
 
-    /// Whether finding them takes a look at memory, or a division that might trap.
+    /// Whether finding them takes a look at memory, or an operation that might trap.
     pub fn reads(&self) -> bool {
-        matches!(self, Self::Scanned(scan) if scan.body.loads().count() + scan.body.run_time_divisions() > 0)
+        matches!(self, Self::Scanned(scan) if scan.body.loads().count() + scan.body.run_time_divisions() > 0 || scan.may_raise())
             || self.parts().iter().any(Self::reads)
+    }
+
+    /// The tables from whose entries a scan might raise a floating-point exception.
+    pub fn raising_tables(&self) -> Vec<ArrayId> {
+        match self {
+            Self::Scanned(scan) if scan.may_raise() => scan.body.loads().map(|(_, from)| from.array).collect(),
+            _ => self.parts().iter().flat_map(Self::raising_tables).collect(),
+        }
     }
 
     /// The most loops that one of their scans has.
@@ -112,7 +129,9 @@ impl Limits {
         match self {
             Self::Between(..) | Self::Index(..) | Self::Scanned(_) => &[],
             Self::Either(parts) => parts,
-            Self::Sum(pair) | Self::Product(pair) | Self::Least(pair) | Self::Greatest(pair) => &pair[..],
+            Self::Sum(pair) | Self::Product(pair) | Self::Least(pair) | Self::Greatest(pair) | Self::Provided(pair) => {
+                &pair[..]
+            }
             Self::Checked(inner, ..) => std::slice::from_ref(inner),
         }
     }
@@ -145,11 +164,11 @@ impl Limits {
         Self::Sum([self, Self::exactly(constant)].into())
     }
 
-    fn natural(self) -> Self {
+    pub(super) fn natural(self) -> Self {
         Self::Checked(self.into(), 0, i64::MAX)
     }
 
-    fn fitting(self, ty: Scalar) -> Self {
+    pub(super) fn fitting(self, ty: Scalar) -> Self {
         if ty.bits() >= 64 { self } else { Self::Checked(self.into(), !greatest(ty), greatest(ty)) }
     }
 }
@@ -217,9 +236,12 @@ impl<'a> Finder<'a> {
             return Limits::Between(i64::MIN, i64::MAX);
         }
         let structured = self.by_operation(place);
+        // A select may pass over a value that is poison.
+        let is_defined = self.is_certain && self.open.is_empty();
+        let scanned = |scan: Scan| if is_defined { scan.at_ends(0) } else { Limits::Scanned(scan.into()) };
         let mut limits = match structured.as_ref().is_some_and(Limits::is_bounded) {
             true => structured,
-            false => self.scan(place).map(|scan| Limits::Scanned(scan.into())).or(structured),
+            false => self.scan(place).map(scanned).or(structured),
         }
         .unwrap_or(whole);
         let facts = std::mem::take(&mut self.facts);
@@ -354,7 +376,7 @@ impl<'a> Finder<'a> {
         let is_indexed = |to: &Access| accesses().any(|it| it.array == to.array && it.data_offset.is_some());
         let is_settled = |array: &Array| array.tables() == 0 || !stores().any(is_indexed);
         let is_safe = |node: &Node| match &node.op {
-            _ if node.when.is_some() => false,
+            _ if node.when.is_some() || node.fast_math != 0 => false,
             Op::Load(from) => {
                 let array = &self.arrays[from.array.0];
                 self.may_read

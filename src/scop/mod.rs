@@ -22,6 +22,7 @@ mod model;
 mod names;
 mod points;
 mod premises;
+mod real_indices;
 mod records;
 mod regular;
 mod rejection;

@@ -177,25 +177,6 @@ fn a_rust_pointer_becomes_a_slice() {
 }
 
 #[test]
-fn a_best_value_goes_beside_its_position() {
-    let folder = Folder::new();
-    let explain = |test: &str| {
-        let source = format!(
-            "void peaks(int rows, int n, const float *a, int *place) {{
-               for (int j = 0; j < n; j++) {{
-                 int at = 0;
-                 float best = a[j];
-                 for (int i = 1; i < rows; i++) if (a[i * n + j] > {test}) best = a[i * n + j], at = i;
-                 place[j] = at; }} }}"
-        );
-        folder.write("peaks.c", source);
-        folder.run("polynest explain peaks.c -- -march=x86-64-v3").out
-    };
-    assert_has(&explain("a[at * n + j]"), "try       keep the best value in a variable");
-    assert_has(&explain("best"), "peaks.c:2 in peaks: transformed");
-}
-
-#[test]
 fn a_fortran_pointer_becomes_a_dummy_array() {
     let source = "subroutine look_up(n, at, table, out)
       integer :: n, at(n, n), i, j

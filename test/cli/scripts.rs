@@ -99,6 +99,7 @@ fn an_illegal_step_names_its_line_and_the_dependence_that_it_breaks() {
         ("smooth", "pack now", "copies the element"),
         ("product", "split k >= 2", "is not in loop k"),
         ("product", "privatize c", "no long loop fills c"),
+        ("product", "inline c", "c is no array of the function's own"),
         ("product", "contract c", "c is no matrix of the function's own"),
         ("smooth", "prune", "no sum over a sweep"),
         ("product", "roll", "not independent copies"),

@@ -1,6 +1,7 @@
 //! Rewrites a model so that storage which it merely reuses no longer orders its iterations.
 
 mod expansion;
+mod inlining;
 mod partial;
 mod pivots;
 mod residuals;
@@ -13,6 +14,7 @@ use crate::math::{Affine, Constraint, LoopId, Var};
 use crate::plain::Scalar;
 use crate::scop::{Array, ArrayId, Node, Scop, Storage};
 pub use expansion::{expanded, is_shared_scratch};
+pub use inlining::inlined;
 pub use partial::with_partial_results;
 pub use pivots::{blocked, pivot_loop};
 pub use residuals::pruned;

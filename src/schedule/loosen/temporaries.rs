@@ -5,14 +5,16 @@ use crate::isl::{Failure, Solver};
 use crate::plain::Scalar;
 use crate::scop::{ArrayId, Node, Scop};
 
-/// The model with a variable for each wanted temporary that can have one, and those temporaries.
+/// The model with a variable for each wanted temporary that can have one, and those temporaries. Only matrices have rows
+/// to save.
 pub fn contracted(
     source: &Scop,
     is_wanted: &dyn Fn(ArrayId) -> bool,
     solver: &Solver,
 ) -> Result<Option<(Scop, Vec<ArrayId>)>, Failure> {
     let (mut changed, mut arrays) = (None, Vec::new());
-    for array in source.trace.temporaries.iter().copied().filter(|&array| is_wanted(array)) {
+    for array in source.trace.temporaries.iter().copied().filter(|&array| source[array].rank() > 1 && is_wanted(array))
+    {
         let Some(ty) = element_between_sweeps(source, array) else { continue };
         if is_filled_first(source, array, &[], solver)? {
             let scop = changed.get_or_insert_with(|| source.clone());

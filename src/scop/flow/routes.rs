@@ -103,7 +103,9 @@ impl Reader<'_> {
         if let Some(&known) = self.flow.assumed_sides.get(&block) {
             return known;
         }
-        if let Some((_, runs)) = self.ragged_gate(block, flag) {
+        if let Some(runs) =
+            self.ragged_gate(block, flag).map(|(_, runs)| runs).or_else(|| self.counts_steps(flag, sides))
+        {
             self.flow.assumed_sides.insert(block, Some(runs));
             return Some(runs);
         }
@@ -159,7 +161,7 @@ impl Reader<'_> {
 
     /// A test whether anything is left of a slice that is consumed in chunks is not affine. Something is assumed to be.
     fn non_empty_side(&self, condition: &Condition) -> Option<bool> {
-        let test = condition.single()?;
+        let Some(test) = condition.single() else { return self.side_with_items(condition) };
         let is_chunked = test.polynomial()?.by_varying_term().0.iter().any(|(_, step)| step.degree() > 0);
         (is_chunked && !matches!(test, Test::NonNegative(_))).then_some(matches!(test, Test::NonZero(_)))
     }

@@ -17,6 +17,8 @@ struct Usage<'a> {
     /// Whether the guard can bound every index from data without a look at memory, and whether it can at all.
     is_bounded_unread: bool,
     is_bounded: bool,
+    /// What the guard reads for that, and computes with as reals.
+    raising_tables: Vec<ArrayId>,
 }
 
 impl Usage<'_> {
@@ -41,6 +43,20 @@ impl Usage<'_> {
         reader.premises.solver.charge(QUERY_COST * self.sites.len())?;
         let mut writes = self.places().filter(|(_, site)| site.is_write);
         Ok(writes.any(|(base, site)| reader.analyses.may_read_back(site.instruction, load, Some([base, object]))))
+    }
+
+    /// Whether the guard might raise an exception on an entry of a table that the source overwrites before reading it.
+    /// Arrays that take a scan are compared only after it.
+    fn may_outdate(&self, table: &Self, all: &[Self], reader: &Reader) -> Result<bool, Rejection> {
+        let is_late = !self.is_bounded_unread || !table.is_bounded_unread;
+        if is_late && all.iter().any(|usage| usage.raising_tables.contains(&table.id)) {
+            for (object, site) in table.places() {
+                if self.may_feed(site.instruction, object, reader)? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     /// Whether all other writes are plainly elsewhere than this one.
@@ -92,6 +108,9 @@ pub fn assume_independence(
             if written.may_meet(other, reader)? {
                 written.require_bounds(memory)?;
                 other.require_bounds(memory)?;
+                if written.may_outdate(other, &usages, reader)? {
+                    [written, other].into_iter().try_for_each(|it| it.require(it.is_bounded_unread, memory))?;
+                }
                 assumptions.push(Assumption::Apart { written: written.id, other: other.id });
             }
         }
@@ -129,6 +148,7 @@ fn usages<'m>(
             });
             let limits: Option<Vec<_>> = limits.collect::<Option<_>>().filter(|_| !memory.restored.contains(&id));
             let is_bounded = limits.is_some();
+            let raising_tables = limits.iter().flatten().flat_map(Limits::raising_tables).collect();
             let is_bounded_unread = limits.is_some_and(|limits| !limits.iter().any(Limits::reads));
             usages.push(Usage {
                 id,
@@ -137,6 +157,7 @@ fn usages<'m>(
                 objects: objects_of(reader, array),
                 is_bounded_unread,
                 is_bounded,
+                raising_tables,
             });
         }
     }

@@ -39,7 +39,8 @@ pub fn pin_usual_values(reader: &mut Reader, found: &[Found]) -> Result<(), Reje
             pins.extend(usual.map(|usual| (stride, usual)).into_iter().chain(dilation.map(|factor| (factor, 1))));
         }
     }
-    for (own, point) in points() {
+    // Where data pick the column, what scales a counter is the length of a row.
+    for (own, point) in points().filter(|(found, _)| found.site.data.is_empty()) {
         let Some(pitch) = single_factors(point).pop().map(|(pitch, _)| pitch) else { continue };
         let unit = Polynomial::of(pitch).scaled(super::sites::bytes_of(own.site.ty).into());
         let mut related =

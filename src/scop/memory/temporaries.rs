@@ -9,12 +9,11 @@ use crate::scop::symbolic::Reader;
 use crate::scop::{ArrayId, Storage};
 
 impl Memory {
-    /// Only matrices count, as only they have rows to save.
     pub fn temporaries(&self, reader: &Reader) -> Vec<ArrayId> {
         let is_temporary = |id: &ArrayId| {
             let array = &self.arrays[id.0];
             let Storage::Memory(base) = array.storage else { return false };
-            let object = reader.premises.object(base).filter(|_| array.rank() > 1 && array.tables() == 0);
+            let object = reader.premises.object(base).filter(|_| array.rank() > 0 && array.tables() == 0);
             object.is_some_and(|object| self.dies(reader, *id, object))
         };
         let mut found: Vec<_> = (0..self.arrays.len()).map(ArrayId).filter(is_temporary).collect();

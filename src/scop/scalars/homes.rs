@@ -152,7 +152,7 @@ impl Scalars<'_, '_> {
 
     /// Adds a cell that the region's own accesses may not touch. One outside its row is another cell by a second name,
     /// so whatever was proved of the array's shape is left to the guard again.
-    fn admit(&mut self, cell: &Cell) -> bool {
+    pub(super) fn admit(&mut self, cell: &Cell) -> bool {
         let (id, unproven) = (cell.access.array, &mut self.memory.unproven_shapes);
         let strides: Vec<_> = self.memory.arrays[id.0].dims.iter().map(|dim| dim.stride.as_constant()).collect();
         let leaves_row = |(strides, column): (&[Option<i64>], &Affine)| match (strides, column.as_constant()) {

@@ -5,10 +5,12 @@
 
 mod calls;
 mod choices;
+mod comparisons;
 mod errno;
 mod expression;
 mod homes;
 mod induction;
+mod positions;
 mod promotion;
 mod reload;
 mod snapshots;
@@ -73,6 +75,10 @@ pub fn build_statements(reader: &mut Reader, memory: &mut Memory) -> Result<(Vec
     }
     let live_outs = scalars.add_live_outs()?;
     let mut statements = scalars.statements()?;
+    if scalars.reader.form == Form::Condensed {
+        scalars.carry_found_elements(&mut statements)?;
+    }
+    statements.iter_mut().for_each(|statement| comparisons::shorten_tests_for_nans(&mut statement.body));
     memory.restored = promotion::simplify(&reader.premises, &memory.arrays, &live_outs, &mut statements)?;
     if reader.form == Form::Condensed {
         snapshots::add(&reader.premises, &mut memory.arrays, &mut statements)?;

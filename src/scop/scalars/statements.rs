@@ -19,6 +19,9 @@ const MOST_JOINED: usize = 6;
 /// How far into a sum its term is looked for.
 const MOST_RESIDUAL_OPERATIONS: usize = 12;
 
+/// How many sums and phis may lie between a complex product and a write.
+const DEEPEST_PRODUCT: usize = 4;
+
 /// Adjacent writes, as one statement for each piece of their domain.
 struct Group {
     writes: Vec<Site>,
@@ -47,7 +50,9 @@ impl Scalars<'_, '_> {
         let mut groups: Vec<Group> = Vec::new();
         for write in writes {
             let is_companion = self.reader.form == Form::Condensed
-                && groups.last().is_some_and(|last| share_choice(&last.writes[0], &write));
+                && groups.last().is_some_and(|last| {
+                    share_choice(&last.writes[0], &write) || share_product(&last.writes[0], &write)
+                });
             if is_companion && self.join(write.clone(), &mut groups)?.is_some() {
                 continue;
             }
@@ -244,6 +249,24 @@ fn share_choice(first: &Site, second: &Site) -> bool {
         site.value.filter(|value| is_variable && value.is(Opcode::LLVMSelect)).map(|select| select.operand(0))
     };
     first.block == second.block && test(first).is_some() && test(first) == test(second)
+}
+
+/// Whether two writes take the parts of one complex product. Each part needs the other too, for the test for NaNs.
+fn share_product(first: &Site, second: &Site) -> bool {
+    let product = |site: &Site| {
+        let mut level = Vec::from_iter(site.value);
+        for _ in 0..DEEPEST_PRODUCT {
+            let mut wholes = level.iter().filter_map(|value| value.extracted_part()).map(|(whole, _)| whole);
+            if let Some(call) = wholes.find(|whole| whole.is(Opcode::LLVMCall)) {
+                return Some(call);
+            }
+            level.retain(|value| matches!(value.opcode(), Some(Opcode::LLVMPHI | Opcode::LLVMFAdd | Opcode::LLVMFSub)));
+            level =
+                level.into_iter().filter(|value| value.block() == Some(site.block)).flat_map(Value::operands).collect();
+        }
+        None
+    };
+    first.block == second.block && product(first).is_some_and(|call| product(second) == Some(call))
 }
 
 impl Expression<'_, '_, '_> {

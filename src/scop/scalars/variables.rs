@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use super::Scalars;
 use crate::llvm::{Block, Value};
 use crate::math::{LoopId, Polyhedron, Var};
+use crate::plain::Scalar;
 use crate::scop::algebra::{Condition, Polynomial};
 use crate::scop::memory::{Cell, Site, Time};
 use crate::scop::{Access, Array, ArrayId, LiveOut, Reason, Rejection, Storage};
@@ -12,15 +13,13 @@ use crate::scop::{Access, Array, ArrayId, LiveOut, Reason, Rejection, Storage};
 impl Scalars<'_, '_> {
     /// A variable with a copy for each iteration of `loops`.
     pub(super) fn new_variable(&mut self, value: Value, loops: &[LoopId]) -> Cell {
-        let bytes = i64::from(value.ty().scalar().bits().div_ceil(8).next_power_of_two());
         let name = self.reader.premises.names.of_variable(value);
-        let array = ArrayId(self.memory.arrays.len());
-        self.memory.arrays.push(Array {
-            name,
-            storage: Storage::Variable(value.ty().scalar()),
-            dims: Vec::new(),
-            element_bytes: bytes,
-        });
+        self.add_variable(name, value.ty().scalar(), loops)
+    }
+
+    pub(super) fn add_variable(&mut self, name: String, ty: Scalar, loops: &[LoopId]) -> Cell {
+        let (array, bytes) = (ArrayId(self.memory.arrays.len()), i64::from(ty.bits().div_ceil(8).next_power_of_two()));
+        self.memory.arrays.push(Array { name, storage: Storage::Variable(ty), dims: Vec::new(), element_bytes: bytes });
         let subscripts = loops.iter().map(|&id| Var::Iter(id).into()).collect();
         Cell {
             access: Access { array, subscripts, field: 0, data_offset: None, align: bytes as u32 },

@@ -34,7 +34,7 @@ fn congruent(value: &Polynomial, bits: u32) -> Polynomial {
 }
 
 /// The value, provided that it is in the range of this view.
-pub(super) fn fit(value: &Symbolic, bits: u32, view: View) -> Symbolic {
+pub fn fit(value: &Symbolic, bits: u32, view: View) -> Symbolic {
     let (least, greatest) = match view {
         View::Wrapping => return value.clone(),
         View::Signed => (-(1 << (bits - 1)), (1 << (bits - 1)) - 1),
@@ -125,7 +125,7 @@ impl Reader<'_> {
         Some(self.number(of, bits, view))
     }
 
-    pub(super) fn number(&mut self, of: ParamId, bits: u32, view: View) -> Symbolic {
+    pub fn number(&mut self, of: ParamId, bits: u32, view: View) -> Symbolic {
         let signed = bits >= INT_BITS || view == View::Signed;
         let param = if bits == 64 { of } else { self.premises.derive(Source::Extended { of, signed }) };
         let number = Symbolic::integer(Polynomial::of(Var::Param(param)));
@@ -203,7 +203,7 @@ impl Reader<'_> {
                     None => return None,
                 }
             }
-            LLVMSelect => (self.selected(value, view)?, view),
+            LLVMSelect => (self.count_unless_empty(value, view).or_else(|| self.selected(value, view))?, view),
             LLVMPHI if self.layout.defines(value) => (self.phi(value)?, View::Wrapping),
             LLVMPHI => (self.in_step_with_another(value)?, View::Wrapping),
             LLVMLoad if self.layout.defines(value) => {
@@ -213,7 +213,7 @@ impl Reader<'_> {
             LLVMFreeze if self.layout.defines(value) && bits > 1 => {
                 (self.symbolic(value.operand(0), View::Wrapping)?, View::Wrapping)
             }
-            LLVMCall => self.intrinsic(value)?,
+            LLVMCall => self.intrinsic(value).or_else(|| Some((self.taken_count(value)?, View::Unsigned)))?,
             _ => return None,
         })
     }

@@ -5,6 +5,7 @@
 
 mod choices;
 mod conditions;
+mod counts;
 mod indexed;
 mod inductions;
 mod integers;
@@ -21,7 +22,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use choices::Choices;
 pub use inductions::{start_and_next, step_of};
-pub use integers::View;
+pub use integers::{View, fit};
 pub use invariants::Hoisted;
 pub use pointers::{Address, underlying_pointer};
 pub use preload::value_in;

@@ -11,7 +11,6 @@ pub const EQUAL: u8 = 1;
 const GREATER: u8 = 2;
 const LESS: u8 = 4;
 pub const UNORDERED: u8 = 8;
-const ORDERED: u8 = EQUAL | GREATER | LESS;
 
 /// The cell with which a selection compares the new value.
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -70,48 +69,16 @@ pub fn selection(flat: &Flat, at: usize) -> Option<Carry> {
     is_sound.then_some(Carry::Selection { leader: members[0], condition, replaces_if, key })
 }
 
-/// The two sides of an `and` or an `or` of conditions, in both orders.
-fn sides(flat: &Flat, id: NodeId, connective: Binary) -> impl Iterator<Item = [NodeId; 2]> + use<> {
-    let is = |id: NodeId, truth| matches!(flat.body[id].op, Op::Constant(it) if it.as_int().map(|it| it != 0) == Some(truth));
-    let pair = match (&flat.body[id].op, &flat.body[id].operands[..], connective) {
-        (&Op::Binary(own), &[left, right], _) if own == connective => Some([left, right]),
-        (Op::Select, &[left, right, never], Binary::And) if is(never, false) => Some([left, right]),
-        (Op::Select, &[left, always, right], Binary::Or) if is(always, true) => Some([left, right]),
-        _ => None,
-    };
-    pair.into_iter().flat_map(|[left, right]| [[left, right], [right, left]])
-}
-
-/// Whether a node asks if a value is a NaN, or with `ORDERED` if it is none.
-fn asks_for_nan(flat: &Flat, test: NodeId, value: NodeId, predicate: u8) -> bool {
-    let is_number =
-        |id: NodeId| matches!(flat.body[id].op, Op::Constant(it) if it.as_real().is_some_and(|it| !it.is_nan()));
-    flat.body[test].op == Op::CompareReal(predicate)
-        && matches!(flat.body[test].operands[..], [first, other] if first == value && (other == value || is_number(other)))
-}
-
 /// The key, if the condition compares this cell's new value with its old one, and the nodes on the way from the old one
 /// to that condition.
 fn key(flat: &Flat, cell: usize) -> Option<(Key, Vec<NodeId>)> {
     let (old, (mut test, replaces_if, new)) = (flat.cells[cell].incoming?, choice(flat, &flat.cells[cell])?);
     let (reads_old, mut tests) = (|id: NodeId| flat.body.needed_by([id])[old.0], Vec::new());
-    let mut yields = false;
-    if replaces_if {
-        // A further condition only takes some iterations out of the search.
-        while let Some([inner, _]) = sides(flat, test, Binary::And).find(|&[_, other]| !reads_old(other)) {
-            tests.push(std::mem::replace(&mut test, inner));
-        }
-        // In Fortran's `maxval` and its relatives, any number replaces a NaN that the search has started from.
-        let yielding = sides(flat, test, Binary::Or).find_map(|[inner, both]| {
-            let is_meant = |&[was_nan, is_number]: &[NodeId; 2]| {
-                asks_for_nan(flat, was_nan, old, UNORDERED) && asks_for_nan(flat, is_number, new, ORDERED)
-            };
-            sides(flat, both, Binary::And).find(is_meant).map(|[was_nan, _]| (inner, [test, both, was_nan]))
-        });
-        if let Some((inner, around)) = yielding {
-            tests.extend(around);
-            (test, yields) = (inner, true);
-        }
+    let mut skips_nans = false;
+    // A further condition only takes some iterations out of the search. In Fortran's `maxval`, those with NaNs.
+    while let Some([inner, other]) = flat.body.sides(test, Binary::And).find(|&[_, it]| replaces_if && !reads_old(it)) {
+        skips_nans |= flat.body.asks_for_number(other, new);
+        tests.push(std::mem::replace(&mut test, inner));
     }
     let is_swapped = flat.body[test].operands == [old, new];
     let (relation, combiners) =
@@ -122,11 +89,12 @@ fn key(flat: &Flat, cell: usize) -> Option<(Key, Vec<NodeId>)> {
         LESS => is_swapped,
         _ => return None,
     };
-    let restarts_at_nan = flat.body[old].ty.float_bits().is_some()
+    let mixes_nans = flat.body[old].ty.float_bits().is_some()
         && replaces & UNORDERED != 0
         && flat.body[test].fast_math & NO_NANS == 0;
+    let restarts_at_nan = mixes_nans && !skips_nans;
     let (best, last_wins) = (combiners[usize::from(!is_greatest)], replaces & EQUAL != 0);
-    let key = Key { cell, new, best, last_wins, restarts_at_nan, mixes_nans: restarts_at_nan || yields };
+    let key = Key { cell, new, best, last_wins, restarts_at_nan, mixes_nans };
     (!restarts_at_nan || tests.is_empty()).then(|| (key, [tests, vec![test]].concat()))
 }
 

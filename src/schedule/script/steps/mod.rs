@@ -141,6 +141,7 @@ mod contract;
 mod distribute;
 mod expand;
 mod fuse;
+mod inline;
 mod instructions;
 mod jam;
 mod keep;
@@ -181,6 +182,7 @@ steps! {
     privatize::Privatize,
     block::Block,
     contract::Contract,
+    inline::Inline,
     prune::Prune,
     roll::Roll,
     expand::Expand,
