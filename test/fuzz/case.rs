@@ -196,6 +196,7 @@ impl Shift<'_> {
         for (dim, subscript) in element.subscripts.iter_mut().enumerate() {
             match subscript {
                 Subscript::Index(index) => index.constant += self.0[element.array].get(dim).unwrap_or(&0),
+                Subscript::Kept(_) => {}
                 Subscript::Masked(data, _) => self.expression(data),
                 Subscript::Chosen(condition, sides) => {
                     self.condition(condition);

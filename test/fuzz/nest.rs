@@ -14,6 +14,8 @@ pub struct Kernel {
     pub size_type: Scalar,
     /// Whether the arguments come in a struct, from which the loops have to load them.
     pub takes_struct: bool,
+    /// In Rust, whether innermost loops take their counters from two zipped iterators over strided views.
+    pub has_views: bool,
     /// A constant that many loops count up to, and the stride of `Shape::Pitched`.
     pub pitch: i64,
     pub arrays: Vec<Array>,
@@ -217,6 +219,8 @@ pub enum Subscript {
     Index(Index),
     /// An integer from data, of which these low bits are kept.
     Masked(Box<Expression>, i64),
+    /// A variable that holds one of the subscripts that the kernel uses there anyway.
+    Kept(usize),
     /// The first index if a condition on data holds, and else the second.
     Chosen(Condition, [Index; 2]),
 }
@@ -365,6 +369,7 @@ impl Place {
         let Self::Element(element) = self else { return true };
         element.subscripts.iter().any(|each| match each {
             Subscript::Index(_) => false,
+            Subscript::Kept(_) => true,
             Subscript::Masked(data, _) => data.reads_variables(),
             Subscript::Chosen(condition, _) => Expression::flag(condition).reads_variables(),
         })

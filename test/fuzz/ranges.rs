@@ -146,6 +146,7 @@ impl Estimate<'_> {
     fn element(&mut self, element: &Element) {
         let range = |subscript: &Subscript| match subscript {
             Subscript::Index(index) => self.index(index),
+            Subscript::Kept(_) => (0, 0),
             Subscript::Masked(data, mask) => {
                 self.expression(data);
                 (0, *mask)

@@ -46,7 +46,7 @@ fn edited(text: &str, salt: u64) -> String {
     let names_set = random.chance(50);
     lines.retain(|line| names_set || !line.starts_with("instructions"));
     let settings = lines.iter().take_while(|line| {
-        let words = "budget vectors instructions privatize contract prune roll partials regular expand block";
+        let words = "budget vectors instructions privatize contract inline prune roll partials regular expand block";
         words.split(' ').any(|it| line.starts_with(it))
     });
     let settings = lines.drain(..settings.count()).collect::<Vec<_>>().join("\n");

@@ -74,6 +74,7 @@ impl Editor {
         self.block(&mut case.kernel.body);
         case.kernel.helpers.iter_mut().for_each(|helper| self.block(&mut helper.body));
         self.reset(&mut case.kernel.takes_struct, false);
+        self.reset(&mut case.kernel.has_views, false);
         for (trial, _) in &mut case.runs {
             self.reset(&mut trial.is_hostile, false);
             self.reset(&mut trial.cut, None);
@@ -168,7 +169,7 @@ impl Editor {
                 Subscript::Masked(..) if self.takes(true) => *subscript = Subscript::Index(Index::default()),
                 Subscript::Masked(data, _) => self.expression(data),
                 Subscript::Chosen(_, [first, _]) if self.takes(true) => *subscript = Subscript::Index(first.clone()),
-                Subscript::Chosen(..) => {}
+                Subscript::Chosen(..) | Subscript::Kept(_) => {}
             }
         }
     }

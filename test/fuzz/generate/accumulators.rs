@@ -1,5 +1,6 @@
 //! Rows of accumulators, which each iteration allocates or LLVM unrolls, and searches for the best of a row.
 
+use super::stencils::size;
 use super::{Feature, Generator};
 use crate::nest::*;
 use crate::operation::Operation::{Add, Divide, Multiply, Subtract};
@@ -18,7 +19,7 @@ impl Generator<'_> {
         let grid = Array::new(element, 2, self.random.pick(&[Shape::Flat, Shape::Flat, Shape::Pitched]), Role::Data);
         self.kernel.size_type = self.random.pick(&[Scalar::I32, Scalar::I64]);
         self.kernel.arrays = vec![grid.clone(), grid, Array::new(element, 1, Shape::Local, Role::Data)];
-        let (length, size) = (self.random.pick(UNROLLED_LENGTHS), |at| Index::of(Atom::Size(at), 0));
+        let (length, size) = (self.random.pick(UNROLLED_LENGTHS), |at| size(at, 0));
         let allocation = self.has(Feature::Locals).then(|| self.random.pick(&[Stack, Heap, Zeros]));
         let ends = match allocation {
             Some(_) => vec![size(1), Index::constant(LONGEST_ROW)],
@@ -95,5 +96,43 @@ impl Generator<'_> {
             }]
         });
         vec![Statement::For(inner)]
+    }
+
+    /// Declares a grid, and gives a search of each line that reads its best element through its position. At times the
+    /// line is written afterwards, or during the search.
+    pub(super) fn search_by_position(&mut self) -> Vec<Statement> {
+        // The walk has to know each comparison, to follow the position.
+        let (element, shape) =
+            (self.random.pick(&[Scalar::I32, Scalar::I64]), self.random.pick(self.kernel.language.shapes()));
+        let shape = if shape == Shape::VariableLength && self.kernel.takes_struct { Shape::Flat } else { shape };
+        let grid = self.add(Array { is_checked: shape.knows_length(), ..Array::new(element, 2, shape, Role::Data) });
+        let (found, places, ty) = (self.new_list(element), self.new_list(Scalar::I32), element.arithmetic());
+        self.kernel.variables.push(self.random.pick(&[Scalar::I32, Scalar::I32, Scalar::I64]));
+        let (position, across) = (Place::Variable(0), self.random.pick(&[0, 0, 1]));
+        vec![self.over(Index::constant(0), vec![size(0, 0)], |this, line| {
+            let cell = |along: Subscript| {
+                let mut subscripts = vec![along, Subscript::Index(line.clone())];
+                subscripts.rotate_left(across);
+                Place::Element(Element { array: grid, subscripts, field: 0, ty: element })
+            };
+            let best = || Expression::Read(cell(Subscript::Kept(0)));
+            let moved = |to: Index| Statement::Assign(position.clone(), None, Scalar::U64, Expression::Index(to));
+            let first = Index::constant(this.random.between(0, 1));
+            let search = this.over(first.clone(), vec![size(1, 0)], |this, at| {
+                let here = cell(Subscript::Index(at.clone()));
+                let operator = this.random.pick(&["<", "<=", ">", ">="]);
+                let test = Condition::Data(ty, Expression::Read(here.clone()).into(), operator, best().into());
+                let written =
+                    this.random.chance(10).then(|| Statement::Assign(here, None, ty, Expression::Constant(3)));
+                [Statement::If(test, vec![moved(at)], Vec::new())].into_iter().chain(written).collect()
+            });
+            let mut after = vec![Statement::Assign(found(line.clone()), None, ty, best())];
+            if this.random.chance(30) {
+                let start = Statement::Assign(cell(Subscript::Index(first)), None, ty, Expression::Constant(7));
+                after.insert(this.random.below(2), start);
+            }
+            after.push(Statement::Assign(places(line.clone()), None, Scalar::U32, Expression::Read(position.clone())));
+            [vec![moved(Index::default()), search], after].concat()
+        })]
     }
 }

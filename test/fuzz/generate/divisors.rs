@@ -2,7 +2,7 @@
 
 use super::Generator;
 use crate::nest::*;
-use crate::operation::Operation::{self, *};
+use crate::operation::Operation::*;
 use crate::scalar::Scalar;
 
 fn name(name: usize) -> Index {
@@ -16,52 +16,13 @@ fn sum(terms: &[(Atom, i64)], constant: i64) -> Index {
 impl Generator<'_> {
     pub(super) fn divided_nest(&mut self) -> Statement {
         let ty = self.kernel.arrays[self.visible[0]].element;
-        match self.random.below(4) {
+        match self.random.below(5) {
             0 => self.ring(ty),
+            3 => self.sliding_ring(ty),
             1 => self.groups(),
             2 => self.clamped_windows(ty),
             _ => self.windows(ty),
         }
-    }
-
-    fn upto(&mut self, end: Index, body: impl FnOnce(&mut Self, usize) -> Vec<Statement>) -> Statement {
-        self.within([vec![Index::default()], vec![end]], body)
-    }
-
-    /// A loop from the greatest of some starts to before the least of some ends.
-    fn within(
-        &mut self,
-        [lower, upper]: [Vec<Index>; 2],
-        body: impl FnOnce(&mut Self, usize) -> Vec<Statement>,
-    ) -> Statement {
-        let (counter, ty) = (self.new_name(), self.kernel.size_type);
-        self.counters.push((counter, ty));
-        let body = body(self, counter);
-        self.counters.pop();
-        Statement::For(Loop {
-            counter,
-            ty,
-            lower,
-            upper,
-            step: 1,
-            counts_down: false,
-            is_inclusive: false,
-            wish: None,
-            body,
-        })
-    }
-
-    /// Adds the definition of an index to a block.
-    fn bind(&mut self, block: &mut Vec<Statement>, operation: Operation, left: Index, right: Index) -> Atom {
-        let own = self.new_name();
-        block.push(Statement::Let(own, operation, left, right));
-        Atom::Name(own)
-    }
-
-    /// A new list, as a function from an index to its element.
-    fn new_list(&mut self, ty: Scalar) -> impl Fn(Index) -> Place + use<> {
-        let array = self.add(self.list(ty, Role::Data));
-        move |index| Place::Element(Element { array, subscripts: vec![Subscript::Index(index)], field: 0, ty })
     }
 
     fn add_product(&mut self, total: Place, ty: Scalar, factors: [Place; 2]) -> Statement {
@@ -99,6 +60,35 @@ impl Generator<'_> {
             block.extend(if is_late { [filter, write] } else { [write, filter] });
             block
         })
+    }
+
+    /// The same with an inner loop that slides along with the outer one. At times it reaches past a turn, or ahead.
+    fn sliding_ring(&mut self, element: Scalar) -> Statement {
+        let [ring, input, taps, output] = [(); 4].map(|()| self.new_list(element));
+        let (ty, length) = (element.arithmetic(), self.random.pick(&[16, 32, 32, 64]));
+        let (wrap, by) = match self.kernel.language.is_c_family() && self.random.chance(50) {
+            true => (And, self.random.pick(&[Index::constant(length - 1), Index::of(Atom::Size(1), -1)])),
+            false => (Remainder, self.random.pick(&[Index::constant(length), Index::of(Atom::Size(1), 0)])),
+        };
+        let (lead, mut block) = (self.random.pick(&[1, 1, 1, 0, 2]), Vec::new());
+        let limit = by.plus(self.random.pick(&[0, 0, 0, 2]));
+        let reach = self.bind(&mut block, Least, Index::of(Atom::Size(2), 0), limit);
+        let times = vec![sum(&[(reach, 1), (Atom::Size(0), 1)], 0)];
+        let nest = self.within([vec![Index::of(reach, 0)], times], |generator, i| {
+            let mut block = Vec::new();
+            let cell = generator.bind(&mut block, wrap, name(i), by.clone());
+            block.push(Statement::Assign(ring(Index::of(cell, 0)), None, ty, Expression::Read(input(name(i)))));
+            let window = [vec![sum(&[(Atom::Name(i), 1), (reach, -1)], lead)], vec![name(i).plus(lead)]];
+            block.push(generator.within(window, |generator, j| {
+                let (mut block, age) = (Vec::new(), sum(&[(Atom::Name(i), 1), (Atom::Name(j), -1)], lead - 1));
+                let cell = generator.bind(&mut block, wrap, name(j), by);
+                block.push(generator.add_product(output(name(i)), ty, [taps(age), ring(Index::of(cell, 0))]));
+                block
+            }));
+            block
+        });
+        block.push(nest);
+        Statement::If(Condition::Indices(Index::of(Atom::Size(2), 0), ">", Index::default()), block, Vec::new())
     }
 
     /// Sums of narrow products in groups, each scaled by the element that a division picks.

@@ -5,9 +5,11 @@
 mod accumulators;
 mod arrays;
 mod divisors;
+mod flat;
 mod idioms;
 mod lines;
 mod loops;
+mod parts;
 mod stencils;
 mod values;
 
@@ -46,10 +48,14 @@ pub enum Feature {
     Chains,
     /// Subscripts that data choose, and those from tables.
     Picks,
+    /// One loop over all cells of a grid, beside sweeps by rows.
+    FlatPasses,
+    /// Innermost loops over iterators that are enums, and that get a twin for unit strides.
+    Views,
 }
 
 impl Feature {
-    pub const ALL: [Self; 24] = [
+    pub const ALL: [Self; 26] = [
         Self::Helpers,
         Self::MixedTypes,
         Self::Exits,
@@ -74,6 +80,8 @@ impl Feature {
         Self::Bands,
         Self::Chains,
         Self::Picks,
+        Self::FlatPasses,
+        Self::Views,
     ];
 
     pub fn exists_in(self, language: Language) -> bool {
@@ -83,6 +91,7 @@ impl Feature {
             }
             Self::Stencils | Self::Locals | Self::Unrolled => language.is_c_family(),
             Self::Pragmas | Self::Lines => language != Language::Rust,
+            Self::Views => language == Language::Rust,
             _ => true,
         }
     }
@@ -144,6 +153,7 @@ fn attempt(random: &mut Random, dialect: &Dialect, features: &[Feature]) -> (Ker
         language,
         size_type: random.pick(language.size_types()),
         takes_struct: language.is_c_family() && random.chance(12),
+        has_views: features.contains(&Feature::Views),
         pitch: random.pick(&[8, 16, 19, 32, 64]),
         arrays: Vec::new(),
         variables: Vec::new(),
@@ -177,6 +187,10 @@ fn attempt(random: &mut Random, dialect: &Dialect, features: &[Feature]) -> (Ker
         generator.row_of_sums()
     } else if features.first() == Some(&Feature::Lines) {
         generator.lines()
+    } else if features == [Feature::Searches] && generator.random.chance(30) {
+        generator.search_by_position()
+    } else if features.first() == Some(&Feature::FlatPasses) {
+        generator.flat_passes()
     } else {
         generator.declare();
         generator.function_body()

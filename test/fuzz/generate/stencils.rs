@@ -31,27 +31,6 @@ impl Generator<'_> {
         }
     }
 
-    pub(super) fn over(
-        &mut self,
-        lower: Index,
-        upper: Vec<Index>,
-        body: impl FnOnce(&mut Self, Index) -> Vec<Statement>,
-    ) -> Statement {
-        let (counter, ty, lower) = (self.new_name(), self.kernel.size_type, vec![lower]);
-        let body = body(self, Index::of(Atom::Name(counter), 0));
-        Statement::For(Loop {
-            counter,
-            ty,
-            lower,
-            upper,
-            step: 1,
-            counts_down: false,
-            is_inclusive: false,
-            wish: None,
-            body,
-        })
-    }
-
     pub(super) fn cell(&self, array: usize, at: [Index; 2]) -> Element {
         Element { array, subscripts: at.map(Subscript::Index).into(), field: 0, ty: self.kernel.arrays[array].element }
     }
@@ -144,7 +123,8 @@ impl Generator<'_> {
     fn pipeline(&mut self) -> Vec<Statement> {
         self.kernel.arrays[TEMPORARY].shape = Shape::Local;
         let (margin, most) = (self.random.pick(&[1, 2, 2, 2, 3]), Some(LONGEST_TEMPORARY));
-        let mut body = vec![self.sweep(TEMPORARY, &[1, 1], 1, most), self.sweep(0, &[TEMPORARY; 3], margin, most)];
+        let reads = &[TEMPORARY; 3][..self.random.pick(&[1, 3, 3])];
+        let mut body = vec![self.sweep(TEMPORARY, &[1, 1], 1, most), self.sweep(0, reads, margin, most)];
         if self.random.chance(20) {
             let row = self.new_name();
             let [to, from] =

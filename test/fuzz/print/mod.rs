@@ -227,6 +227,9 @@ impl Printer<'_> {
         };
         let subscript = |subscript: &Subscript| match subscript {
             Subscript::Index(index) => self.index(index),
+            Subscript::Kept(variable) => {
+                self.expression(&Expression::Read(Place::Variable(*variable)), self.kernel.size_type)
+            }
             Subscript::Chosen(condition, sides) => {
                 let [then, otherwise] = sides.clone().map(|side| Box::new(Expression::Index(side)));
                 format!(

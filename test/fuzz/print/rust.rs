@@ -24,17 +24,39 @@ pub extern "C" fn protect(call: extern "C-unwind" fn()) -> i32 {
 }
 "#;
 
+/// Both kinds yield a range's numbers. Only the first makes a plain loop, as in a library of strided arrays.
+const VIEW: &str = r#"
+enum View<T> { Adjacent(std::ops::Range<T>), Spaced { left: std::ops::Range<T>, offset: usize, stride: usize } }
+
+impl<T> Iterator for View<T> where std::ops::Range<T>: Iterator<Item = T> {
+  type Item = T;
+  fn next(&mut self) -> Option<T> {
+    match self {
+      View::Adjacent(left) => left.next(),
+      View::Spaced { left, offset, stride } => left.next().inspect(|_| *offset = offset.checked_add(*stride).unwrap()),
+    }
+  }
+}
+
+fn view<T>(left: std::ops::Range<T>, stride: usize) -> View<T> {
+  if stride == 1 { View::Adjacent(left) } else { View::Spaced { left, offset: 0, stride } }
+}
+"#;
+/// Each stride is 1 for most sizes.
+const STRIDES: &str = "  let strides = std::hint::black_box([n1, n2].map(|n| 1 + (n % 5 == 2) as usize));\n";
+
 pub struct Rust;
 
 impl Syntax for Rust {
-    fn prelude(&self, _: Language, _: &str) -> String {
-        PRELUDE.into()
+    fn prelude(&self, _: Language, kernels: &str) -> String {
+        [PRELUDE, if kernels.contains("view(") { VIEW } else { "" }].concat()
     }
 
     fn kernel(&self, printer: &mut Printer) -> String {
         let (kernel, number, mut text) = (printer.kernel, printer.number, String::new());
         let mut locals: String =
             printer.variables().map(|(name, _, value)| format!("  let mut {name} = {value};\n")).collect();
+        locals += if kernel.has_views { STRIDES } else { "" };
         for (at, helper) in kernel.helpers.iter().enumerate() {
             let mut parameters: Vec<_> = (0..SIZES).map(|at| declaration(kernel, Parameter::Size(at))).collect();
             parameters.extend(helper.names.iter().map(|&(name, ty)| format!("i{name}: {}", self.type_name(ty))));
@@ -109,6 +131,10 @@ impl Syntax for Rust {
             true => format!("{}..={}", printer.lower(inner, 0), printer.upper(inner, -1)),
             false => format!("{}..{}", printer.lower(inner, 0), printer.upper(inner, 0)),
         };
+        let is_innermost = !inner.body.iter().any(|each| matches!(each, Statement::For(_)));
+        if printer.kernel.has_views && is_innermost && !inner.counts_down && !inner.is_inclusive {
+            range = format!("view({range}, strides[0]).zip(view({range}, strides[1])).map(|both| both.0)");
+        }
         if inner.counts_down {
             range = format!("({range}).rev()");
         }

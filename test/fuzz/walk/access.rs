@@ -40,6 +40,10 @@ impl Walk<'_> {
         for (dim, (value, subscript)) in prefix[leading..].iter_mut().zip(&element.subscripts).enumerate() {
             *value = match subscript {
                 Subscript::Index(index) => self.exact(index)?,
+                Subscript::Kept(variable) => match self.variables[*variable] {
+                    Value::Integer(position) => position,
+                    _ => return None,
+                },
                 Subscript::Masked(data, mask) => match self.expression(data, Scalar::U32)? {
                     Value::Integer(bits) => bits & mask,
                     _ if dim + 1 < element.subscripts.len() => return None,

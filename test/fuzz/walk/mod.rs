@@ -191,7 +191,7 @@ impl Walk<'_> {
         if let Some(counter) = self.reordered.filter(|_| ty.is_real()) {
             let moves = |each: &Subscript| match each {
                 Subscript::Index(index) => index.terms.iter().any(|term| term.0 == Atom::Name(counter)),
-                Subscript::Masked(..) | Subscript::Chosen(..) => self.iteration.is_some(),
+                Subscript::Masked(..) | Subscript::Chosen(..) | Subscript::Kept(_) => self.iteration.is_some(),
             };
             let may_be_sum = !matches!(place, Place::Element(element) if element.subscripts.iter().any(moves));
             let is_exact = matches!(value, Value::Real(value) if is_small_and_whole(value)) && !self.is_doubtful;
