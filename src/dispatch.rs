@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::llvm::{Analyses, Function, OtherTarget};
+use crate::llvm::{Analyses, Function, OtherTarget, WHOLE_AVX512};
 use crate::options::Options;
 use crate::plain::Scalar;
 use crate::scop::{Cast, Node, Op, Routine, Scop};
@@ -131,7 +131,8 @@ impl Dispatch {
         }
         self.targets[set as usize].get_or_init(|| {
             let has_fma = !is_turned_off(analyses, "fma");
-            let mut added = if set == Instructions::Avx512 { AVX512_FEATURES.to_vec() } else { vec!["avx2"] };
+            let mut added =
+                if set == Instructions::Avx512 { [AVX512_FEATURES, WHOLE_AVX512].concat() } else { vec!["avx2"] };
             // The caller's SSE instructions would be slow after code that leaves the upper halves in use.
             added.extend(["vzeroupper"].into_iter().chain(has_fma.then_some("fma")));
             let all = [analyses.features()].into_iter().chain(added.iter().map(|feature| format!("+{feature}")));

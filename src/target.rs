@@ -109,6 +109,7 @@ impl Target {
             scalable: scalable.map(|scalable| (scalable.bytes, scalable.likely_scale)),
             has_fused_multiply_add: fused_cost.is_some_and(|cost| cost <= 2.0),
             rounds_products: extension.as_ref().is_some_and(|wider| wider.rounds_products),
+            is_dispatched: extension.is_some(),
             is_x86_before_avx512: is_x86 && registers.count < 32,
         };
         let prices = Prices::new(function, model, set);
@@ -143,6 +144,7 @@ impl Target {
             scalable: None,
             has_fused_multiply_add: true,
             rounds_products: false,
+            is_dispatched: false,
             is_x86_before_avx512: true,
         };
         let prices = Prices::of_processor("generic", model, set);

@@ -59,7 +59,7 @@ pub use specialize::{Lull, Twin};
 pub use triple::{Architecture, System};
 pub use types::{Context, Type};
 pub use value::Value;
-pub use version::{LIFETIME_OPERAND, MAJOR, PluginInfo, SPLICE_ONE_LANE};
+pub use version::{LIFETIME_OPERAND, MAJOR, PluginInfo, SPLICE_ONE_LANE, WHOLE_AVX512};
 
 type Push = extern "C" fn(*mut c_void, *mut c_void);
 

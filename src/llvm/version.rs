@@ -47,6 +47,8 @@ mod v22 {
     pub const SPLICE_ONE_LANE: i64 = 1;
     /// The intrinsics that have another name than in the newest LLVM.
     pub const RENAMED_INTRINSICS: &[(&str, &str)] = &[];
+    /// The features that AVX-512 needs for its whole registers.
+    pub const WHOLE_AVX512: &[&str] = &[];
 
     pub unsafe fn case_value(switch: LLVMValueRef, successor: u32) -> LLVMValueRef {
         unsafe { LLVMGetSwitchCaseValue(switch, successor) }
@@ -78,6 +80,7 @@ mod v21 {
     pub(super) const OTHER_PLUGIN_CALLBACKS: usize = 0;
     pub const LIFETIME_OPERAND: usize = 1;
     pub const SPLICE_ONE_LANE: i64 = -1;
+    pub const WHOLE_AVX512: &[&str] = &["evex512"];
     pub const RENAMED_INTRINSICS: &[(&str, &str)] = &[
         ("llvm.vector.partial.reduce.add", "llvm.experimental.vector.partial.reduce.add"),
         ("llvm.vector.splice.right", "llvm.vector.splice"),

@@ -23,10 +23,10 @@ const PROCESSORS: &[(&[&str], Family)] = &[
     (&["a64fx"], Family { caches: [64, 1024, 8192], ..GENERIC }),
 ];
 
-/// The family of a processor that LLVM calls so.
-pub fn of(processor: &str) -> &'static Family {
+/// The family of a processor that LLVM calls so. A version that is chosen at run time may meet any.
+pub fn of(processor: &str, is_dispatched: bool) -> &'static Family {
     let known = PROCESSORS.iter().find(|(names, _)| names.iter().any(|name| processor.starts_with(name)));
-    known.map_or(&GENERIC, |(_, family)| family)
+    known.map_or(if is_dispatched { &ANY } else { &GENERIC }, |(_, family)| family)
 }
 
 /// So many units, each of so many bytes.
@@ -105,6 +105,10 @@ const GENERIC: Family = Family {
         traffic_gain: 1.7,
     },
 };
+
+/// Gathers and scatters differ most between processors, so a version must gain with the slow ones.
+const ANY: Family =
+    Family { irregular: Irregular { masked_store: GENERIC.irregular.masked_store, ..ZEN_3.irregular }, ..GENERIC };
 
 /// Two units add and two multiply.
 const ZEN_3: Family = Family {

@@ -31,6 +31,8 @@ pub struct InstructionSet {
     pub has_fused_multiply_add: bool,
     /// Only an `fma` may use that instruction.
     pub rounds_products: bool,
+    /// It is beyond those flags, and chosen at run time.
+    pub is_dispatched: bool,
     /// It has no mask registers, and no shuffle that picks freely from two registers.
     pub is_x86_before_avx512: bool,
 }
@@ -54,7 +56,7 @@ impl Prices {
     }
 
     pub fn of_processor(processor: &str, model: CostModel, set: InstructionSet) -> Self {
-        let family = families::of(processor);
+        let family = families::of(processor, set.is_dispatched);
         let core = family.core.or_else(|| model.core(processor)).unwrap_or(GENERIC_CORE);
         Self { family, core, set, model, known: Rc::default() }
     }

@@ -23,8 +23,6 @@ const WORTHWHILE_BASE_GAIN: f64 = 2.5;
 const PROMISING_GAIN: f64 = 3.0;
 /// What AVX-512 must gain over AVX2 at the typical sizes. Many processors run it on units half as wide.
 const WORTHWHILE_WIDER_GAIN: f64 = 1.25;
-/// Where AVX2 gains no more than this over the base instructions, their versions serve every processor.
-const NEGLIGIBLE_GAIN: f64 = 1.1;
 /// The logarithm of the mean gain that repays a set's one version, on top of the price of any version.
 const FURTHER_SET_PRICE: f64 = 0.04;
 /// The same for loops that LLVM vectorizes too, and that only get wider. Most of those that no loop is around never get hot.
@@ -80,16 +78,6 @@ impl Stages<'_> {
         let mut others = [self.wider_sets(scop), vec![Base]].concat();
         others.retain(|&set| set != main && (self.options.force || self.reserves.has_room()));
         let mut proposal = self.using(main).choose(scop, &others, solver)?;
-
-        let is_narrow = |build: &Build| build.used_bits(self) <= 8 * self.own_target.vector_bytes;
-        if main != Base && !self.options.force && proposal.builds.iter().all(is_narrow) {
-            let is_as_good = |own: &Proposal| {
-                own.cycles.is_some() >= proposal.cycles.is_some()
-                    && own.gain.map(|gain| gain * NEGLIGIBLE_GAIN) >= proposal.gain
-            };
-            let own = self.afresh(Base).choose(scop, &[], &Solver::new(self.options.budget));
-            proposal = own.ok().filter(is_as_good).unwrap_or(proposal);
-        }
         // A script that names no set would be built for each.
         if proposal.sets() == [Base] && !self.dispatch.sets_for(scop).is_empty() {
             proposal.versions.iter_mut().for_each(|it| it.lines.insert(0, Line::new(steps::Instructions(Base))));
