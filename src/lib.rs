@@ -17,6 +17,7 @@ extern crate self as polynest;
 mod audit;
 pub mod cli;
 mod codegen;
+mod deferral;
 mod dispatch;
 pub mod driver;
 mod estimate;

@@ -1,5 +1,6 @@
 //! Takes one function from its loops to installed code, or leaves it as it was.
 
+use crate::deferral::Deferral;
 use crate::llvm::{Analyses, SplitPairs};
 use crate::lulls::separate_lulls;
 use crate::pipeline::{self, Findings, Regions, Request};
@@ -26,11 +27,13 @@ pub fn optimize(analyses: &Analyses, request: &Request) -> Outcome {
     let analyses = specialized.as_ref().unwrap_or(analyses);
     let attempt = panics::guarded(|| {
         let pairs = SplitPairs::new(function);
-        let Regions { generated, audits, probes, findings, remarks } = pipeline::regions(analyses, request);
+        let Regions { generated, deferrals, audits, probes, findings, remarks } = pipeline::regions(analyses, request);
         if let Some(sentence) = panics::first_panic() {
             return Err(sentence);
         }
-        let changed = !generated.is_empty() || !probes.is_empty();
+        let has_other_calls = !probes.is_empty() || !deferrals.is_empty();
+        let changed = !generated.is_empty() || has_other_calls;
+        deferrals.into_iter().for_each(Deferral::install);
         if changed && request.options.check_model {
             drop(generated);
             audits.iter().for_each(|audit| audit.instrument(analyses));
@@ -39,7 +42,7 @@ pub fn optimize(analyses: &Analyses, request: &Request) -> Outcome {
             if !probes.is_empty() {
                 profile::instrument(analyses, &probes, &generated);
             }
-            codegen::install(function, generated, pairs, !probes.is_empty());
+            codegen::install(function, generated, pairs, has_other_calls);
         }
         Ok((Outcome { changed, findings }, remarks))
     });

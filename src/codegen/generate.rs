@@ -69,8 +69,8 @@ impl Generated {
 }
 
 /// The functions and declarations that were added to the module of `parent` for one region.
-pub(super) struct Additions {
-    parent: Function,
+pub struct Additions {
+    pub parent: Function,
     pub functions: Vec<Function>,
 }
 

@@ -11,7 +11,7 @@ mod turn;
 
 use std::fmt;
 
-pub use generate::{Generated, Setting, generate};
+pub use generate::{Additions, Generated, Setting, generate};
 pub use growth::{MOST_IN_A_FUNCTION, size};
 pub use install::install;
 pub use turn::Turn;

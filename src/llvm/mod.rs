@@ -28,6 +28,7 @@ mod runtime;
 mod scalars;
 mod source;
 mod specialize;
+mod split;
 mod text;
 mod triple;
 mod types;

@@ -65,6 +65,14 @@ impl Analyses {
         unsafe { Self::from_raw(function.0, self.manager, self.forecasts.host) }
     }
 
+    /// Lends out the analyses of another function, which may be changed meanwhile.
+    pub fn on<T>(&self, function: Function, work: impl FnOnce(&Self) -> T) -> T {
+        let own = self.of(function);
+        let result = work(&own);
+        own.forget();
+        result
+    }
+
     /// Adds the twins, each with its number as a hint, and runs some passes. These analyses give way to the new ones.
     pub fn with_twins(&self, twins: &[Twin], hint: &CStr, passes: &CStr) -> Self {
         self.forget();

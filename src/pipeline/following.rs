@@ -20,6 +20,10 @@ impl Walk<'_> {
     pub fn follow_file(&mut self, nest: Loop) -> usize {
         if let Some(at) = self.scripts.iter().position(|script| script.nests[0] == nest) {
             let Match { file, nests, scop, is_tentative } = self.scripts.remove(at);
+            if file.defers() {
+                self.follow_deferral(nest, file);
+                return 1;
+            }
             let before = self.regions.count();
             let strides = self.other_strides(&nests, scop.as_ref(), Some(file));
             let outcome = match self.obey(file, scop.as_ref()) {

@@ -68,7 +68,7 @@ pub fn matches<'f>(
             }
             // LLVM unswitches and unrolls more at some levels, which changes a nest's statements.
             Some((Err(cause), other, nests)) if is_of_other_level(heading) => {
-                let Some(scop) = matching.model(file, &nests).ok().filter(|_| other.is_none()) else {
+                let Some(scop) = matching.model(file, &nests).ok().filter(|_| other.is_none() && !file.defers()) else {
                     warnings.push(file.says(&cause));
                     continue;
                 };
@@ -120,6 +120,9 @@ impl Matching<'_> {
         let heading = &file.script.heading;
         if !source_loops(self.stages.analyses, nests[0].parent()).windows(nests.len()).any(|run| run == nests) {
             return Err(format!("the nests {} are not neighbours", heading.nest()));
+        }
+        if file.defers() {
+            return self.stages.fits_deferral(heading, nests).map(|()| None);
         }
         match self.model(file, nests) {
             Err(_) if file.only_keeps() && heading.fingerprint.is_none() => Ok(None),

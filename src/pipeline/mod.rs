@@ -4,6 +4,7 @@ mod candidates;
 mod choice;
 mod claims;
 mod contest;
+mod deferring;
 mod estimates;
 mod exchange;
 mod figures;
@@ -33,6 +34,7 @@ use std::path::PathBuf;
 
 use crate::audit::Audit;
 use crate::codegen::Generated;
+use crate::deferral::Deferral;
 use crate::jscop::File;
 use crate::llvm::Analyses;
 use crate::options::{ExportedSchedule, Options};
@@ -67,6 +69,7 @@ pub struct Request<'a> {
 #[derive(Default)]
 pub struct Regions {
     pub generated: Vec<Generated>,
+    pub deferrals: Vec<Deferral>,
     /// What takes the place of `generated` under `--check-model`.
     pub audits: Vec<Audit>,
     pub probes: Vec<Probe>,

@@ -44,6 +44,17 @@ impl Stages<'_> {
         if result.is_ok_and(|proposal| proposal.origin.is_none()) && markers::is_forced(nests[0]) {
             own.notes.push("the source marks it with polynest_force".into());
         }
+        self.placed(nests, own, listings, remarks)
+    }
+
+    /// Gives a region's verdict to each of its nests.
+    pub fn placed(
+        &self,
+        nests: &[Loop],
+        mut own: Verdict,
+        listings: Vec<String>,
+        remarks: &mut Vec<Remark>,
+    ) -> Vec<Verdict> {
         let copies = self.copies(nests[0]);
         let partial_copy = !self.fuller_copies(nests[0]).is_empty();
         let versions = copies
@@ -56,8 +67,11 @@ impl Stages<'_> {
             own.notes.push(format!("the compiler has made {versions} copies of this nest, and each has its verdict"));
         }
         let function = self.analyses.function();
-        let (kind, name) =
-            if result.is_ok() { (RemarkKind::Passed, c"Transformed") } else { (RemarkKind::Missed, c"LeftAlone") };
+        let (kind, name) = if own.verdict == Fate::Transformed {
+            (RemarkKind::Passed, c"Transformed")
+        } else {
+            (RemarkKind::Missed, c"LeftAlone")
+        };
         let checks =
             (!own.account.guard.is_empty()).then(|| format!("the guard checks that {}", own.account.guard.join("; ")));
         let steps = (!own.account.steps.is_empty()).then(|| format!("steps: {}", own.account.steps.join("; ")));

@@ -226,6 +226,9 @@ impl Walk<'_> {
     }
 
     pub fn conclude(&mut self, attempt: Attempt) {
+        if self.defers(&attempt.nests) {
+            return;
+        }
         self.entry = self.contest(&attempt);
         let strides = self.other_strides(&attempt.nests, attempt.scop.as_ref(), None);
         let outcome = self.generated(attempt.outcome);

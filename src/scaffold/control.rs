@@ -110,6 +110,13 @@ impl When {
         Self(after)
     }
 
+    /// The same, for a condition that hardly ever holds.
+    pub fn rarely(builder: &Builder, condition: Value) -> Self {
+        let after = builder.function().add_block(c"polynest.join");
+        builder.doubt(condition, after);
+        Self(after)
+    }
+
     pub fn end(self, builder: &Builder) {
         let after = self.0;
         self.leave(builder, after);

@@ -21,6 +21,7 @@ mod mutations;
 mod names;
 mod opt;
 mod page;
+mod pivoting;
 mod plugin;
 mod profile;
 #[path = "../fuzz/random.rs"]

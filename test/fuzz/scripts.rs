@@ -35,10 +35,13 @@ fn edited(text: &str, salt: u64) -> String {
     let (Some((heading, body)), Some(fingerprint)) = (text.rsplit_once("\n\n"), field("fingerprint ").pop()) else {
         return text.into();
     };
+    let random = &mut Random::new(salt ^ u64::from_str_radix(&fingerprint, 16).expect("a fingerprint is a number"));
+    if body.starts_with("defer") {
+        return format!("{heading}\n\ndefer {} above {}\n", random.between(2, 6), random.between(1, 5));
+    }
     if words.loops.is_empty() {
         return text.into();
     }
-    let random = &mut Random::new(salt ^ u64::from_str_radix(&fingerprint, 16).expect("a fingerprint is a number"));
     // Each instruction set has a version, and the widest comes first.
     let body = body.split("\notherwise").next().unwrap_or_default().trim_start_matches("otherwise\n");
     let mut lines: Vec<_> = body.lines().map(|line| line.trim().to_owned()).collect();

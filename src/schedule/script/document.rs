@@ -79,7 +79,8 @@ impl Script {
         fn any(lines: &[Line]) -> bool {
             lines.iter().any(|line| matches!(line.step, Step::Parallel(_) | Step::Wavefront(_)) || any(&line.block))
         }
-        self.versions.iter().any(|version| any(&version.lines))
+        let has_parallel_product = |version: &Version| version.settings().deferred.is_some_and(|it| it.is_parallel);
+        self.versions.iter().any(|version| any(&version.lines) || has_parallel_product(version))
     }
 }
 

@@ -5,6 +5,7 @@
 mod accumulators;
 mod arrays;
 mod divisors;
+mod eliminations;
 mod flat;
 mod idioms;
 mod lines;
@@ -38,6 +39,8 @@ pub enum Feature {
     Restores,
     Carries,
     Pivots,
+    /// Eliminations with row swaps and exits.
+    Eliminations,
     Divisors,
     Errno,
     Threads,
@@ -55,7 +58,7 @@ pub enum Feature {
 }
 
 impl Feature {
-    pub const ALL: [Self; 26] = [
+    pub const ALL: [Self; 27] = [
         Self::Helpers,
         Self::MixedTypes,
         Self::Exits,
@@ -71,6 +74,7 @@ impl Feature {
         Self::Restores,
         Self::Carries,
         Self::Pivots,
+        Self::Eliminations,
         Self::Divisors,
         Self::Errno,
         Self::Threads,
@@ -191,6 +195,8 @@ fn attempt(random: &mut Random, dialect: &Dialect, features: &[Feature]) -> (Ker
         generator.search_by_position()
     } else if features.first() == Some(&Feature::FlatPasses) {
         generator.flat_passes()
+    } else if features.first() == Some(&Feature::Eliminations) {
+        generator.elimination()
     } else {
         generator.declare();
         generator.function_body()

@@ -53,6 +53,7 @@ pub struct Line {
 #[derive(Clone, Copy, Default, Debug)]
 pub struct Settings {
     pub kept: Option<Kept>,
+    pub deferred: Option<Defer>,
     pub vectors: Vectors,
     pub budget: Option<u64>,
     pub least_threads: Option<i64>,
@@ -138,6 +139,7 @@ macro_rules! steps {
 mod block;
 mod budget;
 mod contract;
+mod defer;
 mod distribute;
 mod expand;
 mod fuse;
@@ -192,6 +194,7 @@ steps! {
     budget::Budget,
     threads::Threads,
     instructions::Instructions,
+    defer::Defer,
     keep::Keep,
 }
 
