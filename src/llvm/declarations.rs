@@ -14,7 +14,7 @@ unsafe extern "C" {
     fn polynest_describes_variables(function: LLVMValueRef) -> bool;
     fn polynest_variable_name(value: Value, ask: IsUsers) -> *mut c_char;
     fn polynest_field_name(base: Value, ask: IsUsers, element: u64, field: u64, scalar: &mut u64) -> *mut c_char;
-    fn polynest_lower_bound(base: Value, ask: IsUsers, dimension: u32, constant: &mut i64) -> u32;
+    fn polynest_lower_bound(base: Value, ask: IsUsers, dimension: u32, constant: &mut i64, extent: &mut i64) -> u32;
     fn polynest_loop_variables(
         of: RawLoop,
         start: LLVMMetadataRef,
@@ -124,16 +124,17 @@ impl Value {
         (name, (scalar > 0).then_some(scalar as i64))
     }
 
-    /// For a pointer to a Fortran array, one for each dimension that it is declared with.
-    pub fn lower_bounds(self) -> Vec<LowerBound> {
+    /// For a pointer to a Fortran array, the dimensions that it is declared with, each with its extent if that is constant.
+    pub fn dimensions(self) -> Vec<(LowerBound, Option<i64>)> {
         let bound = |dimension| {
-            let mut constant = 0;
-            match unsafe { polynest_lower_bound(self, is_users, dimension, &mut constant) } {
-                0 => None,
-                1 => Some(LowerBound::Constant(constant)),
-                2 => Some(LowerBound::InDescriptor),
-                _ => Some(LowerBound::Computed),
-            }
+            let (mut constant, mut extent) = (0, 0);
+            let least = match unsafe { polynest_lower_bound(self, is_users, dimension, &mut constant, &mut extent) } {
+                0 => return None,
+                1 => LowerBound::Constant(constant),
+                2 => LowerBound::InDescriptor,
+                _ => LowerBound::Computed,
+            };
+            Some((least, (extent > 0).then_some(extent)))
         };
         (0..).map_while(bound).collect()
     }

@@ -24,7 +24,7 @@ pub fn with_best_gain(cause: Cause, field: &Field, baseline: Option<&Baseline>) 
     };
     let at = sizes_text(field, &lengths).map(|sizes| format!(" for {sizes}")).unwrap_or_default();
     let verdict = match gain {
-        ..=1.0 => String::new(),
+        ..1.005 => String::new(),
         ..=DOUBTFUL_GAIN => format!(", and a gain counts only above {DOUBTFUL_GAIN}x"),
         _ => ", too little to repay its code and its losses at other sizes".into(),
     };

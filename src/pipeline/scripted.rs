@@ -120,7 +120,20 @@ pub fn text_of_versions(
     }
     let heading = Heading { fingerprint: source.map(fingerprint), declared, ..heading };
     let comments: String = model.iter().flat_map(|(scop, names)| statement_comments(&names.given_to(scop))).collect();
-    format!("{heading}\n{comments}\n{}", body_text(versions))
+    let body = body_text(versions);
+    let legend: String = model.iter().map(|(scop, names)| legend(scop, names, &body)).collect();
+    format!("{heading}\n{comments}{legend}\n{body}")
+}
+
+/// Comments on the sizes in some steps that stand for a formula, and so have no name of the source's.
+pub fn legend(scop: &Scop, names: &Names, steps: &str) -> String {
+    let is_used =
+        |name: &str| steps.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|it| it == name);
+    let formulas =
+        names.sizes.iter().filter(|(name, size)| scop[*size].name.contains([' ', '*', '/', '[']) && is_used(name));
+    formulas
+        .map(|(name, size)| format!("# {name} is {}", scop[*size].name).replace(char::is_control, " ") + "\n")
+        .collect()
 }
 
 fn statement_comments(scop: &Scop) -> Vec<String> {

@@ -10,7 +10,7 @@ use super::labels::Labels;
 use super::matching::Match;
 use super::nest::{Build, Proposal, Refusal, Stages};
 use super::remedies::Untried;
-use super::scripted::{export_for, script_text};
+use super::scripted::{export_for, legend, script_text};
 use super::strides::Strided;
 use crate::audit::Audit;
 use crate::isl::Solver;
@@ -189,7 +189,9 @@ impl Walk<'_> {
         let script = result.ok().filter(|_| self.explains).map(|proposal| {
             let origin = proposal.origin.as_ref().map(|file| format!("  # from {file}")).unwrap_or_default();
             let stride = stride.map(|stride| format!(" stride {stride}")).unwrap_or_default();
-            format!("nest {}{stride}{origin}\n{}", self.heading(nests).nest(), body_text(&proposal.versions))
+            let (schedule, steps) = (&proposal.main().schedule, body_text(&proposal.versions));
+            let legend = legend(&schedule.model, &schedule.names, &steps);
+            format!("nest {}{stride}{origin}\n{steps}{legend}", self.heading(nests).nest())
         });
         let estimated = scop.filter(|_| self.explains && !self.stages.options.estimate.is_empty());
         let estimates = estimated.and_then(|scop| guarded(|| self.stages.estimates(scop, self.heading(nests))).ok()?);

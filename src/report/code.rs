@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crate::math::{Affine, Bound, Coord, Polyhedron, Term, Var};
 use crate::plain::{Constant, Intrinsic, Scalar};
 use crate::program::{Item, Loop, LoopKind, Program};
-use crate::scop::{Access, Binary, Body, Cast, Comparison, Node, NodeId, Op, Scop, Source};
+use crate::scop::{Access, Binary, Body, Cast, Comparison, Node, NodeId, Op, Scop, Source, without_constant};
 
 /// C's levels of precedence, from loose to tight.
 const CHOICE: u8 = 0;
@@ -95,23 +95,29 @@ impl<'a> Printer<'a> {
                 let (sign, shift) = self.scop.counting(counter);
                 Some((Affine::from(var) - shift) * sign)
             }
+            Var::Param(param) => Some(Affine::from(var) + without_constant(self.params.get(param.0)?).1),
             Var::Last(coord) => Some(Affine::from(Var::First(coord)) + (self.strip(coord)?.of.step - 1)),
             _ => None,
         }
     }
 
+    /// The name of a variable after `in_source_terms`.
+    fn stem(&self, var: Var) -> String {
+        without_constant(&self.name(var)).0.into()
+    }
+
     fn affine(&self, affine: &Affine) -> Expression {
         let affine = affine.map(&|var| self.in_source_terms(var));
         let is_atom = affine.as_var().is_some() || affine.as_constant().is_some_and(|constant| constant >= 0);
-        Expression(affine.text(&|var| self.name(var)), if is_atom { ATOM } else { SUM })
+        Expression(affine.text(&|var| self.stem(var)), if is_atom { ATOM } else { SUM })
     }
 
     fn bound(&self, bound: &Bound) -> String {
-        bound.map(&|part| part.map(&|var| self.in_source_terms(var))).text(&|var| self.name(var))
+        bound.map(&|part| part.map(&|var| self.in_source_terms(var))).text(&|var| self.stem(var))
     }
 
     fn condition(&self, set: &Polyhedron) -> String {
-        set.map(&|var| self.in_source_terms(var)).text(&|var| self.name(var)).replace(" and ", " && ")
+        set.map(&|var| self.in_source_terms(var)).text(&|var| self.stem(var)).replace(" and ", " && ")
     }
 
     fn cell(&self, access: &Access, values: &[Expression]) -> String {

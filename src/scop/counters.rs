@@ -2,7 +2,7 @@
 
 use super::advice::language_of;
 use super::names::{source_name, uncopied};
-use super::symbolic::{start_and_next, step_of};
+use super::symbolic::{only_counts, start_and_next, step_of};
 use crate::llvm::{Analyses, Block, DebugLocation, Loop, LoopVariable, Opcode, Sighting, Value};
 use crate::plain::Language;
 
@@ -100,11 +100,13 @@ fn from_variables(analyses: &Analyses, of: Loop, phi: Option<Value>, outer: &[&s
             Sighting::AtExit => (is_fortran && variable.is_integer).then_some(4)?,
             _ if variable.line == line && !is_fortran => usize::from(related.is_none()),
             _ if related.is_some() => 2,
-            Sighting::InHeader if variable.is_integer && variable.line < line && is_stepped && !is_fortran => 3,
+            Sighting::InHeader if variable.is_integer && variable.line < line && is_stepped => 3,
             Sighting::InClosure => 5,
             _ => return None,
         };
-        let otherwise = if is_fortran && phi.is_some() { Counting::Alike } else { Counting::Ordinal };
+        // flang counts by the source's variable, unless that takes longer steps. Then it counts the iterations that are left.
+        let is_source_s = is_fortran && variable.value.is_none() && phi.is_some_and(|phi| !only_counts(phi, of));
+        let otherwise = if is_source_s { Counting::Alike } else { Counting::Ordinal };
         Some((rank, variable.name.clone(), related.unwrap_or(otherwise)))
     };
     let variables = of.variables();

@@ -45,6 +45,7 @@ pub use hints::Hints;
 pub use lift::{lift, lift_for_step, lift_in};
 pub use limits::{Limits, Scan};
 pub use model::{Array, Dim, LiveOut, Region, Scop, SourceLoop, Statement, StmtId, Storage};
+pub use names::without_constant;
 pub use rejection::{Reason, Rejection};
 pub use symbolic::underlying_pointer;
 pub use trace::{Branch, SourceAccess, Start, Trace, Visit};

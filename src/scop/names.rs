@@ -94,8 +94,10 @@ fn formula(value: Value, depth: usize) -> Option<String> {
     let depth = depth.checked_sub(1)?;
     let operand = |at| formula(value.operand(at), depth);
     let operator = match opcode {
-        LLVMAdd if value.operand(1).as_int().is_some_and(|constant| constant < 0) => {
-            return Some(format!("({} - {})", operand(0)?, value.operand(1).as_int()?.unsigned_abs()));
+        LLVMAdd if value.operand(1).as_int().is_some() => return Some(plus(operand(0)?, value.operand(1).as_int()?)),
+        LLVMAShr if sign_extended(value).is_some() => {
+            let (narrow, constant) = sign_extended(value)?;
+            return Some(plus(formula(narrow, depth)?, constant));
         }
         LLVMXor if value.operand(1).as_int() == Some(-1) => return Some(format!("(-{} - 1)", operand(0)?)),
         LLVMAdd | LLVMFAdd => "+",
@@ -129,6 +131,47 @@ fn formula(value: Value, depth: usize) -> Option<String> {
     Some(format!("({} {operator} {})", left?, right?)).filter(|text| text.len() <= LONGEST_FORMULA / 2)
 }
 
+fn plus(name: String, constant: i64) -> String {
+    let (name, known) = without_constant(&name);
+    match constant.wrapping_add(known) {
+        0 => name.into(),
+        sum => format!("({name} {} {})", if sum < 0 { '-' } else { '+' }, sum.unsigned_abs()),
+    }
+}
+
+/// Takes a name such as `(k + 1)` apart.
+pub fn without_constant(name: &str) -> (&str, i64) {
+    let parts = || {
+        let (rest, digits) = name.strip_prefix('(')?.strip_suffix(')')?.rsplit_once(' ')?;
+        let (stem, sign) = rest.strip_suffix(" +").map(|it| (it, 1)).or(rest.strip_suffix(" -").map(|it| (it, -1)))?;
+        // In `(a + 1)*(b + 1)` the outer brackets are no pair.
+        let depth = |open: usize, letter| {
+            if letter == ')' { open.checked_sub(1) } else { Some(open + usize::from(letter == '(')) }
+        };
+        stem.chars().try_fold(0, depth).and(Some((stem, sign * i64::from(digits.parse::<u32>().ok()?))))
+    };
+    parts().unwrap_or((name, 0))
+}
+
+/// LLVM narrows an integer, adds a constant and widens it again by two shifts.
+fn sign_extended(shift: Value) -> Option<(Value, i64)> {
+    let (bits, sum) = (shift.operand(1).as_int().filter(|bits| (0..64).contains(bits))?, shift.operand(0));
+    let added = sum.is(Opcode::LLVMAdd).then(|| sum.operand(1).as_int()).flatten();
+    let raised = if added.is_some() { sum.operand(0) } else { sum };
+    (raised.is(Opcode::LLVMShl) && raised.operand(1).as_int() == Some(bits))
+        .then(|| (raised.operand(0), added.unwrap_or(0) >> bits))
+}
+
+/// An extent from the descriptor of a `contiguous` array, of which debug information knows only the elements.
+fn extent_in(descriptor: Value, bytes: i64) -> Option<String> {
+    const FIRST_EXTENT_AT: i64 = 32;
+    const DIMENSION_BYTES: i64 = 24;
+    let past = Some(bytes - FIRST_EXTENT_AT).filter(|past| *past >= 0 && past % DIMENSION_BYTES == 0)?;
+    let is_base = |load: &Value| load.is(Opcode::LLVMLoad) && load.dimensions().len() as i64 > past / DIMENSION_BYTES;
+    let base = Some(descriptor).filter(|it| !it.is_constant())?.users().into_iter().find(is_base)?;
+    Some(format!("size({},{})", base.variable_name()?, past / DIMENSION_BYTES + 1))
+}
+
 /// A counter that LLVM has added to a loop, a constant away from the source's.
 fn beside_another(phi: Value) -> Option<String> {
     let progression = |phi: Value| {
@@ -138,8 +181,7 @@ fn beside_another(phi: Value) -> Option<String> {
     let (start, step) = progression(phi)?;
     phi.block()?.phis().into_iter().find_map(|other| {
         let gap = start.checked_sub(progression(other).filter(|its| its.1 == step)?.0)?;
-        let (name, sign) = (source_name(other)?, if gap < 0 { '-' } else { '+' });
-        Some(if gap == 0 { name } else { format!("({name} {sign} {})", gap.unsigned_abs()) })
+        Some(plus(source_name(other)?, gap))
     })
 }
 
@@ -159,7 +201,10 @@ fn loaded(load: Value, depth: usize) -> Option<String> {
         true => (address.operand(0), address.address_terms(load.block()?.function())?),
         false => (address, Default::default()),
     };
-    let base = share_of_thread(address).or_else(|| formula(table, depth))?;
+    if let Some(name) = share_of_thread(address).or_else(|| extent_in(table, bytes).filter(|_| indices.is_empty())) {
+        return Some(name);
+    }
+    let base = formula(table, depth)?;
     let element = match indices[..] {
         _ if table.is_address_arithmetic() => return Some(format!("{base}[...]")),
         [] if table.is(Opcode::LLVMLoad) => "[0]".into(),

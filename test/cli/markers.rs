@@ -75,7 +75,7 @@ fn told(folder: &Folder, command: &str) -> impl Fn(u32) -> String + use<> {
 fn check(file: &str, source: &str, builds: &[(&str, &str)], remarks: &str) {
     let folder = Folder::new();
     folder.write(file, source);
-    let at = told(&folder, &format!("polynest explain --format json {file}"));
+    let at = told(&folder, &format!("polynest --no-dispatch explain --format json {file}"));
     assert_has(&at(8), "left alone: the source marks it with polynest_skip");
     assert_has(&at(9), "transformed: ");
     assert_has(&at(11), "transformed: ");
@@ -85,7 +85,7 @@ fn check(file: &str, source: &str, builds: &[(&str, &str)], remarks: &str) {
 
     for (stock, driver) in builds {
         let plain = folder.run(&format!("{stock} {file} -o plain && ./plain")).out;
-        let built = folder.run(&format!("polynest {driver} {remarks} {file} -o marked >&2 && ./marked"));
+        let built = folder.run(&format!("polynest --no-dispatch {driver} {remarks} {file} -o marked >&2 && ./marked"));
         assert_eq!(built.out, plain, "{driver}");
         assert_has(&built.err, "marks it with polynest_skip");
         // A forced loop is all that is vectorized in the source's order.

@@ -101,6 +101,61 @@ fn fortran_has_its_order_and_lower_bounds() {
 }
 
 #[test]
+fn a_time_loop_and_a_contiguous_array_keep_their_names_in_fortran() {
+    let source = "subroutine smooth(grid, sweeps)
+      real, contiguous :: grid(:, :)
+      integer :: sweeps, sweep, x, y
+      do sweep = 1, sweeps
+        do y = 2, size(grid, 2) - 1
+          do x = 2, size(grid, 1) - 1
+            grid(x, y) = grid(x - 1, y) + grid(x, y + 1)
+          end do
+        end do
+      end do
+    end";
+    explains("smooth.f90", source, "", &["\"sweep\"", "size(grid,1)", "grid(x - 1, y)"]);
+}
+
+#[test]
+fn fortran_has_the_declared_shape_where_the_model_has_another() {
+    let source = "subroutine shapes(q, c, lo, hi, m)
+      integer :: lo, hi, m, i, j, k
+      real :: q(5, -2:64, 0:63), c(lo:hi, m)
+      do k = 0, 63
+        do j = -1, 63
+          q(2, j, k) = q(4, j + 1, k)
+        end do
+      end do
+      do i = lo, hi
+        do j = 1, m, 2
+          c(i, j) = c(i, j) * 2
+        end do
+      end do
+      do j = 1, m
+        print *, j
+        do i = lo, hi
+          c(i, j) = c(i, j) / 3
+        end do
+      end do
+    end";
+    let folder = Folder::new();
+    folder.write("shapes.f90", source);
+    let json = folder.run("polynest explain --format json shapes.f90").out;
+    for part in ["q(2, j, k) = q(4, j + 1, k)", "c(i, 2*j_index + 1) * 2", "c(i, ...) / 3"] {
+        assert_has(&json, part);
+    }
+}
+
+#[test]
+fn a_script_says_what_its_sizes_stand_for() {
+    let source = "void shade(int w, int h, int pad, float *a) {
+      for (int x = 0; x < w / pad; x++) for (int y = 0; y < h; y++) a[y * w + x] += y; }";
+    let folder = Folder::new();
+    folder.write("shade.c", source);
+    assert_has(&folder.run("polynest explain shade.c").out, "# size is (w");
+}
+
+#[test]
 fn rust_has_the_variables_of_its_iterators() {
     explains("names.rs", RUST, "", &["outputs[sample_index][unit_index]", "weights["]);
 }

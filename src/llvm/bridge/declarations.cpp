@@ -24,7 +24,7 @@ constexpr unsigned DeepestPath = 8;
 constexpr uint64_t DescriptorWords = 3;
 constexpr const char *DimensionWords[] = {"lbound", "size", "stride"};
 // What the fields of the standard libraries' containers are to their users.
-constexpr std::pair<StringRef, StringRef> Accessors[] = {{"_M_string_length", ".size()"}, {"len", ".len()"}};
+constexpr std::pair<StringRef, StringRef> Accessors[] = {{"_M_string_length", ".size()"}, {"_M_extent_value", ".size()"}, {"len", ".len()"}};
 
 bool isUsers(IsUsers Ask, StringRef Name, StringRef File) { return Ask(Name.data(), Name.size(), File.data(), File.size()); }
 
@@ -122,8 +122,11 @@ Holder holderOf(Value *V, IsUsers Ask) {
     DILocalVariable *Variable = Record->getVariable();
     return Record->getExpression()->isComplex() || Record->hasArgList() || !isUsers(Ask, Variable->getName(), Variable->getFilename());
   });
-  auto Rank = [](DbgVariableRecord *Record) {
-    return std::tuple(bool(Record->getDebugLoc().getInlinedAt()), Record->getVariable()->getLine(), Record->getVariable()->getName());
+  // Of two pointers that trade places, each is first what it is where it is defined.
+  auto *Definition = dyn_cast<Instruction>(V);
+  auto Rank = [&](DbgVariableRecord *Record) {
+    bool IsLater = Definition && Record->getParent() != Definition->getParent();
+    return std::tuple(bool(Record->getDebugLoc().getInlinedAt()), Record->getVariable()->getLine(), IsLater);
   };
   auto Best = min_element(Records, [&](auto *Left, auto *Right) { return Rank(Left) < Rank(Right); });
   if (Best == Records.end())
@@ -247,12 +250,15 @@ char *polynest_field_name(Value *Base, IsUsers Ask, uint64_t ElementBytes, uint6
   return strdup(IsComplex ? Field ? ".im" : ".re" : nameAt(narrowed({"", Element, Field * 8}, Ask), false).c_str());
 }
 
-// Returns 0 for no such dimension, 1 for a constant, 2 for a bound in a descriptor and 3 for any other.
-uint32_t polynest_lower_bound(Value *Base, IsUsers Ask, uint32_t Dimension, int64_t *Constant) {
+// Returns 0 for no such dimension, 1 for a constant, 2 for a bound in a descriptor and 3 for any other. `Extent` gets 0
+// unless it is constant.
+uint32_t polynest_lower_bound(Value *Base, IsUsers Ask, uint32_t Dimension, int64_t *Constant, int64_t *Extent) {
   DICompositeType *Array = asArray(placeOf(Base, Ask).Type);
   auto *Range = Array && Dimension < Array->getElements().size() ? dyn_cast<DISubrange>(Array->getElements()[Dimension]) : nullptr;
   if (!Range)
     return 0;
+  auto *Count = dyn_cast_if_present<ConstantInt *>(Range->getCount());
+  *Extent = Count ? Count->getSExtValue() : 0;
   auto *Given = dyn_cast_if_present<ConstantInt *>(Range->getLowerBound());
   *Constant = Given ? Given->getSExtValue() : 1;
   return Given || !Range->getLowerBound() ? 1 : isa<DIExpression *>(Range->getLowerBound()) ? 2 : 3;

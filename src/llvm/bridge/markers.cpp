@@ -18,7 +18,8 @@ constexpr StringRef Applied = "polynest.applied";
 
 // Whether a symbol is that of a function with this name in C, C++ or Fortran, in any scope.
 bool isCalled(StringRef Symbol, StringRef Name) {
-  size_t At = Symbol.rfind(Name);
+  // Most symbols of C++ are long, and only the end counts.
+  size_t At = Symbol.find(Name, Symbol.size() - std::min(Symbol.size(), Name.size() + strlen("Ev")));
   if (At == StringRef::npos)
     return false;
   StringRef Before = Symbol.take_front(At), After = Symbol.drop_front(At + Name.size());

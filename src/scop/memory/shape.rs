@@ -25,7 +25,7 @@ pub struct Shape {
     pub element_bytes: i64,
     /// What all offsets have in common, to be added to the base.
     pub shift: Polynomial,
-    /// What the shift takes from each subscript, as far as that is affine.
+    /// What the shift takes from each subscript, but for the start of a row that the nest stays in.
     pub origins: Vec<Affine>,
     /// For each offset, its subscripts and its field.
     pub places: Vec<(Vec<Affine>, i64)>,
@@ -147,7 +147,19 @@ fn origins(mut taken: Vec<Polynomial>, constant_strides: impl Iterator<Item = i6
         taken.push(own.exactly_over(&Polynomial::constant(stride)).unwrap_or_default());
         bytes = &bytes - &own;
     }
-    taken.iter().map(|it| it.filtered(|term, _| term.factors().len() == 1).as_affine().unwrap_or_default()).collect()
+    taken.iter().map(|it| without_row_start(it).as_affine().unwrap_or_default()).collect()
+}
+
+/// Leaves out `(row + a) * (length + b)`, whose constant part has stayed in the subscripts.
+fn without_row_start(origin: &Polynomial) -> Polynomial {
+    let products = origin.filtered(|term, _| term.factors().len() > 1);
+    let is_factor = |term: &Term| products.terms().any(|(product, _)| product.factors().contains(term));
+    let cross = origin.filtered(|term, _| matches!(term.factors(), [only] if is_factor(only)));
+    let constant = match (&products.terms().collect::<Vec<_>>()[..], &cross.terms().collect::<Vec<_>>()[..]) {
+        ([(_, both)], [(_, a), (_, b)]) => a.checked_mul(*b).map_or(0, |product| product / both),
+        _ => 0,
+    };
+    (&(origin - &products) - &cross).plus(-constant)
 }
 
 /// `scales` are the sizes of array types in the addresses. Without `may_shift`, the shift is zero.

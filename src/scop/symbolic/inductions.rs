@@ -38,7 +38,7 @@ pub fn step_of(phi: Value, next: Value) -> Option<Value> {
 }
 
 /// Whether nothing uses a counter but its own step and comparisons.
-fn only_counts(phi: Value, of: Loop) -> bool {
+pub fn only_counts(phi: Value, of: Loop) -> bool {
     start_and_next(phi, of).is_some_and(|(_, next)| {
         let mut users = phi.users().into_iter().chain(next.users());
         users.all(|user| user == phi || user == next || user.is(Opcode::LLVMICmp))

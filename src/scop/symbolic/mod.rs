@@ -21,7 +21,7 @@ mod trips;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use choices::Choices;
-pub use inductions::{start_and_next, step_of};
+pub use inductions::{only_counts, start_and_next, step_of};
 pub use integers::{View, fit};
 pub use invariants::Hoisted;
 pub use pointers::{Address, underlying_pointer};

@@ -3,6 +3,8 @@
 //! The model counts every subscript from zero, outermost first, from a base that has taken in what all accesses share.
 //! This undoes that for a reader, and has no say in what a model means.
 
+mod fortran;
+
 use super::advice::language_of;
 use super::counters::Counting;
 use super::memory::Memory;
@@ -32,7 +34,7 @@ struct Declared {
     /// What each of the model's subscripts has lost to the base.
     origins: Vec<Affine>,
     /// In Fortran, and in its order. They are missing for a scalar, and for an array that no variable describes.
-    lower_bounds: Option<Vec<LowerBound>>,
+    dimensions: Option<Vec<(LowerBound, Option<i64>)>>,
     fields: Vec<(i64, String)>,
     /// The size of the source's elements, where the model has taken several for the fields of one.
     scalar_bytes: Option<i64>,
@@ -64,7 +66,7 @@ impl Spelling {
                     name: name.clone(),
                     storage: storage.clone(),
                     origins,
-                    lower_bounds: is_fortran.then(|| pointer.map(|it| it.lower_bounds()).unwrap_or_default()),
+                    dimensions: is_fortran.then(|| pointer.map(|it| it.dimensions()).unwrap_or_default()),
                     scalar_bytes: field(0).1.filter(|bytes| bytes < element_bytes && *element_bytes % bytes == 0),
                     fields: offsets.into_iter().map(|at| (at, field(at).0)).collect(),
                 },
@@ -88,7 +90,11 @@ impl Scop {
         let at = (counter.0 >= countings.len()).then(|| (0..countings.len()).find(is_model)).flatten();
         match countings.get(at.unwrap_or(counter.0)) {
             // As in `while (n--)`, where the name would also stand for the variable's first value.
-            Some(_) if self.params.iter().any(|param| param.name == self[counter].name) => Counting::Ordinal,
+            Some(_)
+                if self[counter].counts_down && self.params.iter().any(|param| param.name == self[counter].name) =>
+            {
+                Counting::Ordinal
+            }
             known => known.copied().unwrap_or(Counting::Alike),
         }
     }
@@ -98,8 +104,19 @@ impl Scop {
         match self.counting_of(counter) {
             Counting::Alike => (if self[counter].counts_down { -1 } else { 1 }, 0.into()),
             Counting::Shifted(sign, shift) => (sign, shift.into()),
-            Counting::Ordinal => (1, -self[counter].first.clone().filter(Affine::is_invariant).unwrap_or_default()),
+            Counting::Ordinal => (1, -self.start_of(counter).unwrap_or_default()),
         }
+    }
+
+    /// The counter's first value, unless outer loops move that.
+    fn start_of(&self, counter: LoopId) -> Option<Affine> {
+        // The digits of a collapsed loop have no first value, and count from zero whatever part a thread has.
+        let of_domain = || {
+            self[counter].counts_down.then_some(())?;
+            let inside = self.statements.iter().find(|statement| statement.loops.contains(&counter))?;
+            inside.domain.lower_bounds(Var::Iter(counter)).into_iter().next()
+        };
+        self[counter].first.clone().or_else(of_domain).filter(Affine::is_invariant)
     }
 
     /// What stands for a loop in a subscript.
@@ -118,27 +135,23 @@ impl Scop {
         }
         let field = self.field_text(access, declared, &mut subscripts);
         let in_brackets = |all: &[Affine]| all.iter().map(|it| format!("[{}]", text(it))).collect::<String>();
-        match declared.filter(|it| it.lower_bounds.is_some() && array.tables() == 0) {
+        match declared.filter(|it| it.dimensions.is_some() && array.tables() == 0) {
             _ if matches!(array.storage, Storage::Variable(_)) => field,
             None => in_brackets(&subscripts) + &field,
-            Some(Declared { lower_bounds: Some(bounds), .. }) if bounds.is_empty() && self.is_scalar(access.array) => {
+            Some(Declared { dimensions: Some(bounds), .. }) if bounds.is_empty() && self.is_scalar(access.array) => {
                 field
             }
             Some(declared) => {
                 let (buffer, own) = subscripts.split_at(subscripts.len() - array.rank());
-                format!("{}({}){field}", in_brackets(buffer), self.in_fortran(array, declared, own, text).join(", "))
+                format!("{}({}){field}", in_brackets(buffer), self.in_fortran(access, declared, own, text).join(", "))
             }
         }
     }
 
-    fn accesses_to(&self, array: ArrayId) -> impl Iterator<Item = &Access> {
-        let all = self.statements.iter().flat_map(|it| it.body.accesses()).map(|(_, access)| access);
-        all.filter(move |access| access.array == array)
-    }
-
     fn is_scalar(&self, array: ArrayId) -> bool {
         let is_first = |access: &Access| access.subscripts.iter().all(|it| it.as_constant() == Some(0));
-        self.accesses_to(array).all(|access| is_first(access) && access.data_offset.is_none())
+        let all = self.statements.iter().flat_map(|it| it.body.accesses()).map(|(_, access)| access);
+        all.filter(|access| access.array == array).all(|access| is_first(access) && access.data_offset.is_none())
     }
 
     /// A field that is really a neighbouring element goes into the last subscript.
@@ -153,44 +166,10 @@ impl Scop {
         let named = declared.and_then(|it| it.fields.iter().find(|(at, name)| *at == access.field && !name.is_empty()));
         match named {
             Some((_, name)) => name.clone(),
-            None if self.accesses_to(access.array).any(|other| other.field != 0) => format!(".byte{}", access.field),
+            None if access.field != 0 || declared.is_some_and(|it| it.fields.len() > 1) => {
+                format!(".byte{}", access.field)
+            }
             None => String::new(),
         }
-    }
-
-    /// The subscripts from the first dimension on. Dots stand for those that the nest does not move along.
-    fn in_fortran(
-        &self,
-        array: &Array,
-        declared: &Declared,
-        own: &[Affine],
-        text: &dyn Fn(&Affine) -> String,
-    ) -> Vec<String> {
-        let (name, lower_bounds) = (&declared.name, declared.lower_bounds.as_deref().unwrap_or_default());
-        let is_called = |var: Var, wanted: &str| matches!(var, Var::Param(param) if self[param].name == wanted);
-        let starts_inside = array.dims.last().is_some_and(|dim| {
-            let is_first = dim.stride.any_var(&|var| is_called(var, &format!("stride({name},1)")));
-            !is_first && dim.stride.as_constant().is_none_or(|bytes| bytes.abs() != array.element_bytes)
-        });
-        let missing = lower_bounds.len().saturating_sub(own.len());
-        let skipped = if starts_inside { missing } else { 0 };
-        let subscript = |(subscript, dimension): (&Affine, usize)| {
-            let bound = format!("lbound({name},{})", dimension + 1);
-            let bounds = subscript.vars().into_iter().filter(|&var| is_called(var, &bound));
-            let taken: i64 = bounds.map(|var| subscript.coefficient(var)).sum();
-            let bare = subscript.map(&|var| is_called(var, &bound).then(Affine::default));
-            match lower_bounds.get(dimension) {
-                _ if taken == -1 => text(&bare),
-                Some(LowerBound::Constant(least)) => text(&(subscript + *least)),
-                Some(LowerBound::Computed) => format!("{} + {bound}", text(subscript)),
-                // An array statement goes by position.
-                _ => text(&(if taken == 0 { bare } else { subscript.clone() } + 1)),
-            }
-        };
-        let mut all: Vec<_> = own.iter().rev().zip(skipped..).map(subscript).collect();
-        if missing > 0 {
-            all.insert(if starts_inside { 0 } else { all.len() }, "...".into());
-        }
-        all
     }
 }
