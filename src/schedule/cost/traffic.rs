@@ -9,6 +9,7 @@ use super::Model;
 use super::site::{Site, dim_bytes};
 use super::slope::{Slope, rounded};
 use crate::machine;
+use crate::schedule::tree::BandKind;
 use crate::scop::{Access, ArrayId, NodeId, StmtId, Storage};
 
 const CACHE_LINE: f64 = machine::CACHE_LINE as f64;
@@ -57,7 +58,7 @@ pub fn cycles<const N: usize>(model: &Model, sites: &[Site], stretches: [f64; N]
         visit(model, sites, 0, &overflowed, &mut by_cache);
     }
     let of_site = |(site, cycles): (&Site, [[f64; 3]; N])| {
-        let (conflicts, packing) = (conflicts(model, site), packing(model, site));
+        let (conflicts, packing) = (conflicts(model, site, sites), packing(model, site));
         cycles.map(|cycles| {
             let (slowest, all) = (cycles.into_iter().fold(0.0, f64::max), cycles.iter().sum::<f64>());
             slowest + memory.overlapping_share * (all - slowest) + conflicts + packing
@@ -94,21 +95,38 @@ fn visit<const N: usize>(model: &Model, sites: &[Site], depth: usize, caches: &[
     }
 }
 
-/// The cycles of the lines that the first cache has room for, but loses since rows a power of two apart share its sets.
-fn conflicts(model: &Model, site: &Site) -> f64 {
-    let (family, cache) = (model.prices().family, model.target.caches[0] as f64);
-    let alignment = |node: NodeId| {
-        let access = site.body[node].access()?;
-        let strides =
-            (0..access.subscripts.len()).map(|dim| dim_bytes(&model.scop[access.array], access, dim, model.guesses));
-        let least =
-            strides.filter(|stride| stride.unsigned_abs() as f64 > CACHE_LINE).map(i64::trailing_zeros).min()?;
-        Some(f64::from(least).exp2().min(WAY_BYTES))
-            .filter(|&bytes| bytes >= CROWDED_ALIGNMENT && !site.is_packed[node.0])
+/// How far apart the rows of an access are aligned, if that crowds them into a few sets of the first cache.
+fn row_alignment(model: &Model, site: &Site, node: NodeId) -> Option<f64> {
+    let access = site.body[node].access()?;
+    let strides =
+        (0..access.subscripts.len()).map(|dim| dim_bytes(&model.scop[access.array], access, dim, model.guesses));
+    let least = strides.filter(|stride| stride.unsigned_abs() as f64 > CACHE_LINE).map(i64::trailing_zeros).min()?;
+    Some(f64::from(least).exp2().min(WAY_BYTES)).filter(|&bytes| bytes >= CROWDED_ALIGNMENT && !site.is_packed[node.0])
+}
+
+/// The rows that one iteration of a register tile has in a single set. Large arrays start at the same place in a page, so
+/// those of all statements in the tile meet there.
+fn rows_in_one_set(model: &Model, site: &Site, all: &[Site]) -> f64 {
+    let innermost = |site: &Site| site.path.last().map(|band| band.coord);
+    let mut leaves = all.chunk_by(|one, other| innermost(one) == innermost(other));
+    let is_jammed = site.path.iter().any(|band| band.kind == BandKind::Jam);
+    let Some(sites) = leaves.find(|sites| is_jammed && innermost(&sites[0]) == innermost(site)) else { return 0.0 };
+    let rows = |Sweep { members, offsets, .. }: Sweep| {
+        let ((at, node), depth) = (members[0], site.path.len());
+        (row_alignment(model, &sites[at], node)? == WAY_BYTES)
+            .then(|| touched(model, &sites[at], node, &offsets, depth).1)
     };
+    sweeps(model, sites, site.path.len()).into_iter().filter_map(rows).sum()
+}
+
+/// The cycles of the lines that the first cache has room for, but loses since rows a power of two apart share its sets.
+fn conflicts(model: &Model, site: &Site, all: &[Site]) -> f64 {
+    let (family, cache) = (model.prices().family, model.target.caches[0] as f64);
+    let alignment = |node: NodeId| row_alignment(model, site, node);
     if site.body.accesses().all(|(node, _)| alignment(node).is_none()) {
         return 0.0;
     }
+    let crowd = rows_in_one_set(model, site, all) * WAY_BYTES;
     let of_sweep = |sweep: Sweep| {
         let node = sweep.members[0].1;
         let (alignment, deepest) = (alignment(node)?, site.points().filter(|&depth| site.moves(node, depth)).last()?);
@@ -121,8 +139,10 @@ fn conflicts(model: &Model, site: &Site) -> f64 {
                 at(fixed).0 * site.shape.count / site.instances(fixed)
             }
         };
-        let (all, unavoidable) =
-            (entering(&|(bytes, runs)| bytes.max(runs * alignment) <= cache), entering(&|(bytes, _)| bytes <= cache));
+        let (all, unavoidable) = (
+            entering(&|(bytes, runs)| bytes.max(runs * alignment).max(crowd) <= cache),
+            entering(&|(bytes, _)| bytes <= cache),
+        );
         // Lines that are fetched ahead along a column push each other out, even if each is needed only once.
         let is_column = alignment == WAY_BYTES && !is_streamed(model, site, node);
         let lost = all + if is_column { unavoidable } else { -unavoidable };
