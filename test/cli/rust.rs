@@ -41,7 +41,7 @@ fn new_code_runs_at_any_kind_of_lto() {
         (0..128 * 128).map(|at| row(at / 128).zip(row(at % 128)).map(|(x, w)| x * w).sum::<usize>()).sum();
     for lto in ["off", "thin", "fat"] {
         let flags = format!("--edition=2021 -O -Clto={lto} -Cdebuginfo=1 -Cremark=polynest");
-        let run = folder.run(&format!("polynest --count-runs rustc {flags} layer.rs; ./layer"));
+        let run = folder.run(&format!("polynest --count-runs --no-dispatch rustc {flags} layer.rs; ./layer"));
         assert_eq!(run.out, format!("{total} 1\n"), "{lto}");
         assert_has(&run.err, "layer.rs:5:");
     }
