@@ -40,7 +40,7 @@ impl Stages<'_> {
         if self.target.optimizes_size && !self.options.force && !is_asked_for {
             let reason = "the function is optimized for size, so it gets no run-time checks and no second version";
             let cause = Cause { remedy: Some(Remedy::Speed), ..Cause::new(reason) };
-            return Err(Refusal { cause, notes: Vec::new(), leaves_inner_loops: false });
+            return Err(Refusal { cause: cause.into(), notes: Vec::new(), leaves_inner_loops: false });
         }
         if schedule::has_wide_remainder_bound(scop) {
             return Err(Refusal::of_whole("a loop is bounded by a large remainder of an outer counter"));
@@ -74,7 +74,7 @@ impl Stages<'_> {
         }
         let refusal = refusal(&field, &source);
         if field.candidates.iter().all(Candidate::is_futile) {
-            return Err(Refusal { cause: with_best_gain(refusal.cause, &field, None), ..refusal });
+            return Err(Refusal { cause: with_best_gain(*refusal.cause, &field, None).into(), ..refusal });
         }
 
         let baseline = &field.baseline(source, solver)?;
@@ -83,7 +83,7 @@ impl Stages<'_> {
         let has_threads = field.candidates.iter().any(Candidate::has_threads);
         let threaded = has_threads.then(|| Weighing::new(&field, baseline).threaded_rules(&serial)).flatten();
         if serial.is_empty() && threaded.is_none() {
-            return Err(Refusal { cause: with_best_gain(refusal.cause, &field, Some(baseline)), ..refusal });
+            return Err(Refusal { cause: with_best_gain(*refusal.cause, &field, Some(baseline)).into(), ..refusal });
         }
         propose(field, Some(baseline), &Decision { threaded, serial }, solver)
     }
@@ -101,7 +101,7 @@ fn refusal(field: &Field, source: &Schedule) -> Refusal {
     // Where a line is to blame, that a loop stays scalar is no news.
     let is_news = |note: &Note| cause.location.is_none() || !matches!(note, Note::StaysScalar(..));
     let notes = plan.notes(&schedule.program.scop, is_news);
-    Refusal { cause, notes, leaves_inner_loops: schedule.note.is_some() }
+    Refusal { cause: cause.into(), notes, leaves_inner_loops: schedule.note.is_some() }
 }
 
 pub(super) fn propose(

@@ -67,7 +67,7 @@ impl Proposal {
 
 /// Why a region stays as it is.
 pub struct Refusal {
-    pub cause: Cause,
+    pub cause: Box<Cause>,
     pub notes: Vec<String>,
     /// Whether the loops inside it might still be improved one by one.
     pub leaves_inner_loops: bool,
@@ -75,7 +75,7 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn of_whole(reason: impl ToString) -> Self {
-        Self { cause: Cause::new(reason), notes: Vec::new(), leaves_inner_loops: true }
+        Self { cause: Cause::new(reason).into(), notes: Vec::new(), leaves_inner_loops: true }
     }
 }
 
@@ -108,13 +108,13 @@ impl<'a> Stages<'a> {
         }
         let lifted = guarded(|| scop::lift(self.analyses, nests, solver)).map_err(Refusal::of_whole)?;
         lifted.map_err(|rejection| Refusal {
-            cause: Cause {
+            cause: Box::new(Cause {
                 reason: rejection.to_string(),
                 location: self.analyses.handles.location(rejection.location),
                 advice: rejection.advice(self.analyses, nests),
                 remedy: matches!(rejection.reason, Reason::UnboundedIndex(_)).then_some(Remedy::Restrict),
                 gain: None,
-            },
+            }),
             notes: Vec::new(),
             leaves_inner_loops: true,
         })

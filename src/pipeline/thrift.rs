@@ -66,5 +66,5 @@ impl Stages<'_> {
 }
 
 fn final_refusal(cause: Cause) -> Refusal {
-    Refusal { cause, leaves_inner_loops: false, ..Refusal::of_whole("") }
+    Refusal { cause: cause.into(), leaves_inner_loops: false, ..Refusal::of_whole("") }
 }

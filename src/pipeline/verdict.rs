@@ -140,7 +140,8 @@ fn file_of(location: Location) -> String {
     location.file.trim_start_matches("./").to_owned()
 }
 
-fn left_alone(Refusal { cause: Cause { reason, location, advice, gain, .. }, notes, .. }: &Refusal) -> Verdict {
+fn left_alone(Refusal { cause, notes, .. }: &Refusal) -> Verdict {
+    let Cause { reason, location, advice, gain, .. } = &**cause;
     Verdict {
         verdict: Fate::LeftAlone,
         summary: format!(

@@ -135,6 +135,7 @@ impl Pass for Cloning {
                 least_threads: None,
                 checks: None,
                 turn: None,
+                continues_script: false,
             };
             let _generated = codegen::generate(&setting, &program, &guard, plan).unwrap();
             let added = last.followers().into_iter().filter(|added| added.is_generated());

@@ -115,6 +115,7 @@ impl Nest<'_> {
             least_threads: None,
             checks: None,
             turn: None,
+            continues_script: false,
         };
         let pairs = SplitPairs::new(analyses.function());
         let generated = codegen::generate(&setting, program, &guard, plan).unwrap();

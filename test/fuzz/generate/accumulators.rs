@@ -123,7 +123,7 @@ impl Generator<'_> {
                 let operator = this.random.pick(&["<", "<=", ">", ">="]);
                 let test = Condition::Data(ty, Expression::Read(here.clone()).into(), operator, best().into());
                 let written =
-                    this.random.chance(10).then(|| Statement::Assign(here, None, ty, Expression::Constant(3)));
+                    this.random.chance(10).then_some(Statement::Assign(here, None, ty, Expression::Constant(3)));
                 [Statement::If(test, vec![moved(at)], Vec::new())].into_iter().chain(written).collect()
             });
             let mut after = vec![Statement::Assign(found(line.clone()), None, ty, best())];
