@@ -16,16 +16,19 @@ use crate::scaffold::{add_sibling, outcome, pool};
 
 /// Iterations without an update cost checks and save nothing, as on a matrix that is triangular already.
 const MOST_IDLE_ITERATIONS: i64 = 2;
+/// The original loops go on after at most so many iterations, which is more than the ledger has columns. Its bits are a mask.
+pub const MOST_ITERATIONS: i64 = (1 << 14) - 1;
 
 /// The blocks at which the source may go on: the header, for the next pivot, and then each exit.
 pub fn ways(nest: Loop) -> Vec<Block> {
     [nest.header()].into_iter().chain(exit_blocks(nest)).collect()
 }
 
+/// The number of the way, the iterations that have begun, and the phis of all ways.
 pub fn result_type(nest: Loop) -> Type {
     let context = nest.header().function().context();
     let phis = ways(nest).into_iter().flat_map(Block::phis).map(Value::ty);
-    context.record(&[context.int(64)].into_iter().chain(phis).collect::<Vec<_>>())
+    context.record(&[context.int(64); 2].into_iter().chain(phis).collect::<Vec<_>>())
 }
 
 struct Copying<'a> {
@@ -88,7 +91,7 @@ pub fn build(
         copying.leave(exit);
     }
     builder.move_to(no_room);
-    copying.give_back(nest.header(), |phi| phi.incoming_from(before).expect("it is the header's"));
+    copying.give_back(nest.header(), builder.index(0), |phi| phi.incoming_from(before).expect("it is the header's"));
     for &(from, to, copy) in &copying.edges {
         for phi in to.phis() {
             copying.value(phi).add_incoming(copying.value(phi.incoming_from(from).expect("it is an edge")), copy);
@@ -120,15 +123,16 @@ impl Copying<'_> {
         if self.telling.is_profiled {
             outcome::set(builder, builder.index(outcome::NEW_CODE));
         }
+        let begun = ledger.get(Field::Begun);
         pool::release(builder, ledger.start);
-        self.give_back(to, |phi| phi);
+        self.give_back(to, begun, |phi| phi);
     }
 
-    fn give_back(&self, to: Block, value_of: impl Fn(Value) -> Value) {
+    fn give_back(&self, to: Block, begun: Value, value_of: impl Fn(Value) -> Value) {
         let (builder, ways) = (self.ledger.builder, ways(self.elimination.nest));
         let way = builder.index(ways.iter().position(|&way| way == to).expect("it is a way") as i64);
-        let phis = ways.into_iter().flat_map(Block::phis).zip(1..).filter(|(phi, _)| phi.block() == Some(to));
-        let fields = phis.map(|(phi, at)| (self.value(value_of(phi)), at)).chain([(way, 0)]);
+        let phis = ways.into_iter().flat_map(Block::phis).zip(2..).filter(|(phi, _)| phi.block() == Some(to));
+        let fields = phis.map(|(phi, at)| (self.value(value_of(phi)), at)).chain([(way, 0), (begun, 1)]);
         let result = result_type(self.elimination.nest).poison();
         builder.ret(Some(fields.fold(result, |all, (value, at)| builder.with_field(all, value, at))));
     }
@@ -143,7 +147,9 @@ impl Copying<'_> {
         self.begin(block);
         if block == self.elimination.nest.header() {
             let is_idle = builder.less(builder.index(MOST_IDLE_ITERATIONS), ledger.get(Field::Idle));
-            let is_over = builder.or(is_idle, builder.differs(ledger.get(Field::IsStopped), builder.index(0)));
+            let is_late = builder.equals(ledger.get(Field::Begun), builder.index(MOST_ITERATIONS));
+            let is_over =
+                builder.any([is_idle, is_late, builder.differs(ledger.get(Field::IsStopped), builder.index(0))]);
             let over = builder.function().add_block(c"over");
             When::rarely(builder, is_over).leave(builder, over);
             let next = builder.block();
@@ -151,6 +157,7 @@ impl Copying<'_> {
             self.leave(block);
             builder.move_to(next);
             ledger.add(Field::Idle, 1);
+            ledger.add(Field::Begun, 1);
         }
         let all = block.instructions();
         for (at, &original) in all.iter().enumerate().take(all.len() - 1).skip(block.phis().len()) {

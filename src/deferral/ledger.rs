@@ -39,6 +39,8 @@ pub enum Field {
     Caught,
     /// The iterations of the nest, less the steps that it has opened.
     Idle,
+    /// The iterations of the nest that have begun.
+    Begun,
     IsStopped,
 }
 
@@ -202,7 +204,7 @@ impl Ledger<'_> {
     /// No row is known, and all addresses share the first few slots.
     pub fn clear(&self) {
         use Field::*;
-        for field in [Width, Span, Rows, Steps, Pivot, PivotBytes, PivotRow, Caught, Idle, IsStopped] {
+        for field in [Width, Span, Rows, Steps, Pivot, PivotBytes, PivotRow, Caught, Idle, Begun, IsStopped] {
             self.set(field, self.builder.index(0));
         }
         self.set(Shift, self.builder.index(62));

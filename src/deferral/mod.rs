@@ -48,9 +48,11 @@ pub struct Telling {
 /// The functions for one nest. Dropping them uninstalled removes them.
 pub struct Deferral {
     nest: Loop,
-    /// It returns the number of the block to go on at, and then the phis of all such blocks.
+    /// It returns where the source is to go on. See `copy::result_type`.
     function: Function,
     imports: Vec<Value>,
+    /// What each phi of the header gains in an iteration, if that is a constant.
+    steps: Vec<Option<i64>>,
     least_pivots: i64,
     additions: Additions,
 }
@@ -101,6 +103,7 @@ impl Deferral {
         });
         let additions = product.additions(parent);
         let (function, imports) = built.and_then(|built| built)?;
-        Ok(Self { nest, function, imports, least_pivots: step.least_pivots(), additions })
+        let steps = nest.header().phis().into_iter().map(|phi| gate::step_of(analyses, nest, phi)).collect();
+        Ok(Self { nest, function, imports, steps, least_pivots: step.least_pivots(), additions })
     }
 }

@@ -72,3 +72,25 @@ fn an_exported_deferral_gives_the_same_object_and_a_profile_counts_it() {
     assert_eq!(folder.run(&profiled).out, results);
     assert_has(&folder.run("polynest report --format json").out, "\"new_code_calls\": 1");
 }
+
+#[test]
+fn the_original_loops_keep_their_vectors() {
+    let folder = Folder::new();
+    // LLVM vectorizes this update only while it knows that `j` starts beyond `k`.
+    folder.write(
+        "lu.c",
+        "int factor(int n, double **a) {
+          for (int k = 0; k < n; k++) {
+            if (a[k][k] == 0) return k;
+            for (int i = k + 1; i < n; i++) {
+              a[i][k] /= a[k][k];
+              for (int j = k + 1; j < n; j++) a[i][j] -= a[i][k] * a[k][j];
+            }
+          }
+          return n;
+        }",
+    );
+    let remarks = folder.run(&format!("polynest {CC} -Rpass='polynest|loop-vectorize' -c lu.c")).err;
+    assert_has(&remarks, "deferred the row updates");
+    assert_has(&remarks, "lu.c:6:15: remark: vectorized loop");
+}
