@@ -54,7 +54,7 @@ mod selection;
 mod session;
 mod specialize;
 mod target;
-mod trials;
+pub mod trials;
 pub mod tune;
 mod vectorize;
 mod verify;

@@ -54,6 +54,8 @@ pub struct Entry {
     /// Tells the nest from all others for as long as its model stays the same.
     pub key: String,
     pub fingerprint: u32,
+    /// A hash of what else its times depend on: its statements, its usual scripts, the processor and the flags.
+    pub circumstances: u32,
     /// The name for its script's file, without the ending.
     pub stem: String,
     /// The file that a build system has to take for changed, to compile it again.

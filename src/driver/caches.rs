@@ -18,9 +18,14 @@ impl Driver {
     /// Changes with anything that is not on the compiler's command line, and yet decides the code.
     pub(super) fn stamp(&self, targets_host: bool) -> String {
         // The plugin reports a folder that cannot be read.
-        let in_folders = folders::contents(&self.options).ok();
+        let in_folders = folders::contents(&self.options).ok().filter(|_| !self.is_trial());
         let files: Vec<_> = Options::paths(&self.option_words).iter().map(|named| fs::read(&named.path).ok()).collect();
         digest(&(self.plugin_stamp(), self.words_for_plugin(targets_host), in_folders, files))
+    }
+
+    /// Each of the tuner's builds names a file of its own. The folder of scripts changes meanwhile, as the tuner works in it.
+    pub(super) fn is_trial(&self) -> bool {
+        self.options.trials.is_some()
     }
 
     /// The same for copies of one build, so that machines can share a cache.

@@ -82,7 +82,8 @@ impl Driver {
     /// than the link's start, or missing, so that link is never fresh.
     pub(super) fn add_dependencies(&self, list: &Path) -> Result<(), String> {
         let Ok(text) = fs::read_to_string(list) else { return Ok(()) };
-        let named = Options::paths(&self.option_words).into_iter().map(|named| named.path);
+        let named = Options::paths(&self.option_words).into_iter();
+        let named = named.filter(|named| named.option != "schedules" || !self.is_trial()).map(|named| named.path);
         let paths = named.chain(env::var_os(REPORT_VARIABLE).map(PathBuf::from)).chain([self.plugin.clone()]);
         let paths: String = paths.map(|path| format!(" {}", path.to_string_lossy().replace(' ', "\\ "))).collect();
         let variables = WATCHED_VARIABLES.map(|name| match env::var(name) {

@@ -4,22 +4,26 @@ use std::path::PathBuf;
 
 use super::claims::ScriptFile;
 use super::nest::{Build, Proposal, Stages};
+use super::precedent::PROCESSOR;
 use super::prospects::Prospects;
 use super::scripted::{export_for, text_of_versions};
 use super::walk::{Attempt, Walk};
 use crate::codegen::Turn;
 use crate::dispatch::Instructions;
 use crate::isl::Solver;
-use crate::llvm::Loop;
+use crate::llvm::{self, Loop};
 use crate::math::{Constraint, ParamId, Var};
 use crate::options::Options;
 use crate::profile::Size;
+use crate::report::code::Printer;
 use crate::schedule::script::steps::{Keep, Kept};
-use crate::schedule::script::{Declared, Expr, Heading, Line, Names, Operator, Script, Version, fingerprint};
+use crate::schedule::script::{
+    Declared, Expr, Heading, Line, Names, Operator, Script, Version, body_text, fingerprint, hash,
+};
 use crate::schedule::{Guesses, Space};
 use crate::scop::{Scop, Source};
 use crate::target::Target;
-use crate::trials::{Candidate, Contestant, Entry, Lineup, ORIGINAL_TURN, Wish, turn_variable};
+use crate::trials::{Candidate, Contestant, Entry, Lineup, ORIGINAL_TURN, Round, Wish, turn_variable};
 use crate::{guard, panics, selection};
 
 /// A winner also gets the lengths within this factor of those that were seen, but none far below the greatest: such
@@ -69,7 +73,18 @@ impl Walk<'_> {
                 wish,
             )
         });
-        Some(Entry { stamp: round.stamp.clone(), key, fingerprint, stem, source: self.main_source(nests[0]), lineup })
+        let (circumstances, source) =
+            (self.circumstances(scop, outcome.as_ref().ok(), round), self.main_source(nests[0]));
+        Some(Entry { stamp: round.stamp.clone(), key, fingerprint, circumstances, stem, source, lineup })
+    }
+
+    fn circumstances(&self, scop: &Scop, usual: Option<&Proposal>, round: &Round) -> u32 {
+        let (printer, function) = (Printer::of_source(scop), self.stages.analyses.function());
+        let statements: Vec<_> = scop.statements.iter().map(|statement| printer.statement(&statement.body)).collect();
+        let (usual, processor) =
+            (usual.map(|it| body_text(&it.versions)), PROCESSOR.map(|key| function.string_attribute(key)));
+        let flags = (llvm::optimization_level(), self.stages.options.parallel);
+        hash(&format!("{:?}", (statements, usual, processor, round.instructions, flags)))
     }
 
     /// The file that was compiled. Rust needs none, since Cargo notices a change of options.

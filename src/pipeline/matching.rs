@@ -53,6 +53,8 @@ pub fn matches<'f>(
             fitting.map(|fitting| found.push(fitting)).is_none()
         });
     }
+    // The tuner names its own function exactly, so a namesake that its script does not fit is no mistake.
+    left.retain(|file| claims.are_certain || !file.is_sealed);
     for file in left {
         let (heading, named) = (&file.script.heading, matching.named(file));
         let (cause, is_fatal) = match named.map(|nests| (matching.fit(file, &nests), holder(&found, &nests), nests)) {

@@ -14,7 +14,7 @@ use crate::schedule::script::{Declared, Heading, Names, Script, Version, renamed
 use crate::scop::{Region, Scop, Source, SourceAccess, Trace};
 
 /// The attributes that choose a function's processor.
-const PROCESSOR: [&str; 4] = ["target-cpu", "target-features", "tune-cpu", "prefer-vector-width"];
+pub(super) const PROCESSOR: [&str; 4] = ["target-cpu", "target-features", "tune-cpu", "prefer-vector-width"];
 
 /// All that the search's result depends on, but for what LLVM makes of the original loops, which takes longer to find out.
 #[derive(PartialEq)]

@@ -252,6 +252,9 @@ impl Walk<'_> {
         for own in strides {
             self.export_script(&nests, Some(own.stride), own.scop.as_ref(), own.outcome.as_ref());
         }
+        // The tuner leaves the loops inside new code alone, since a script for one would take that code away.
+        let (round, has_new_code) = (self.round, outcome.is_ok() || told.is_some());
+        self.round = round.filter(|_| !has_new_code);
         let tries_inner_loops = match outcome {
             Ok(proposal) => {
                 let scop = &proposal.main().schedule.program.scop;
@@ -262,6 +265,7 @@ impl Walk<'_> {
         if tries_inner_loops || scop.is_some_and(|scop| scop.greatest_lengths().next().is_some()) {
             nests.into_iter().for_each(|nest| self.siblings(self.stages.analyses.inner_loops(Some(nest))));
         }
+        self.round = round;
     }
 }
 

@@ -3,15 +3,16 @@
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 const POLLING: Duration = Duration::from_millis(3);
+const GRACE: Duration = Duration::from_secs(2);
 const LINES_OF_A_LOG: usize = 12;
 
 /// Why tuning cannot go on.
@@ -44,9 +45,13 @@ impl Finished {
         self.status.is_some_and(|status| status.success())
     }
 
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.streams.concat()).into_owned()
+    }
+
     /// Its last lines, and polynest's own errors among the earlier ones.
     pub fn log(&self) -> String {
-        let text = String::from_utf8_lossy(&self.streams.concat()).into_owned();
+        let text = self.text();
         let first = text.lines().count().saturating_sub(LINES_OF_A_LOG);
         let shown = text.lines().enumerate().filter(|&(at, line)| at >= first || line.contains("polynest: error: "));
         let status = self.status.map(|status| format!("  ({status})"));
@@ -83,8 +88,7 @@ impl Shell {
             let is_late = deadline.is_some_and(|deadline| Instant::now() > deadline);
             let is_interrupted = self.is_interrupted.load(Ordering::Relaxed);
             if is_interrupted || is_late || start.elapsed() > patience {
-                _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
-                child.wait().map_err(failure)?;
+                end(&mut child).map_err(failure)?;
                 match (is_interrupted, is_late) {
                     (true, _) => return Err(Stop::Interrupted),
                     (_, true) => return Err(Stop::OutOfTime),
@@ -99,6 +103,20 @@ impl Shell {
         let (time, [out, err]) = (start.elapsed(), files.map(|file| contents(file).map_err(failure)));
         Ok(Finished { status, streams: [out?, err?], time })
     }
+}
+
+/// Asks first, so that a build tool removes its half-written files, and ends the compilers that it has put in other groups.
+fn end(child: &mut Child) -> io::Result<()> {
+    let (group, start) = (Pid::from_child(child), Instant::now());
+    _ = kill_process_group(group, Signal::TERM);
+    while child.try_wait()?.is_none() || test_kill_process_group(group).is_ok() {
+        if start.elapsed() > GRACE {
+            _ = kill_process_group(group, Signal::KILL);
+            break;
+        }
+        std::thread::sleep(POLLING);
+    }
+    child.wait().map(drop)
 }
 
 fn contents(mut file: File) -> io::Result<Vec<u8>> {

@@ -18,7 +18,7 @@ use std::time::Duration;
 use crate::trials::{Entry, Round};
 use commands::Stop;
 use notebook::Notebook;
-use project::{Project, Timing};
+use project::{Project, Run, Timing, Turns};
 use shelf::Shelf;
 
 /// A nest is tuned if it takes this much of the time of the hottest.
@@ -60,7 +60,10 @@ pub fn tune(task: Task) -> Result<String, String> {
     let outcome = tuner.survey().and_then(|()| tuner.rounds());
     let outcome = match outcome {
         Ok(()) => tuner.finish(),
-        Err(Stop::OutOfTime) if !tuner.nests.is_empty() => tuner.finish(),
+        Err(Stop::OutOfTime) if !tuner.nests.is_empty() => {
+            tuner.project.tell("no time is left for more; the same command goes on from here");
+            tuner.finish()
+        }
         stop => stop,
     };
     if outcome.is_err() {
@@ -93,13 +96,13 @@ impl Tuner {
         let is_hot = |timing: &&&Timing| timing.seconds > 0.0 && timing.seconds >= LEAST_SHARE * open[0].seconds;
         for Timing { place, entry, seconds, sizes, .. } in open.iter().filter(is_hot).take(MOST_NESTS) {
             let entry = entry.clone().expect("it is open");
-            self.notebook.open(&entry.key, sizes);
+            self.notebook.open(&entry, sizes, self.shelf.winner(&entry).is_some());
             self.nests.push(Nest { place: place.clone(), entry, seconds: *seconds, gain: None });
         }
         let share =
             100.0 * self.nests.iter().map(|nest| nest.seconds).sum::<f64>() / self.project.run_time.as_secs_f64();
         self.project.tell(&format!("nests to tune: {}, with {:.0}% of the run", self.nests.len(), share.min(100.0)));
-        Ok(())
+        Ok(self.save()?)
     }
 
     fn save(&mut self) -> Result<(), String> {
@@ -110,25 +113,46 @@ impl Tuner {
     /// Leaves the project as the user will build it, and sees that it works so.
     fn finish(&mut self) -> Result<(), Stop> {
         self.project.tell(&format!("building with the scripts in {}", self.shelf.name()));
-        while let Some(log) = self.project.build_finally()? {
-            let named = self.shelf.withdraw_named(&log)?;
-            if named.is_empty() {
-                return Err(Stop::Failed(format!("the build command fails with these scripts:\n{log}")));
-            }
-            named.iter().for_each(|file| eprintln!("polynest: warning: {file} is removed, since the build refuses it"));
-        }
+        self.build_finally()?;
         if self.nests.iter().all(|nest| nest.gain.is_none()) {
             return Ok(());
         }
-        let Some(fault) = self.project.check_finally()? else { return Ok(()) };
+        // A part of the output may vary more rarely than the runs so far have shown.
+        let Run::Faulty(_) = self.project.run(&Turns::new())? else { return Ok(()) };
+        let Run::Faulty(fault) = self.project.run(&Turns::new())? else { return Ok(()) };
+        // Or it may have changed for good, as a date does. The tuner's own builds leave the winners out.
+        self.project.build_all(Round::default())?;
+        if self.project.excuses_last_fault()? {
+            return self.build_finally();
+        }
         for nest in self.nests.iter().filter(|nest| nest.gain.is_some()) {
             let script = self.shelf.withdraw(&nest.entry)?;
             self.shelf.keep_fault(&nest.entry, &script)?;
         }
+        self.build_finally()?;
         Err(Stop::Failed(format!(
             "with the winners the program {fault}. That is a fault of polynest, so please report it. They are moved to {}",
             self.shelf.faults().display()
         )))
+    }
+
+    /// Removes the winners that have gone stale. One that only keeps its nest is no error then, but every build would warn.
+    fn build_finally(&mut self) -> Result<(), Stop> {
+        loop {
+            let built = self.project.build_finally()?;
+            let current =
+                self.nests.iter().filter(|nest| built.has_succeeded() && self.shelf.winner(&nest.entry).is_some());
+            let current: Vec<_> = current.map(|nest| self.shelf.file_name(&nest.entry)).collect();
+            let kind = if built.has_succeeded() { "warning" } else { "error" };
+            let named = self.shelf.withdraw_named(&built.text(), kind, &current)?;
+            named.iter().for_each(|file| eprintln!("polynest: warning: {file} is removed, since the build refuses it"));
+            if built.has_succeeded() {
+                return Ok(());
+            }
+            if named.is_empty() {
+                return Err(Stop::Failed(format!("the build command fails with these scripts:\n{}", built.log())));
+            }
+        }
     }
 
     fn summary(&self) -> String {
@@ -146,7 +170,9 @@ impl Tuner {
                 .into();
         }
         let has_winners = self.nests.iter().any(|nest| self.shelf.winner(&nest.entry).is_some());
-        let advice = format!(" Commit {0}, and build with `polynest --schedules {0}`.", self.shelf.name());
+        let name = self.shelf.name();
+        let word = shlex::try_quote(&name).expect("arguments hold no NUL");
+        let advice = format!(" Commit {name}, and build with `polynest --schedules {word}`.");
         format!("{text}Candidates timed: {}.{}\n", self.candidates_timed, if has_winners { &advice } else { "" })
     }
 }

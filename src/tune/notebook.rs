@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::output;
 use crate::profile::Size;
-use crate::trials::{Candidate, Contestant, Lineup, Wish};
+use crate::trials::{Candidate, Contestant, Entry, Lineup, Wish};
 
 /// Against the holder's time: who is varied, and who is not even kept waiting.
 const NEAR: f64 = 1.05;
@@ -27,6 +27,7 @@ pub struct Notebook {
 #[derive(Default, Serialize, Deserialize)]
 struct Page {
     sizes: Vec<Size>,
+    circumstances: u32,
     /// The time of the winner, or of the usual code, over that of the usual code. Only a duel changes it.
     holders_share: f64,
     known: Vec<u32>,
@@ -63,13 +64,14 @@ impl Notebook {
         output::write(path, &serde_json::to_vec(self).map_err(|error| format!("{}: {error}", path.display()))?)
     }
 
-    /// Times at other sizes say nothing about these.
-    pub fn open(&mut self, key: &str, sizes: &[Size]) {
-        if self.pages.get(key).is_none_or(|page| page.sizes != sizes) {
-            self.pages.insert(
-                key.into(),
-                Page { sizes: sizes.into(), holders_share: 1.0, next_search: Some(0), ..Page::default() },
-            );
+    /// Times at other sizes, or with other flags, say nothing about these. A winner that is gone has to be found again.
+    pub fn open(&mut self, &Entry { ref key, circumstances, .. }: &Entry, sizes: &[Size], has_winner: bool) {
+        let holds = |page: &Page| {
+            page.sizes == sizes && page.circumstances == circumstances && (has_winner || page.holders_share >= 1.0)
+        };
+        if !self.pages.get(key).is_some_and(holds) {
+            let fresh = Page { circumstances, holders_share: 1.0, next_search: Some(0), ..Page::default() };
+            self.pages.insert(key.clone(), Page { sizes: sizes.into(), ..fresh });
         }
     }
 
@@ -153,5 +155,24 @@ impl Notebook {
         let page = self.page(key);
         page.timed.retain(|timed| timed.candidate.steps != steps);
         page.struck.push(steps.into());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_finished_search_starts_afresh_with_other_flags_or_without_its_winner() {
+        for (circumstances, has_winner, starts_afresh) in [(1, true, false), (2, true, true), (1, false, true)] {
+            let (stamp, key, fingerprint, stem, source, lineup) = Default::default();
+            let entry = Entry { stamp, key, fingerprint, circumstances: 1, stem, source, lineup };
+            let mut notebook = Notebook::default();
+            notebook.open(&entry, &[], false);
+            notebook.take("", &notebook.wish("", None, 2).unwrap(), &Lineup::default());
+            notebook.set_gain("", 2.0);
+            notebook.open(&Entry { circumstances, ..entry }, &[], has_winner);
+            assert_eq!(notebook.wish("", None, 2).is_some(), starts_afresh);
+        }
     }
 }

@@ -18,6 +18,8 @@ use crate::trials::{Entry, Round, sources_file, turn_variable};
 /// A run counts as hanging after so many times the usual one's time, and this much more.
 const PATIENCE: u32 = 10;
 const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+const EXCUSING_RUNS: usize = 3;
+pub const HANGS: &str = "hangs";
 /// The last build has scripts to check, and so takes this much of the first one's time.
 const LAST_BUILD: f64 = 1.25;
 
@@ -46,6 +48,8 @@ pub struct Project {
     start: Instant,
     /// What is held back for the last build and run.
     reserve: Duration,
+    /// From the last build on, nothing is cut short.
+    is_finishing: bool,
     /// The options of the last build, which a run command such as `cargo run` needs too.
     options: String,
     reference: Reference,
@@ -85,6 +89,7 @@ impl Project {
             scratch: shelf.scratch()?,
             start: Instant::now(),
             reserve: Duration::ZERO,
+            is_finishing: false,
             options,
             reference,
             last_fault: None,
@@ -105,7 +110,7 @@ impl Project {
     }
 
     fn deadline(&self) -> Option<Instant> {
-        Some(Instant::now() + self.time_left())
+        (!self.is_finishing).then(|| Instant::now() + self.time_left())
     }
 
     /// The first build. Sources that an earlier call has built are out of date.
@@ -132,8 +137,7 @@ impl Project {
             .to_string()
             .as_bytes(),
         )?;
-        let built =
-            self.build_with(&["--profile".into(), format!("--trials={}", self.stamp)], &sources, self.deadline());
+        let built = self.build_with(&["--profile".into(), format!("--trials={}", self.stamp)], &sources);
         let compiled = fs::read_to_string(sources_file(&path));
         self.sources
             .extend(compiled.iter().flat_map(|it| it.lines()).filter_map(|line| serde_json::from_str(line).ok()));
@@ -148,17 +152,12 @@ impl Project {
         }
     }
 
-    fn build_with(
-        &mut self,
-        words: &[String],
-        sources: &BTreeSet<PathBuf>,
-        end: Option<Instant>,
-    ) -> Result<Finished, Stop> {
+    fn build_with(&mut self, words: &[String], sources: &BTreeSet<PathBuf>) -> Result<Finished, Stop> {
         let all = self.task.option_words.iter().chain(words).map(String::as_str);
         self.options = shlex::try_join(all).expect("arguments hold no NUL");
         // Make and Ninja see no change of options, so the sources look new for as long as the build takes.
         let touched: Vec<_> = sources.iter().filter_map(|path| Some((path, modified(path)?, touch(path)?))).collect();
-        let built = self.shell.run(&self.task.build, self.variables(&Turns::new()), Duration::MAX, end);
+        let built = self.shell.run(&self.task.build, self.variables(&Turns::new()), Duration::MAX, self.deadline());
         for (path, before, _) in touched.into_iter().filter(|&(path, _, ours)| modified(path) == Some(ours)) {
             _ = File::open(path).and_then(|file| file.set_modified(before));
         }
@@ -170,20 +169,12 @@ impl Project {
         self.sources.iter().for_each(|path| _ = touch(path));
     }
 
-    /// Without trial code. Returns the log of a failure.
-    pub fn build_finally(&mut self) -> Result<Option<String>, Stop> {
-        let built = self.build_with(&[], &self.sources.clone(), None)?;
-        Ok((!built.has_succeeded()).then(|| built.log()))
-    }
-
-    pub fn check_finally(&mut self) -> Result<Option<String>, Stop> {
-        let run = self.start(&Turns::new(), self.patience(), None)?;
-        if self.fault_of(&run).is_none() {
-            return Ok(None);
-        }
-        // A part of the output may vary more rarely than the runs so far have shown.
-        let again = self.start(&Turns::new(), self.patience(), None)?;
-        Ok(self.fault_of(&again))
+    /// Without trial code.
+    pub fn build_finally(&mut self) -> Result<Finished, Stop> {
+        self.is_finishing = true;
+        // After this build, `cargo run` would take any change inside the folder of scripts for a new script.
+        _ = fs::remove_dir_all(self.profile_folder());
+        self.build_with(&[], &self.sources.clone())
     }
 
     fn profile_folder(&self) -> PathBuf {
@@ -201,14 +192,14 @@ impl Project {
         self.run_time * PATIENCE + LEAST_PATIENCE
     }
 
-    fn start(&self, turns: &Turns, patience: Duration, deadline: Option<Instant>) -> Result<Finished, Stop> {
+    fn start(&self, turns: &Turns, patience: Duration) -> Result<Finished, Stop> {
         _ = fs::remove_dir_all(self.profile_folder());
-        self.shell.run(&self.task.run, self.variables(turns), patience, deadline)
+        self.shell.run(&self.task.run, self.variables(turns), patience, self.deadline())
     }
 
     fn fault_of(&self, run: &Finished) -> Option<String> {
         match run.status {
-            None => Some(format!("hangs, or takes over {PATIENCE} times as long")),
+            None => Some(format!("{HANGS}, or takes over {PATIENCE} times as long")),
             Some(status) if !status.success() => Some(format!("fails ({status})")),
             Some(_) => {
                 self.reference.difference(&run.streams).map(|line| format!("prints another result, at `{line}`"))
@@ -218,7 +209,7 @@ impl Project {
 
     /// Takes a run's output for right.
     pub fn learn_from(&mut self, turns: &Turns) -> Result<(), Stop> {
-        let run = self.start(turns, Duration::MAX, self.deadline())?;
+        let run = self.start(turns, Duration::MAX)?;
         if !run.has_succeeded() {
             return Err(Stop::Failed(format!("the run command fails without any candidate:\n{}", run.log())));
         }
@@ -235,15 +226,21 @@ impl Project {
     }
 
     pub fn run(&mut self, turns: &Turns) -> Result<Run, Stop> {
-        let run = self.start(turns, self.patience(), self.deadline())?;
+        let run = self.start(turns, self.patience())?;
         let Some(fault) = self.fault_of(&run) else { return Ok(Run::Timed(self.timings())) };
         self.last_fault = Some(run);
         Ok(Run::Faulty(fault))
     }
 
-    /// Whether what has been learnt since shows that the output only varies by itself.
-    pub fn excuses_last_fault(&self) -> bool {
-        self.last_fault.as_ref().is_some_and(|run| self.fault_of(run).is_none())
+    /// Whether further runs of the usual code show that the output only varies by itself.
+    pub fn excuses_last_fault(&mut self) -> Result<bool, Stop> {
+        for _ in 0..EXCUSING_RUNS {
+            self.run_usual()?;
+            if self.last_fault.as_ref().is_some_and(|run| self.fault_of(run).is_none()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn timings(&self) -> Vec<Timing> {

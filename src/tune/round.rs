@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Tuner;
 use super::commands::Stop;
-use super::project::{Run, Timing, Turns};
+use super::project::{HANGS, Run, Timing, Turns};
 use super::race::Race;
 use crate::trials::{Contestant, ORIGINAL_TURN, Round, USUAL_TURN};
 
@@ -39,8 +39,11 @@ impl Tuner {
         let (mut build_time, mut is_calibrated) = (Duration::ZERO, false);
         for number in 1.. {
             let round = self.wishes();
-            if round.wishes.is_empty() || self.project.time_left() < build_time + self.project.run_time * FEWEST_RUNS {
+            if round.wishes.is_empty() {
                 break;
+            }
+            if self.project.time_left() < build_time + self.project.run_time * FEWEST_RUNS {
+                return Err(Stop::OutOfTime);
             }
             self.project.tell(&format!("round {number}: building candidates for {} of the nests", round.wishes.len()));
             let sources: Vec<_> = self.nests.iter().filter(|it| round.wishes.contains_key(&it.entry.key)).collect();
@@ -100,8 +103,8 @@ impl Tuner {
                 self.tell_of_fault(at, steps, &format!("does not compile: {fault}"))?;
             }
             let contestants = self.notebook.take(&nest.entry.key, wish, lineup);
-            let winner = self.shelf.winner(&nest.entry);
-            let holder = contestants.iter().find(|it| Some(&it.candidate.steps) == winner.as_ref());
+            // A winner for other sizes has to win again.
+            let holder = contestants.iter().find(|it| self.shelf.is_held_by(&nest.entry, &it.script));
             let first_holder = holder.map_or(USUAL_TURN, |holder| holder.turn);
             let race = Race::new(first_holder, contestants.iter().map(|contestant| contestant.turn), self.runs_left());
             runners.extend((!contestants.is_empty()).then_some(Runner { nest: at, contestants, race, first_holder }));
@@ -181,8 +184,7 @@ impl Tuner {
 
     /// Finds the candidates behind a run that has gone wrong, and strikes them out.
     fn blame(&mut self, runners: &mut [Runner], turns: &Turns, fault: &str) -> Result<(), Stop> {
-        self.project.run_usual()?;
-        if self.project.excuses_last_fault() {
+        if self.project.excuses_last_fault()? {
             return Ok(());
         }
         let suspects: Vec<_> = turns.iter().enumerate().filter(|(_, (_, turn))| *turn != USUAL_TURN).collect();
@@ -201,9 +203,15 @@ impl Tuner {
             let runner = &mut runners[at];
             let Contestant { candidate, script, .. } = runner.contestant(turn).expect("its turn is not the usual one");
             self.notebook.strike(&self.nests[runner.nest].entry.key, &candidate.steps);
-            // The original loops may simply be that slow.
-            if turn != ORIGINAL_TURN {
-                self.tell_of_fault(runner.nest, script, &fault)?;
+            match turn {
+                // The original loops may simply be that slow.
+                ORIGINAL_TURN if fault.starts_with(HANGS) => {}
+                ORIGINAL_TURN => eprintln!(
+                    "polynest: warning: with the original loops of {}, the program {fault}\n  Unless fast-math flags \
+                     allow that, its default code is wrong. That is a fault of polynest, so please report it",
+                    self.nests[runner.nest].place
+                ),
+                _ => self.tell_of_fault(runner.nest, script, &fault)?,
             }
             if turn == runner.race.holder() {
                 self.nests[runner.nest].gain = None;

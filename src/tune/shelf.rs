@@ -1,11 +1,12 @@
 //! The user's folder of scripts. The tuner changes only the files that bear its seal, and works in a hidden folder inside.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{FlockOperation, flock};
 
-use crate::schedule::script::{EXTENSION, Script, hash};
+use crate::schedule::script::{EXTENSION, Script, Version, hash};
 use crate::trials::{Entry, is_sealed, sealed};
 use crate::{folders, output};
 
@@ -24,6 +25,11 @@ fn create(folder: &Path) -> Result<(), String> {
 
 fn sealed_text(path: &Path) -> Option<String> {
     fs::read_to_string(path).ok().filter(|text| is_sealed(text))
+}
+
+fn first_version(text: &str, entry: &Entry) -> Option<Version> {
+    let script = Script::parse_all(text).ok()?.into_iter().next()?;
+    script.versions.into_iter().next().filter(|_| script.heading.fingerprint == Some(entry.fingerprint))
 }
 
 fn remove(path: &Path) -> Result<(), String> {
@@ -75,12 +81,13 @@ impl Shelf {
 
     /// The steps that have won a nest so far.
     pub fn winner(&self, entry: &Entry) -> Option<String> {
-        let script = Script::parse_all(&sealed_text(&self.path(entry))?).ok()?.into_iter().next()?;
-        script
-            .versions
-            .first()
-            .filter(|_| script.heading.fingerprint == Some(entry.fingerprint))
-            .map(|first| first.steps())
+        first_version(&sealed_text(&self.path(entry))?, entry).map(|first| first.steps())
+    }
+
+    /// Whether a candidate is the winner so far, and for the same sizes.
+    pub fn is_held_by(&self, entry: &Entry, script: &str) -> bool {
+        let winner = sealed_text(&self.path(entry)).and_then(|text| first_version(&text, entry));
+        winner.is_some() && winner == first_version(script, entry)
     }
 
     /// Returns whether the file was the tuner's to write.
@@ -98,13 +105,15 @@ impl Shelf {
         sealed_text(&path).map_or(Ok(String::new()), |text| remove(&path).map(|()| text))
     }
 
-    /// Removes the tuner's files that a compiler's errors name, and returns their names.
-    pub fn withdraw_named(&self, log: &str) -> Result<Vec<String>, String> {
-        let errors: Vec<_> = log.lines().filter(|line| line.contains("polynest: error: ")).collect();
-        let mut paths: Vec<_> =
-            fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|it| it.path()).collect();
-        paths.retain(|path| errors.iter().any(|line| line.contains(&format!("{}:", path.display()))));
-        paths.retain(|path| sealed_text(path).is_some());
+    /// Removes the tuner's files that a build's messages of one kind name, and returns their names.
+    pub fn withdraw_named(&self, log: &str, kind: &str, spared: &[String]) -> Result<Vec<String>, String> {
+        let start = format!("polynest: {kind}: ");
+        let messages: Vec<_> = log.lines().filter(|line| line.contains(&start)).collect();
+        // The build may have its own way of naming the folder.
+        let is_named = |name: &OsString| messages.iter().any(|line| line.contains(&format!("/{}:", name.display())));
+        let names = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|it| it.file_name());
+        let mut paths: Vec<_> = names.filter(is_named).map(|name| self.given.join(name)).collect();
+        paths.retain(|path| sealed_text(path).is_some() && !spared.contains(&path.display().to_string()));
         paths.iter().map(|path| remove(path).map(|()| path.display().to_string())).collect()
     }
 

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use polynest::trials::sealed;
+
 use crate::{Folder, assert_has};
 
 const MAKEFILE: &str = "tuned: tuned.c\n\tpolynest cc -O2 -march=x86-64-v3 -Rpass=polynest $< -o $@\n";
@@ -36,6 +38,11 @@ fn make_gets_a_winner_that_no_faulty_candidate_can_be() {
     assert!(folder.read("tuned") == tuned);
     assert_has(&folder.run("./tuned; test ! -e polynest-profile").out, "sum 15 ");
 
+    folder.write("other.c", "static __attribute__((used)) void scale(int n, int *a) { while (n--) a[2 * n]++; }");
+    folder.run("mkdir namesake");
+    folder.write("namesake/s.schedule", sealed(&script.split_once('\n').unwrap().1.replace("#0", "#0 in tuned.c")));
+    assert_eq!(folder.run("polynest --schedules namesake cc -O2 -c other.c").err, "");
+
     let edited = format!("{script}# Mine now.\n");
     folder.write(SCRIPT, &edited);
     assert_has(&folder.run(&tune("make", "./tuned")).out, "No nest that ran is left to tune");
@@ -57,6 +64,14 @@ fn an_interrupted_tuner_keeps_its_winner_and_goes_on_with_cmake() {
     let timed = |folder: &Folder| folder.run(&tune("cmake --build build", "build/tuned")).out;
     assert_has(&timed(&folder), SCRIPT);
     assert_has(&timed(&folder), "Candidates timed: 0.");
+
+    // The winner has to be written again for other sizes, and a stale script that is no error goes too.
+    folder.run("sed -i 's/4000 + argc/1000 + argc/' tuned.c");
+    folder.write("won/old.schedule", sealed("nest scale#1\nfingerprint 00000001\nkeep\n"));
+    // The output changes for good with the last build, as a date may.
+    let dated = "case $POLYNEST_OPTIONS in *--trials*) ;; *) touch late;; esac; build/tuned; ls late* 2>&- | wc -l";
+    assert_has(&folder.run(&tune("cmake --build build", dated)).out, "2.00x");
+    assert_eq!(folder.run("ls won; grep -c 'n >= 500 and n <= 2002' won/*").out, "scale.0.schedule\n1\n");
 
     folder.run("sed -i 's/3 \\* from\\[i\\]/3 * from[i + 1]/' tuned.c");
     let told = folder.run(&format!("{} --minutes 1", tune("cmake --build build", "build/tuned")));
@@ -93,9 +108,11 @@ fn cargo_is_tuned() {
     // Once there is a winner, a build that fails ends the search.
     let build = "case \"$(ls won) $POLYNEST_OPTIONS\" in *.schedule\\ *--trials*) exit 3;; esac
         polynest --only-function scale cargo build --release --offline";
-    let told = folder.run(&format!("cd crate; {}", tune(build, "target/release/tuned")));
+    let run = "polynest --only-function scale cargo run --release --offline 2>>../log";
+    let told = folder.run(&format!("cd crate; {}", tune(build, run)));
     assert_has(&told.out, "scale: 2.00x with won/");
     assert_has(&told.err, "the build fails with candidates");
+    assert!(!folder.run("cat log").out.contains("Compiling"));
     let script = folder.run("cat crate/won/*.schedule").out;
     assert_has(&script, "nest tuned::scale#0");
     assert_eq!(folder.run("crate/target/release/tuned").out, "7\n");
@@ -110,6 +127,9 @@ fn commands_that_cannot_be_tuned_are_told_why() {
     folder.refuse(&tune("make -B", "./tuned >log; exit 7"), &["the run command fails", "7"]);
     folder.refuse(&tune("make -B", "true"), &["has entered no loop"]);
     folder.refuse(&tune("make -B; cp -n tuned copy || true", "./copy"), &["rebuilt nothing of the program that runs"]);
+    folder.write("slow", "half:\n\ttouch half; kill -INT $(TUNER); sleep 60\n");
+    folder.refuse(&tune("make -f slow TUNER=$PPID", "true"), &["interrupted"]);
+    assert!(!folder.path("half").exists());
     folder.refuse(&format!("{} --minutes 0.002", tune("sleep 60", "true")), &["more --minutes"]);
     folder.refuse(&format!("{} --minutes 0", tune("make", "true")), &["--minutes", "above 0"]);
     folder.refuse(&tune(&tune("make", "true").replace('\'', ""), "true"), &["another tuner is at work in won"]);
