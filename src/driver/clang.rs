@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
-use super::compiler::{Compiler, Language};
-use super::{Driver, LLVM_MAJOR, caches, last_value, read_arguments, threads, tool, unserved};
+use super::compiler::{Compiler, Language, shared_llvm};
+use super::{Driver, LLVM_MAJOR, binary, caches, cmake, last_value, read_arguments, threads, tool, unserved};
 use crate::llvm::Architecture;
 use crate::options::BORROWED_DEBUG_INFO;
 
@@ -42,6 +42,10 @@ impl Driver {
         let has_remarks = words.iter().any(|word| word.starts_with("-Rpass"));
         if let Some(cause) = foreign.as_ref().filter(|_| !has_remarks) {
             return self.run_plainly(compiler, cause, args);
+        }
+        if is_thin_lto(&words) && compiles_a_file(&words) && cmake::links_plainly(&words) {
+            let cause = "ThinLTO loops are optimized while linking, which CMake does without polynest";
+            unserved::warn(&format!("{cause}; set CMAKE_<LANG>_LINKER_LAUNCHER too"), &words);
         }
         let is_windows = target.is_some_and(|target| target.contains("-windows") || target.contains("-mingw"));
         let command = self.with_plugin(compiler, language, args, &words, foreign.is_none() && !is_windows)?;
@@ -109,12 +113,9 @@ impl Driver {
 
     /// ThinLTO optimizes loops only while linking, and the lld of our LLVM is the one linker that loads the plugin.
     fn link_flags(&self, compiler: &Compiler, words: &[String], has_threads: bool) -> Result<Vec<OsString>, String> {
-        let is_ours = |linker: &str| {
-            linker.contains("lld") && tool::major_after("lld-", linker).is_none_or(|major| major == LLVM_MAJOR)
-        };
         let mut flags = Vec::new();
         match chosen_linker(words) {
-            Some(linker) if is_ours(linker) => flags.extend(self.linker_plugin_flags(targets_host(words))),
+            Some(linker) if loads_plugin(linker) => flags.extend(self.linker_plugin_flags(targets_host(words))),
             Some(linker) if is_thin_lto(words) => {
                 let cause = format!("ThinLTO loops are optimized only when lld links them, not {linker}");
                 unserved::warn(&format!("{cause}; use -fuse-ld=lld-{LLVM_MAJOR}"), words);
@@ -221,6 +222,13 @@ fn is_thin_lto(words: &[String]) -> bool {
 }
 
 fn chosen_linker(words: &[String]) -> Option<&str> {
-    let path = last_value(words, "--ld-path=").or_else(|| last_value(words, "-fuse-ld="))?;
-    path.rsplit('/').next()
+    last_value(words, "--ld-path=").or_else(|| last_value(words, "-fuse-ld="))
+}
+
+/// For a bare name, clang looks in its own folder first. A path, such as `/usr/bin/ld.lld`, may lead to any version.
+fn loads_plugin(linker: &str) -> bool {
+    let name = tool::file_name(linker);
+    let libraries = linker.contains('/').then(|| binary::needed_libraries(Path::new(linker))).flatten();
+    let llvm = libraries.and_then(|libraries| shared_llvm(&libraries)).or_else(|| tool::major_after("lld-", &name));
+    name.contains("lld") && llvm.is_none_or(|major| major == LLVM_MAJOR)
 }

@@ -218,7 +218,7 @@ impl Compiler {
 }
 
 /// The major version in a name such as `libLLVM.so.22.1` or `libLLVM-14.so.1`.
-fn shared_llvm(libraries: &[String]) -> Option<u32> {
+pub(super) fn shared_llvm(libraries: &[String]) -> Option<u32> {
     libraries.iter().find_map(|name| tool::major_after("libLLVM.so.", name).or(tool::major_after("libLLVM-", name)))
 }
 

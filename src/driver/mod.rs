@@ -5,6 +5,7 @@ mod binary;
 mod caches;
 mod cargo;
 mod clang;
+mod cmake;
 mod compiler;
 mod host;
 mod rustc;

@@ -37,6 +37,21 @@ fn cmake_with_thin_lto() {
 }
 
 #[test]
+fn cmake_with_thin_lto_warns_once_unless_it_links_through_the_launcher() {
+    let folder = Folder::new();
+    for generator in ["Ninja", "'Unix Makefiles'"] {
+        for (launcher, count) in [("", 1), ("polynest", 0)] {
+            let launchers = format!("-DCMAKE_C_COMPILER_LAUNCHER=polynest -DCMAKE_C_LINKER_LAUNCHER={launcher}");
+            let configure = format!("CC=clang-22 cmake -B {generator} -G {generator} {launchers}");
+            let log = folder.run(&format!(
+                "{configure} -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON; cmake --build {generator} --clean-first"
+            ));
+            assert_eq!((log.out + &log.err).matches("set CMAKE_<LANG>_LINKER_LAUNCHER").count(), count, "{generator}");
+        }
+    }
+}
+
+#[test]
 fn meson() {
     check(
         "CC='polynest --force --parallel clang-22' meson setup build --buildtype release; ninja -C build",
