@@ -33,9 +33,11 @@ impl Driver {
         binary::build_id(&self.plugin).map_or_else(|| digest(&size_and_time(&self.plugin)), |id| digest(&id))
     }
 
-    /// Whether the plugin writes files, which a cache would not bring back.
-    pub(super) fn writes_files(&self) -> bool {
-        env::var_os(REPORT_VARIABLE).is_some()
+    /// Whether the plugin writes files, which a cache would not bring back, or reads the source's path and comments for a
+    /// profile, which a cache does not hash.
+    pub(super) fn bypasses_caches(&self) -> bool {
+        self.options.profile
+            || env::var_os(REPORT_VARIABLE).is_some()
             || Options::paths(&self.option_words).iter().any(|named| named.is_written)
     }
 
@@ -57,7 +59,7 @@ impl Driver {
         }
         tool::run(command)?;
         let file = compiler.file().as_deref().and_then(size_and_time);
-        let this_call = self.writes_files().then(|| (process::id(), SystemTime::now()));
+        let this_call = self.bypasses_caches().then(|| (process::id(), SystemTime::now()));
         let stamp = digest(&(self.stamp(targets_host), compiler.program.as_os_str(), &compiler.flags, file, this_call));
         let line = format!("# 1 \"/dev/null/polynest-{stamp}\"\n");
         match words.windows(2).rfind(|pair| pair[0] == "-o").map(|pair| PathBuf::from(&pair[1])) {

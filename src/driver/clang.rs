@@ -82,7 +82,7 @@ impl Driver {
             command.args(caches::compiler_flags(&self.stamp(targets_host(words)))).arg("--end-no-unused-arguments");
         }
         // flang has no place for a stamp.
-        if language == Language::Fortran || self.writes_files() {
+        if language == Language::Fortran || self.bypasses_caches() {
             caches::bypass(&mut command);
         }
 

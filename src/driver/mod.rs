@@ -92,7 +92,7 @@ impl Driver {
 
     /// The clang arguments that load the plugin into lld. `-Wl` would split the path at commas.
     fn linker_plugin_flags(&self, targets_host: bool) -> [OsString; 3] {
-        let cache = match self.writes_files() {
+        let cache = match self.bypasses_caches() {
             true => caches::NO_LINKER_CACHE.into(),
             false => caches::linker_flag(&self.stamp(targets_host)),
         };

@@ -37,6 +37,7 @@ fn ccache_sees_options_and_scripts_from_any_side() {
         for (writes, file) in [
             ("POLYNEST_OPTIONS='--schedules s --export-schedules d'", "d/*.schedule"),
             ("POLYNEST_OPTIONS='--schedules s' POLYNEST_REPORT=report", "report"),
+            ("POLYNEST_OPTIONS=--profile", "out"),
         ] {
             assert_eq!([hits(writes), hits(writes)], [0, 0], "{compiler}");
             folder.run(&format!("test -s {file}"));
