@@ -175,7 +175,7 @@ impl Builder {
         let knows_halves = || matches!(self.function().architecture(), Architecture::X86 | Architecture::AArch64);
         match ty.element().float_bits() {
             // The pass that assigns x87 registers does not know the intrinsic, nor do all targets for 16 bits.
-            Some(80) => unsafe { polynest_build_barrier(self.raw, value, c"=t,0".as_ptr(), false) },
+            Some(80) => unsafe { polynest_build_barrier(self.raw, value, c"={st},0".as_ptr(), false) },
             Some(16) if !knows_halves() => {
                 let zero =
                     unsafe { polynest_build_barrier(self.raw, self.context.int(32).zero(), c"=r,0".as_ptr(), false) };
