@@ -9,6 +9,7 @@ use super::flow::Layout;
 use super::groups::assume_whole_blocks;
 use super::memory::{Memory, assume_independence};
 use super::merging::merged;
+use super::overruns::assume_no_overruns;
 use super::points::assume_points_in_grid;
 use super::premises::Premises;
 use super::real_indices::round_indices_exactly;
@@ -81,6 +82,7 @@ fn model(reader: &mut Reader) -> Result<Scop, Rejection> {
     rebase_counters(&memory.arrays, &mut statements, form);
     memory.unroll_ring(reader, &mut statements)?;
     if form == Form::Condensed {
+        assume_no_overruns(&mut reader.premises, &mut statements);
         assume_windows_meet_image(&mut reader.premises, &mut statements)?;
         assume_whole_blocks(&mut reader.premises, &mut memory.arrays, &mut statements);
     }

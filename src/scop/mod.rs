@@ -20,6 +20,7 @@ mod memory;
 mod merging;
 mod model;
 mod names;
+mod overruns;
 mod points;
 mod premises;
 mod real_indices;
