@@ -13,8 +13,8 @@ NOINLINE void tails(int n, int m, float *restrict a, float *restrict b) {
   }
 }
 int main(void) {
-  static float a[N * N], b[N];
+  static float a[N * N], b[N * 16];
   for (int i = 0; i < N * N; i++) a[i] = i % 17;
-  tails(opaque(N), opaque(N), opaque(a), opaque(b));
+  tails(opaque(N * 16), opaque(N / 16), opaque(a), opaque(b));
   show("b", hash(b, sizeof b));
 }

@@ -25,7 +25,7 @@ KERNEL void product(int rows, int n, int size, float *y, const int8_t *w, const 
 
 // The guard divides the columns to see which scales are read.
 KERNEL void scaled(int rows, int n, int size, float *y, const int8_t *w, const float *ws, const float *x) {
-  // REMARK: vectorized
+  // REMARK: transformed
   for (int r = 0; r < rows; r++) {
     float total = 0;
     for (int c = 0; c < n; c++) total += x[c] * (w[r * n + c] * ws[r * (n / size) + c / size]);
