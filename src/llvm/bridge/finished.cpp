@@ -4,7 +4,6 @@
 #include "finished.h"
 
 #include "llvm/IR/Module.h"
-#include "llvm/IR/OptBisect.h"
 #include "llvm/Transforms/InstCombine/InstCombine.h"
 #include "llvm/Transforms/Scalar/LoopDeletion.h"
 #include "llvm/Transforms/Scalar/LoopLoadElimination.h"
@@ -30,14 +29,6 @@ bool isNeedless(StringRef Pass, const Any &Unit) {
                       Pass);
 }
 
-// Zen reorders instructions by itself, but has LLVM schedule them a second time. A gate learns only a function's name.
-struct OneScheduling final : OptPassGate {
-  bool isEnabled() const override { return true; }
-  bool shouldRunPass(StringRef Pass, StringRef Function) const override {
-    return Pass != "post-RA-sched" || !Function.contains(".polynest");
-  }
-};
-
 // Scalar evolution does not look through a `freeze`, and so LLVM's strength reduction finds no counter to work on.
 void hideCounters(Loop &L) {
   for (PHINode &Phi : L.getHeader()->phis()) {
@@ -56,9 +47,6 @@ struct PolynestAddresses : PassInfoMixin<PolynestAddresses> {
   PreservedAnalyses run(Function &F, FunctionAnalysisManager &AM) {
     if (!polynest::isGenerated(F) || F.getParent()->getTargetTriple().getArch() != Triple::x86_64)
       return PreservedAnalyses::all();
-    static OneScheduling Gate;
-    if (F.getFnAttribute("target-cpu").getValueAsString().starts_with("znver") && !F.getContext().getOptPassGate().isEnabled())
-      F.getContext().setOptPassGate(Gate);
     for (Loop *L : AM.getResult<LoopAnalysis>(F).getLoopsInPreorder())
       // With too many rows for the registers, LLVM steps from each to the next, though not across branches.
       if (!L->isInnermost() || polynest::reduceAddresses(*L) || L->getNumBlocks() > 1)
