@@ -30,9 +30,10 @@ impl Function {
         unsafe { polynest_forget_zeros(self.0, name.as_ptr()) }
     }
 
-    /// Makes this function a constructor of its module; lower priorities run first.
-    pub fn run_at_start(self, priority: i32) {
-        unsafe { polynest_run_at_start(self.0, priority) }
+    /// Makes this function a constructor of its module, with the first priority that is open to programs.
+    pub fn run_at_start(self) {
+        const PRIORITY: i32 = 101;
+        unsafe { polynest_run_at_start(self.0, PRIORITY) }
     }
 
     /// The function of this name in this one's module.

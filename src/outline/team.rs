@@ -13,8 +13,6 @@ use crate::scaffold::runtime::keeping_errno;
 /// The process that loaded the code.
 const FIRST_PROCESS: &CStr = c"polynest.process";
 const CONSTRUCTOR: &CStr = c"polynest.start";
-/// The first priority that is open to programs.
-const CONSTRUCTOR_PRIORITY: i32 = 101;
 /// A function that only libomp has.
 const LIBOMP_ENTRY: &CStr = c"__kmpc_fork_call";
 
@@ -65,7 +63,7 @@ pub fn note_first_process(parent: Function) {
     let builder = Builder::at_end(constructor.add_block(c"start"));
     builder.store(builder.call_external(c"getpid", context.int(32), &[]), first_process(&builder), 4);
     builder.ret(None);
-    constructor.run_at_start(CONSTRUCTOR_PRIORITY);
+    constructor.run_at_start();
 }
 
 /// Removes from a function's module what only parallel loops that are gone have used.

@@ -7,9 +7,6 @@ use crate::llvm::{Architecture, Builder, Function, Opcode, Value};
 use crate::scaffold::control::Count;
 use crate::scaffold::runtime::keeping_errno;
 
-/// The first priority that is open to programs.
-const CONSTRUCTOR_PRIORITY: i32 = 101;
-
 // Linux has the same values on x86-64 and AArch64.
 const PATH_MAX: i64 = 4096;
 const AT_FDCWD: i64 = -100;
@@ -40,7 +37,7 @@ pub fn opener(parent: Function) -> Function {
     let locate = define(parent, c"polynest.profile.locate", 0, |builder, _| {
         keeping_errno(builder, || locate_folder(builder));
         // The program may change its directory before its first nest.
-        builder.function().run_at_start(CONSTRUCTOR_PRIORITY);
+        builder.function().run_at_start();
     });
     define(parent, c"polynest.profile.open", 1, |builder, given| {
         // A program may have a `getenv` of its own, with a nest in it.

@@ -8,13 +8,13 @@ use super::parallel::Threading;
 use super::realize::{Schedule, realize};
 use super::scope::Scope;
 use super::script::steps::{Block, Contract, Expand, Inline, Partials, Privatize, Prune, Roll};
-use super::script::{Declared, Draft, Line, Names, Subject, tidied};
+use super::script::{Declared, Draft, Line, Name, Names, Subject, tidied};
 use super::search::Search;
 use super::{Setback, loosen};
 use crate::isl::{Failure, Solver};
 use crate::math::{LoopId, Polyhedron, Var};
 use crate::options::Options;
-use crate::scop::Scop;
+use crate::scop::{ArrayId, Scop};
 use crate::target::Target;
 
 /// Private copies cost scratch and code, so an order that needs them must promise this much over the source's.
@@ -83,8 +83,7 @@ impl Start {
 
     fn privatized(source: &Scop, solver: &Solver) -> Result<Option<Self>, Setback> {
         let Some((scop, arrays)) = loosen::privatized(source, &|_| true, solver)? else { return Ok(None) };
-        let names = Names::new(source, source, &Declared::default()).arrays;
-        let arrays = arrays.into_iter().filter_map(|array| names.name(array).cloned()).collect();
+        let arrays = names_of(source, arrays);
         Ok(Self::new(source, scop, vec![Line::new(Privatize { arrays })], solver).ok())
     }
 
@@ -110,8 +109,7 @@ impl Start {
             return Ok(Self::new(source, scop, vec![Line::new(Prune)], solver).ok());
         }
         let Some((scop, arrays)) = loosen::contracted(source, &|_| true, solver)? else { return Ok(None) };
-        let names = Names::new(source, source, &Declared::default()).arrays;
-        let arrays = arrays.into_iter().filter_map(|array| names.name(array).cloned()).collect();
+        let arrays = names_of(source, arrays);
         Ok(Self::new(source, scop, vec![Line::new(Contract { arrays })], solver).ok())
     }
 
@@ -119,8 +117,7 @@ impl Start {
     fn expanded(source: &Scop, solves_lines: bool, solver: &Solver) -> Option<Self> {
         let is_wanted = |array| solves_lines || loosen::is_shared_scratch(source, array);
         let (scop, arrays) = loosen::expanded(source, &is_wanted, solver).ok()??;
-        let names = Names::new(source, source, &Declared::default()).arrays;
-        let arrays = arrays.into_iter().filter_map(|array| names.name(array).cloned()).collect();
+        let arrays = names_of(source, arrays);
         Self::new(source, scop, vec![Line::new(Expand { arrays })], solver).ok()
     }
 
@@ -279,6 +276,11 @@ impl<'a> Proposer<'a> {
         search.whim = self.whim;
         work(&Chooser { start, model, search: &search, options: self.options, solver })
     }
+}
+
+fn names_of(source: &Scop, arrays: impl IntoIterator<Item = ArrayId>) -> Vec<Name> {
+    let names = Names::new(source, source, &Declared::default()).arrays;
+    arrays.into_iter().filter_map(|array| names.name(array).cloned()).collect()
 }
 
 fn nodes(scop: &Scop) -> usize {

@@ -10,6 +10,8 @@ use crate::trials::{Contestant, ORIGINAL_TURN, Round, USUAL_TURN};
 
 /// The hottest nest gets a place for every so many runs that there is time for, and the others by the root of their share.
 const RUNS_PER_PLACE: usize = 5;
+/// Candidates take time to build too, however quick the runs are.
+const SECONDS_PER_PLACE: u64 = 2;
 const PLACES: std::ops::RangeInclusive<usize> = 2..=16;
 /// With fewer runs a round could prove no winner.
 const FEWEST_RUNS: u32 = 10;
@@ -80,7 +82,9 @@ impl Tuner {
     }
 
     fn wishes(&self) -> Round {
-        let (most, mut round) = ((self.runs_left() / RUNS_PER_PLACE).min(*PLACES.end()), Round::default());
+        let affordable = (self.project.time_left().as_secs() / SECONDS_PER_PLACE) as usize;
+        let (most, mut round) =
+            ((self.runs_left() / RUNS_PER_PLACE).min(affordable).min(*PLACES.end()), Round::default());
         for nest in &self.nests {
             let places = (most as f64 * (nest.seconds / self.nests[0].seconds).sqrt()).round() as usize;
             let wish = self.notebook.wish(&nest.entry.key, self.shelf.winner(&nest.entry), places.max(*PLACES.start()));

@@ -34,6 +34,7 @@ pub use sizes::{LARGEST_VOLUME, Sizes};
 pub use steps::{Line, Settings, Step};
 pub use subject::{Effect, Subject, Verb};
 pub use text::expression::{Expr, Operator};
+pub use text::token::Name;
 pub use variations::variations;
 
 use super::tree::Tree;
