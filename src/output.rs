@@ -25,8 +25,12 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
 pub fn append_lines(path: &Path, items: impl IntoIterator<Item = impl serde::Serialize>) -> Result<(), String> {
     let lines: String =
         items.into_iter().filter_map(|item| serde_json::to_string(&item).ok()).map(|it| it + "\n").collect();
+    append(path, &lines)
+}
+
+pub fn append(path: &Path, text: &str) -> Result<(), String> {
     let file = fs::OpenOptions::new().create(true).append(true).open(path);
-    file.and_then(|mut file| file.write_all(lines.as_bytes()))
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
         .map_err(|error| format!("cannot write {}: {error}", path.display()))
 }
 

@@ -1,9 +1,8 @@
 //! Keeps caches from returning code of other options, scripts or plugins. They hash a command line, in which none of
 //! those appear, so each command gets a *stamp* that stands for them.
 
-use std::fs::{self, OpenOptions};
+use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
@@ -64,11 +63,7 @@ impl Driver {
         let line = format!("# 1 \"/dev/null/polynest-{stamp}\"\n");
         match words.windows(2).rfind(|pair| pair[0] == "-o").map(|pair| PathBuf::from(&pair[1])) {
             None => output::write(Path::new("-"), line.as_bytes()),
-            Some(path) => {
-                let file = OpenOptions::new().append(true).open(&path);
-                file.and_then(|mut file| file.write_all(line.as_bytes()))
-                    .map_err(|error| format!("cannot write {}: {error}", path.display()))
-            }
+            Some(path) => output::append(&path, &line),
         }
     }
 }

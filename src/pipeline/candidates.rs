@@ -93,7 +93,7 @@ impl Candidate {
     }
 
     pub fn has_threads(&self) -> bool {
-        self.schedule.tree.bands().iter().any(|band| band.is_parallel)
+        self.schedule.has_threads()
     }
 }
 
@@ -312,7 +312,7 @@ impl<'a> Field<'a> {
         draw(&self.stages.reserves.threads, self.stages.options.budget, |solver| {
             let goal = Goal { target, has_threads: true, ..self.goal(sizes, solver) };
             let offers = [self.proposer.search(goal).ok().flatten(), self.proposer.unchanged(goal).ok()];
-            let has_threads = |offer: &Offer| offer.schedule.tree.bands().iter().any(|band| band.is_parallel);
+            let has_threads = |offer: &Offer| offer.schedule.has_threads();
             let offers = offers.into_iter().flatten().chain(self.proposer.abreast(goal, false));
             offers.filter(has_threads).for_each(|offer| self.add(offer, solver));
         });

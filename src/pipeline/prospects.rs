@@ -149,7 +149,7 @@ impl Prospects<'_> {
         }
         let version = |Offer { schedule, .. }| {
             let mut version = stages.version_of(&schedule, stages.vectors(bits));
-            if schedule.tree.bands().iter().any(|band| band.is_parallel) {
+            if schedule.has_threads() {
                 version.lines.insert(0, Line::new(Threads { least: ESTIMATED_THREADS.into() }));
             }
             version

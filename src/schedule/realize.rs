@@ -28,6 +28,10 @@ pub struct Schedule {
 }
 
 impl Schedule {
+    pub fn has_threads(&self) -> bool {
+        self.tree.bands().iter().any(|band| band.is_parallel)
+    }
+
     /// What the search makes of it at some sizes.
     pub fn rough_cycles(&self, target: &Target, sizes: &Guesses) -> f64 {
         Model::new(&self.model, target, sizes).resized_cycles(&self.tree)
