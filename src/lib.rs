@@ -65,6 +65,10 @@ pub use plugin::REPORT_VARIABLE;
 pub use report::{Verdict, dot as verdicts_as_dot, json as verdicts_as_json, text as verdicts_as_text};
 pub use session::Session;
 
+/// The search makes millions of small, short-lived values, on which the C library's allocator takes a quarter of its time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// This crate's version, with those of the libraries that it runs on.
 pub fn version() -> String {
     let isl = isl::version().replacen('-', " ", 1);

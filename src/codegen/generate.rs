@@ -31,6 +31,8 @@ use crate::vectorize::Plan;
 const TIDY: &CStr = c"sroa<modify-cfg>,early-cse<memssa>,loop-mssa(licm<allowspeculation>)";
 /// LLVM splits vectors that are wider than this attribute, where it prefers narrower ones.
 const VECTOR_WIDTH: &str = "min-legal-vector-width";
+/// It splits none of this width.
+const ALWAYS_LEGAL_BITS: u32 = 256;
 
 /// The code for one region, ready to be installed. Dropping it instead removes every trace of it.
 pub struct Generated {
@@ -323,7 +325,8 @@ fn conditions_for_threads(items: &[Item]) -> Vec<&Constraint> {
 fn fit_vectors(function: Function, bits: u32, target: &Target) {
     // Without the attribute, every width is legal.
     let legal = function.string_attribute(VECTOR_WIDTH).and_then(|text| text.parse::<u32>().ok());
-    let wanted = target.most_vector_bits.or(legal.map(|legal| legal.max(bits)));
+    // Each new value has LLVM set up its tables for the processor again.
+    let wanted = target.most_vector_bits.or(legal.filter(|&legal| bits > legal.max(ALWAYS_LEGAL_BITS)).map(|_| bits));
     wanted.into_iter().for_each(|wanted| function.set_string_attribute(VECTOR_WIDTH, &wanted.to_string()));
 }
 

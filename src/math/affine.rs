@@ -78,6 +78,7 @@ impl Affine {
         Self { terms: (!terms.is_empty()).then(|| terms.into()), constant }
     }
 
+    #[inline]
     pub fn terms(&self) -> &[(Term, i64)] {
         self.terms.as_deref().unwrap_or_default()
     }
@@ -143,38 +144,57 @@ impl Affine {
     }
 
     /// Nothing if no variable is replaced.
-    fn replaced(&self, replace: &impl Fn(Var) -> Option<Affine>) -> Option<Self> {
-        let (mut kept, mut sum) = (Vec::new(), None::<Self>);
+    pub(super) fn replaced(&self, replace: &impl Fn(Var) -> Option<Affine>) -> Option<Self> {
+        let (mut terms, mut constant) = (None::<Vec<_>>, self.constant);
         for (at, (term, coefficient)) in self.terms().iter().enumerate() {
             let value = match term {
                 Term::Var(var) => replace(*var),
                 Term::Floor(inner, divisor) => inner.replaced(replace).map(|inner| inner.floor(*divisor)),
             };
-            match (value, &sum) {
-                (None, None) => {}
-                (None, Some(_)) => kept.push((term.clone(), *coefficient)),
-                (Some(value), None) => {
-                    kept.extend_from_slice(&self.terms()[..at]);
-                    sum = Some(value * *coefficient);
-                }
-                (Some(value), Some(earlier)) => sum = Some(earlier.plus(&value, *coefficient)),
-            }
+            let Some(value) = value else {
+                terms.iter_mut().for_each(|terms| terms.push((term.clone(), *coefficient)));
+                continue;
+            };
+            let terms = terms.get_or_insert_with(|| {
+                let mut terms = Vec::with_capacity(self.terms().len() + value.terms().len());
+                terms.extend_from_slice(&self.terms()[..at]);
+                terms
+            });
+            terms.extend(
+                value.terms().iter().map(|(term, factor)| (term.clone(), fitting(factor.checked_mul(*coefficient)))),
+            );
+            constant = fitting(value.constant.checked_mul(*coefficient).and_then(|added| added.checked_add(constant)));
         }
-        Some(sum? + Self::new(kept, self.constant))
+        let mut terms = terms?;
+        terms.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        terms.dedup_by(|later, earlier| {
+            let is_same = later.0 == earlier.0;
+            earlier.1 = fitting(earlier.1.checked_add(if is_same { later.1 } else { 0 }));
+            is_same
+        });
+        terms.retain(|&(_, factor)| factor != 0);
+        Some(Self::new(terms, constant))
     }
 
     pub fn substitute(&self, var: Var, value: &Affine) -> Self {
         if self.mentions(var) { self.map(&|other| (other == var).then(|| value.clone())) } else { self.clone() }
     }
 
+    #[inline]
     pub fn evaluate(&self, value: &impl Fn(Var) -> i64) -> i64 {
         let term_value = |term: &Term| match term {
             Term::Var(var) => value(*var),
-            Term::Floor(inner, divisor) => inner.evaluate(value).div_euclid(*divisor),
+            Term::Floor(inner, divisor) => inner.evaluate_quotient(*divisor, value),
         };
         self.terms().iter().fold(self.constant, |sum, (term, coefficient)| {
             sum.saturating_add(term_value(term).saturating_mul(*coefficient))
         })
+    }
+
+    /// Kept apart, so that `evaluate` has no recursion of its own and is inlined.
+    #[inline(never)]
+    fn evaluate_quotient(&self, divisor: i64, value: &impl Fn(Var) -> i64) -> i64 {
+        self.evaluate(value).div_euclid(divisor)
     }
 
     /// `self + factor * other`, or nothing on overflow.
@@ -195,11 +215,15 @@ impl Affine {
     }
 
     fn plus(&self, other: &Self, factor: i64) -> Self {
-        self.checked_plus(other, factor).expect("affine coefficients fit 64 bits")
+        fitting(self.checked_plus(other, factor))
     }
 
     /// The greatest common divisor of the coefficients; 0 for a constant.
     pub fn content(&self) -> i64 {
+        let is_unit = |&(_, coefficient): &(Term, i64)| coefficient.unsigned_abs() == 1;
+        if self.terms().iter().any(is_unit) {
+            return 1;
+        }
         self.terms().iter().fold(0, |common, &(_, coefficient)| gcd(common, coefficient))
     }
 
@@ -257,6 +281,10 @@ impl Affine {
         }
         text
     }
+}
+
+fn fitting<T>(result: Option<T>) -> T {
+    result.expect("affine coefficients fit 64 bits")
 }
 
 /// The terms of `left + factor * right` in order, with nothing for one that overflows.

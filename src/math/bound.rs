@@ -71,6 +71,17 @@ impl Bound {
         }
     }
 
+    /// Whether it never exceeds another, as the constants of parallel expressions show.
+    pub fn is_plainly_at_most(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Affine(own), Self::Affine(other)) => own.terms() == other.terms() && own.constant <= other.constant,
+            (Self::Max(parts), _) => parts.iter().all(|part| part.is_plainly_at_most(other)),
+            (_, Self::Min(parts)) => parts.iter().all(|part| self.is_plainly_at_most(part)),
+            (Self::Min(parts), _) => parts.iter().any(|part| part.is_plainly_at_most(other)),
+            (_, Self::Max(parts)) => parts.iter().any(|part| self.is_plainly_at_most(part)),
+        }
+    }
+
     pub fn evaluate(&self, value: &impl Fn(Var) -> i64) -> i64 {
         match self {
             Self::Affine(affine) => affine.evaluate(value),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Affine, Term, Var};
+use super::{Affine, System, Term, Var};
 
 /// A projection that grows past this many constraints keeps only the simplest, and so becomes inexact.
 const MOST_CONSTRAINTS: usize = 120;
@@ -52,7 +52,7 @@ impl Constraint {
     }
 
     pub fn map(&self, replace: &impl Fn(Var) -> Option<Affine>) -> Self {
-        Self::non_negative(self.0.map(replace))
+        self.0.replaced(replace).map_or_else(|| self.clone(), Self::non_negative)
     }
 
     /// The least value that this allows `var`, if it bounds `var` from below.
@@ -86,7 +86,8 @@ pub struct Polyhedron(Vec<Constraint>);
 
 impl FromIterator<Constraint> for Polyhedron {
     fn from_iter<I: IntoIterator<Item = Constraint>>(constraints: I) -> Self {
-        let mut polyhedron = Self::default();
+        let constraints = constraints.into_iter();
+        let mut polyhedron = Self(Vec::with_capacity(constraints.size_hint().0));
         polyhedron.extend(constraints);
         polyhedron
     }
@@ -120,12 +121,15 @@ impl Polyhedron {
 
     /// The sum of both constants, if some constraint bounds the same expression from the other side.
     fn gap(&self, constraint: &Constraint) -> Option<i64> {
-        let opposite = || constraint.0.terms().iter().map(|(term, factor)| (term, -factor));
-        let at = self
-            .0
-            .binary_search_by(|other| other.0.terms().iter().map(|(term, by)| (term, *by)).cmp(opposite()))
-            .ok()?;
-        Some(self.0[at].0.constant.saturating_add(constraint.0.constant))
+        let own = constraint.0.terms();
+        // Factors tell most constraints apart, and sooner than a search through the terms would.
+        let is_opposite = |other: &[(Term, i64)]| {
+            other.len() == own.len()
+                && other.iter().zip(own).all(|(a, b)| a.1 == b.1.wrapping_neg())
+                && other.iter().zip(own).all(|(a, b)| a.0 == b.0)
+        };
+        let other = self.0.iter().find(|other| is_opposite(other.0.terms()))?;
+        Some(other.0.constant.saturating_add(constraint.0.constant))
     }
 
     /// Whether one of its constraints is half of an equality.
@@ -156,14 +160,20 @@ impl Polyhedron {
     }
 
     pub fn map(&self, replace: &impl Fn(Var) -> Option<Affine>) -> Self {
-        self.0.iter().map(|constraint| constraint.map(replace)).collect()
+        // Those that stay need no second comparison with each other.
+        let (mut kept, mut changed) = (Self(Vec::with_capacity(self.0.len())), Vec::new());
+        for constraint in &self.0 {
+            match constraint.0.replaced(replace) {
+                Some(new) => changed.push(Constraint::non_negative(new)),
+                None => kept.0.push(constraint.clone()),
+            }
+        }
+        kept.extend(changed);
+        kept
     }
 
     pub fn substitute(&self, var: Var, value: &Affine) -> Self {
-        let mut kept = Self(self.0.iter().filter(|constraint| !constraint.0.mentions(var)).cloned().collect());
-        let changed = self.0.iter().filter(|constraint| constraint.0.mentions(var));
-        kept.extend(changed.map(|constraint| Constraint::non_negative(constraint.0.substitute(var, value))));
-        kept
+        self.map(&|other| (other == var).then(|| value.clone()))
     }
 
     pub fn vars(&self) -> Vec<Var> {
@@ -214,6 +224,15 @@ impl Polyhedron {
         let value = self.fresh_local();
         let shadow = self.with(Constraint::equal(value, expression)).project(&|var| var == value || keep(var));
         (shadow.lower_bounds(value), shadow.upper_bounds(value))
+    }
+
+    /// A least and a greatest number that `expression` keeps to at every point.
+    pub fn limits(&self, expression: &Affine) -> [Option<i64>; 2] {
+        let value = self.fresh_local();
+        System::new(&self.with(Constraint::equal(value, expression))).limits(value).unwrap_or_else(|| {
+            let (lowers, uppers) = self.range(expression, &|_| false);
+            [lowers.iter().filter_map(Affine::as_constant).max(), uppers.iter().filter_map(Affine::as_constant).min()]
+        })
     }
 
     fn fresh_local(&self) -> Var {

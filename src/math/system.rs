@@ -1,6 +1,6 @@
 //! Polyhedra as dense matrices, and Pugh's Omega test without its last resort, which settles most of them quickly.
 
-use super::{Affine, Polyhedron, Term, gcd};
+use super::{Affine, Polyhedron, Term, Var, gcd};
 
 /// Elimination gives up when it has made this many more rows than it began with.
 const MOST_SURPLUS_ROWS: usize = 48;
@@ -71,27 +71,39 @@ impl System {
 
     /// Whether no integer point satisfies the rows, where elimination can tell. Adds the cells it visits to `work`.
     pub fn is_empty(&self, work: &mut usize) -> Option<bool> {
-        match self.clone().eliminate_all(Shadow::Real, work) {
+        match self.clone().eliminate(None, Shadow::Real, work) {
             Err(Stop::Empty) => Some(true),
             Err(Stop::TooLarge) => None,
-            Ok(is_exact) => (is_exact || self.clone().eliminate_all(Shadow::Dark, work).is_ok()).then_some(false),
+            Ok(is_exact) => (is_exact || self.clone().eliminate(None, Shadow::Dark, work).is_ok()).then_some(false),
         }
     }
 
-    /// Succeeds if the last shadow has a point, and says whether each step was exact.
-    fn eliminate_all(mut self, shadow: Shadow, work: &mut usize) -> Result<bool, Stop> {
+    /// A least and a greatest value that a variable keeps to at every point, as far as elimination finds them.
+    pub(super) fn limits(mut self, var: Var) -> Option<[Option<i64>; 2]> {
+        let at = self.columns.binary_search(&Term::Var(var)).ok()?;
+        if let Err(stop) = self.eliminate(Some(at), Shadow::Real, &mut 0) {
+            return matches!(stop, Stop::Empty).then_some([None; 2]);
+        }
+        let constants = |sign: i64| self.rows().filter(move |row| row[at] == sign).map(|row| row[row.len() - 1]);
+        Some([constants(1).min().and_then(i64::checked_neg), constants(-1).min()])
+    }
+
+    /// Removes all columns but the `kept` one. Fails if the last shadow has no point, and says whether each step was exact.
+    fn eliminate(&mut self, kept: Option<usize>, shadow: Shadow, work: &mut usize) -> Result<bool, Stop> {
         let (most_rows, mut is_exact) = (self.is_pinned.len() + MOST_SURPLUS_ROWS, true);
         let (mut columns, mut bounds) = (vec![Column::default(); self.columns.len()], Vec::new());
         while !self.cells.is_empty() {
             *work += self.cells.len();
             self.survey(&mut columns);
-            let is_free = |column: &Column| column.counts.contains(&0);
+            kept.into_iter().for_each(|kept| columns[kept].counts = [0; 2]);
+            let is_free = |column: &Column| (column.counts[0] == 0) != (column.counts[1] == 0);
             let is_inexact = |column: &Column| !column.is_solved && column.is_scaled == [true; 2];
             let growth = |column: &Column| if column.is_solved { 0 } else { column.counts[0] * column.counts[1] };
             let used = columns.iter().enumerate().filter(|(_, column)| column.counts != [0; 2]);
             let best = used.min_by_key(|(_, column)| (!is_free(column), is_inexact(column), growth(column)));
             let Some((at, column)) = best else {
-                return if self.cells.iter().any(|&constant| constant < 0) { Err(Stop::Empty) } else { Ok(is_exact) };
+                let is_empty = kept.is_none() && self.cells.iter().any(|&constant| constant < 0);
+                return if is_empty { Err(Stop::Empty) } else { Ok(is_exact) };
             };
             bounds.clear();
             if is_free(column) {
@@ -228,7 +240,13 @@ mod tests {
                 set.extend(Constraint::equal(sum, 0).into_iter().take(random.pick(&[1, 1, 2])));
             }
             let value = |point: i64, var| point / 7i64.pow(vars.partition_point(|&other| other < var) as u32) % 7 - 3;
-            let is_empty = !(0..343).any(|point| set.contains(&|var| value(point, var)));
+            let points: Vec<_> = (0..343).filter(|&point| set.contains(&|var| value(point, var))).collect();
+            let (is_empty, measured) = (points.is_empty(), Affine::from(vars[0]) * 2 - Affine::from(vars[2]));
+            let [least, most] = set.limits(&measured);
+            for found in points.into_iter().map(|point| measured.evaluate(&|var| value(point, var))) {
+                assert!(least.is_some_and(|it| (-9..=found).contains(&it)), "{least:?} in {set}");
+                assert!(most.is_some_and(|it| (found..=9).contains(&it)), "{most:?} in {set}");
+            }
             if let Some(answer) = System::new(&set).is_empty(&mut 0) {
                 assert_eq!(answer, is_empty, "{set}");
                 answers[usize::from(answer)] += 1;

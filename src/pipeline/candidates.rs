@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::heat;
 use super::nest::{Refusal, Stages};
 use super::reserves::draw;
+use super::weighing::Weighing;
 use crate::codegen;
 use crate::dispatch::Instructions;
 use crate::estimate::{Cycles, Estimate, Setting};
@@ -19,15 +20,6 @@ use crate::scop::Scop;
 use crate::target::Target;
 use crate::vectorize::Plan;
 
-/// The lengths that further searches are for: of a thin dimension and of those beside it, and of all in a small nest.
-const THIN_LENGTH: i64 = 3;
-const BROAD_LENGTH: i64 = 200;
-const SMALL_LENGTH: i64 = 14;
-const MOST_THIN_DIMENSIONS: usize = 3;
-/// By the search's own rough cycles, a further script must be this much better for its shape than those at hand.
-const WORTHWHILE_RIVAL: f64 = 1.2;
-/// All further searches for a nest get this share of a nest's budget, and none starts with less than the first has taken.
-const FURTHER_BUDGET_SHARE: u64 = 2;
 const MOST_SERIAL_VERSIONS: usize = 3;
 /// For a set beyond the function's own, whose versions have those of other sets beside them.
 const MOST_WIDER_VERSIONS: usize = 2;
@@ -45,9 +37,10 @@ pub struct Candidate {
 
 /// A region with the ways that are known of running it.
 pub struct Field<'a> {
-    stages: &'a Stages<'a>,
+    pub stages: &'a Stages<'a>,
     pub scop: &'a Scop,
     pub space: Space,
+    pub typical: Guesses,
     pub proposer: Rc<Proposer<'a>>,
     pub setting: Setting<'a>,
     /// The first is the search's for the typical sizes.
@@ -56,7 +49,8 @@ pub struct Field<'a> {
     pub guard: Guard,
     /// Whether the region has been decided on for another instruction set.
     pub is_further: bool,
-    first_operations: u64,
+    /// What the search for the typical sizes has taken.
+    pub first_operations: u64,
     bits: Option<u32>,
 }
 
@@ -122,6 +116,7 @@ impl<'a> Field<'a> {
         let mut field = Self {
             stages,
             scop,
+            typical: space.at(scop, &space.typical()),
             space,
             proposer,
             setting,
@@ -207,7 +202,7 @@ impl<'a> Field<'a> {
         {
             return Ok(Offer { schedule: first.schedule.clone(), idle: first.idle.clone() });
         }
-        let (target, sizes) = (&self.stages.target.limited(self.bits, false), &Guesses::new(self.scop, false));
+        let (target, sizes) = (&self.stages.target.limited(self.bits, false), &self.typical);
         self.proposer.unchanged(Goal { target, ..self.goal(sizes, solver) }).map_err(Refusal::of_whole)
     }
 
@@ -219,6 +214,16 @@ impl<'a> Field<'a> {
         let (forecast, divisions) = (self.scop.forecast(analyses), self.scop.spared_divisions(analyses));
         let estimate = Estimate::of_original(&schedule, &plan, &forecast, &divisions, target);
         Ok(Baseline { schedule, estimate, target: target.clone() })
+    }
+
+    /// Adds all serial candidates. Returns the baseline, if one of them has needed it.
+    pub fn gather(&mut self, unchanged: Offer, solver: &Solver) -> Result<Option<Baseline>, Refusal> {
+        let source = unchanged.schedule.clone();
+        self.add_rivals(unchanged, solver);
+        let is_futile = self.candidates.iter().all(Candidate::is_futile);
+        let baseline = (!is_futile).then(|| self.baseline(source, solver)).transpose()?;
+        self.search_other_shapes(baseline.as_ref().is_some_and(|it| Weighing::new(self, it).gains_usually()));
+        Ok(baseline)
     }
 
     /// Adds the source's order, and the other serial candidates for the typical sizes.
@@ -236,7 +241,7 @@ impl<'a> Field<'a> {
     }
 
     /// Adds a candidate unless it is known, or too large.
-    pub fn add(&mut self, offer: Offer, solver: &Solver) {
+    fn add(&mut self, offer: Offer, solver: &Solver) {
         if self.candidates.iter().all(|known| known.schedule.lines != offer.schedule.lines) {
             let candidate = self.candidate(offer, self.stages.vectors(self.bits), solver).ok();
             self.candidates.extend(candidate.filter(|candidate| self.size(candidate).is_some()));
@@ -252,23 +257,9 @@ impl<'a> Field<'a> {
         offer.ok().flatten().into_iter().for_each(|offer| self.add(offer, solver));
     }
 
-    /// Searches for the measured shape and for small and thin ones, as far as their own budget goes.
-    pub fn search_other_shapes(&mut self) {
-        let Stages { options, reserves, .. } = self.stages;
-        let shapes =
-            self.measured_lengths().into_iter().chain(self.other_shapes().into_iter().filter(|_| reserves.has_room()));
-        draw(&reserves.shapes, options.budget / FURTHER_BUDGET_SHARE, |solver| {
-            for lengths in shapes {
-                if solver.remaining() >= 2 * self.first_operations {
-                    self.search(&self.space.at(self.scop, &lengths), WORTHWHILE_RIVAL, solver);
-                }
-            }
-        });
-    }
-
     /// Adds the ways of running whole lines side by side, which take no search.
-    pub fn add_lines(&mut self, solver: &Solver) {
-        let (target, sizes) = (&self.stages.target.limited(self.bits, false), &Guesses::new(self.scop, false));
+    fn add_lines(&mut self, solver: &Solver) {
+        let (target, sizes) = (&self.stages.target.limited(self.bits, false), &self.typical.clone());
         let is_cut_short = self.candidates[0].schedule.note.is_some();
         let offers = self.proposer.abreast(Goal { target, ..self.goal(sizes, solver) }, is_cut_short);
         offers.into_iter().for_each(|offer| self.add(offer, solver));
@@ -276,8 +267,8 @@ impl<'a> Field<'a> {
 
     /// Statements that share loops may make each other scan positions that they lack, which only the plan shows. So where
     /// that is much slower than the search has thought, they get loops of their own too.
-    pub fn search_without_fusion(&mut self) {
-        let (target, sizes) = (&self.stages.target.limited(self.bits, false), &Guesses::new(self.scop, false));
+    fn search_without_fusion(&mut self) {
+        let (target, sizes) = (&self.stages.target.limited(self.bits, false), &self.typical.clone());
         let first = &self.candidates[0];
         let cycles = first.cycles(self.setting, std::slice::from_ref(sizes))[0].map_or(0.0, |cycles| cycles[0]);
         if self.scop.statements.len() > 2 && cycles > SURPRISING_FACTOR * first.schedule.rough_cycles(target, sizes) {
@@ -289,23 +280,24 @@ impl<'a> Field<'a> {
     }
 
     /// Blocks of pivots take many more statements, and pay only on large arrays. So they are one candidate more.
-    pub fn search_in_blocks(&mut self, has_threads: bool) {
+    fn search_in_blocks(&mut self, has_threads: bool) {
         let Stages { target, reserves, options, .. } = self.stages;
-        let (target, sizes) = (&target.limited(self.bits, false), &Guesses::new(self.scop, has_threads));
+        let sizes = &if has_threads { Guesses::new(self.scop, true) } else { self.typical.clone() };
+        let target = &target.limited(self.bits, false);
         draw(if has_threads { &reserves.threads } else { &reserves.shapes }, options.budget, |solver| {
             let offer = self.proposer.search_in_blocks(Goal { target, has_threads, ..self.goal(sizes, solver) });
             offer.ok().flatten().into_iter().for_each(|offer| self.add(offer, solver));
         });
     }
 
-    pub fn add_outright(&mut self, solver: &Solver) {
-        let (target, sizes) = (&self.stages.target.limited(self.bits, false), &Guesses::new(self.scop, false));
+    fn add_outright(&mut self, solver: &Solver) {
+        let (target, sizes) = (&self.stages.target.limited(self.bits, false), &self.typical.clone());
         let offers = self.proposer.outright(Goal { target, ..self.goal(sizes, solver) });
         offers.into_iter().for_each(|offer| self.add(offer, solver));
     }
 
     /// Adds the search's best where loops may run on threads, and the source's loops on threads.
-    pub fn search_with_threads(&mut self) {
+    fn search_with_threads(&mut self) {
         let target = &self.stages.target.limited(self.bits, false);
         let sizes =
             &self.measured_lengths().map_or_else(|| Guesses::new(self.scop, true), |it| self.space.at(self.scop, &it));
@@ -327,21 +319,5 @@ impl<'a> Field<'a> {
         all.iter()
             .any(|own| measured(own).is_some())
             .then(|| all.iter().map(|own| measured(own).unwrap_or(own.typical)).collect())
-    }
-
-    fn other_shapes(&self) -> Vec<Vec<i64>> {
-        let (typical, is_deep) = (self.space.typical(), self.scop.statements.iter().any(|it| it.loops.len() > 1));
-        let capped = |most: i64| typical.iter().map(|&length| length.min(most)).collect::<Vec<_>>();
-        let long = (0..typical.len()).filter(|&at| typical[at] > SMALL_LENGTH && typical.len() > 1);
-        let thin = long.take(MOST_THIN_DIMENSIONS).map(|at| {
-            let mut lengths = capped(BROAD_LENGTH);
-            lengths[at] = if self.space.dimensions[at].repeats() { 1 } else { THIN_LENGTH };
-            lengths
-        });
-        let all = [capped(SMALL_LENGTH), capped(BROAD_LENGTH / 3)]
-            .into_iter()
-            .chain(thin)
-            .chain((typical.len() == 1).then(|| capped(BROAD_LENGTH)));
-        all.filter(|lengths| is_deep && *lengths != typical).collect()
     }
 }

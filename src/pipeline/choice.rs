@@ -67,8 +67,7 @@ impl Stages<'_> {
         }
         let unchanged = unchanged?;
         let source = unchanged.schedule.clone();
-        field.add_rivals(unchanged, solver);
-        field.search_other_shapes();
+        let baseline = field.gather(unchanged, solver)?;
         if self.options.parallel && self.target.has_threads {
             field.add_threaded();
         }
@@ -77,7 +76,7 @@ impl Stages<'_> {
             return Err(Refusal { cause: with_best_gain(*refusal.cause, &field, None).into(), ..refusal });
         }
 
-        let baseline = &field.baseline(source, solver)?;
+        let baseline = &baseline.map_or_else(|| field.baseline(source, solver), Ok)?;
         _ = solver.charge(field.candidates.len() * field.space.dimensions.len() * OPERATIONS_PER_DIMENSION);
         let serial = Weighing::new(&field, baseline).serial_rules();
         let has_threads = field.candidates.iter().any(Candidate::has_threads);

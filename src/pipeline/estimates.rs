@@ -18,15 +18,11 @@ impl Stages<'_> {
         let mut field = Field::new(&stages, scop, &fresh()).ok()?;
         let unchanged = field.unchanged(&fresh()).ok()?;
         let baseline = field.baseline(unchanged.schedule.clone(), &fresh()).ok()?;
-        field.add(unchanged, &fresh());
-        field.add_lines(&fresh());
-        field.search_without_fusion();
-        field.search_in_blocks(false);
-        field.search_other_shapes();
+        field.gather(unchanged, &fresh()).ok()?;
         let at_values = |values: &Vec<(String, i64)>| {
             let known =
                 values.iter().filter_map(|(name, value)| Some((field.proposer.names().sizes.get(name)?, *value)));
-            field.space.with_values(scop, field.space.at(scop, &field.space.typical()), &known.collect::<Vec<_>>())
+            field.space.with_values(scop, field.typical.clone(), &known.collect::<Vec<_>>())
         };
         let sizes: Vec<Guesses> = self.options.estimate.iter().map(at_values).collect();
         sizes.iter().for_each(|sizes| field.search(sizes, 0.0, &fresh()));

@@ -1,28 +1,42 @@
-//! What the search has found for a nest, for later nests of its module that differ only in their names and lines.
+//! What the search has found for a nest, for later nests of its module that differ only in their names, their lines, and
+//! where their sizes and arrays come from.
 //!
 //! It is followed as a user's script is, with every check, so mistaking one model for another could cost only speed.
 
 use std::path::PathBuf;
-use std::rc::Rc;
 
 use super::claims::ScriptFile;
 use super::heat;
+use super::likeness::Likeness;
 use super::nest::{Proposal, Stages};
-use crate::plain::{BlockRef, Compiled, LoopRef, ValueRef};
+use crate::plain::Compiled;
 use crate::schedule::Setback;
-use crate::schedule::script::{Declared, Heading, Names, Script, Version, renamed};
-use crate::scop::{Region, Scop, Source, SourceAccess, Trace};
+use crate::schedule::script::{Declared, Heading, Name, Names, Script, Version, renamed};
+use crate::scop::Scop;
 
 /// The attributes that choose a function's processor.
 pub(super) const PROCESSOR: [&str; 4] = ["target-cpu", "target-features", "tune-cpu", "prefer-vector-width"];
 
 /// All that the search's result depends on, but for what LLVM makes of the original loops, which takes longer to find out.
-#[derive(PartialEq)]
 pub struct Case {
-    model: Scop,
+    likeness: Likeness,
     processor: [Option<String>; 4],
     vector_bytes: i64,
     traits: [bool; 4],
+}
+
+impl Case {
+    fn is_like(&self, other: &Self) -> bool {
+        (&self.likeness.work, &self.processor, self.vector_bytes, self.traits)
+            == (&other.likeness.work, &other.processor, other.vector_bytes, other.traits)
+    }
+}
+
+impl Precedent {
+    /// Whether following it would give the same guard too, and so code that merges with its own.
+    pub fn is_same(&self, case: &Case) -> bool {
+        self.case.is_like(case) && self.case.likeness.entry == case.likeness.entry
+    }
 }
 
 pub struct Precedent {
@@ -45,7 +59,7 @@ impl Stages<'_> {
         let (function, target) = (self.analyses.function(), self.target);
         let runs_once = heat::runs_once(self.analyses.handles.block(scop.region.entry));
         Case {
-            model: anonymous(scop),
+            likeness: Likeness::of(scop),
             processor: PROCESSOR.map(|key| function.string_attribute(key)),
             vector_bytes: target.vector_bytes,
             traits: [runs_once, target.optimizes_size, target.has_pool, target.has_threads],
@@ -61,11 +75,11 @@ impl Stages<'_> {
         let mut loops = declared.map(|own| own.loops).max_by_key(Vec::len).unwrap_or_default();
         loops.drain(..own_names(scop).loops.len().min(loops.len()));
         Precedent {
+            names: all_names(scop, &case),
             case,
             baseline: self.original_code(scop),
             is_full: self.reserves.has_room(),
             versions: proposal.versions.clone(),
-            names: all_names(scop),
             added_loops: Declared { loops, ..Declared::default() },
             searches: proposal.builds.iter().map(|it| (it.schedule.note.clone(), it.schedule.is_by_isl)).collect(),
             outline: proposal.outline(),
@@ -75,8 +89,8 @@ impl Stages<'_> {
     /// Nothing unless it is for the same case, and the search would have no more room now.
     pub(super) fn by_precedent(&self, earlier: &Precedent, case: &Case, scop: &Scop) -> Option<Proposal> {
         let is_thorough = earlier.is_full || !self.reserves.has_room();
-        (is_thorough && earlier.case == *case && earlier.baseline == self.original_code(scop)).then_some(())?;
-        let pairs: Vec<_> = earlier.names.iter().cloned().zip(all_names(scop)).collect();
+        (is_thorough && earlier.case.is_like(case) && earlier.baseline == self.original_code(scop)).then_some(())?;
+        let pairs: Vec<_> = earlier.names.iter().cloned().zip(all_names(scop, case)).collect();
         let mut declared = own_names(scop);
         declared.loops.extend(earlier.added_loops.loops.iter().cloned());
         let (heading, versions) = (Heading { declared, ..Heading::default() }, renamed(&earlier.versions, &pairs)?);
@@ -128,38 +142,12 @@ fn own_names(scop: &Scop) -> Declared {
     Names::new(scop, scop, &Declared::default()).declared()
 }
 
-/// Equal models have these in the same order. A script may name a size that has no place of its own as the model does.
-fn all_names(scop: &Scop) -> Vec<String> {
-    let Declared { loops, arrays, sizes } = own_names(scop);
-    let placed = loops.iter().chain(&arrays).chain(&sizes).map(ToString::to_string);
-    placed.chain(scop.params.iter().map(|param| param.name.clone())).collect()
-}
-
-/// A model without its names and lines, and without its ties to the IR.
-fn anonymous(scop: &Scop) -> Scop {
-    let (mut bare, value, block) = (scop.clone(), ValueRef(0), BlockRef(0));
-    bare.region = Region { entry: block, blocks: Vec::new(), exit: block, location: None };
-    for param in &mut bare.params {
-        param.name.clear();
-        if let Source::Outside(own)
-        | Source::Computed { instruction: own, .. }
-        | Source::Loaded { instruction: own, .. } = &mut param.source
-        {
-            *own = value;
-        }
-    }
-    for own in &mut bare.loops {
-        let first = scop.loops.iter().position(|other| other.original == own.original);
-        (own.name, own.location, own.original) = (String::new(), None, own.original.and(first).map(LoopRef));
-    }
-    bare.arrays.iter_mut().for_each(|array| array.name.clear());
-    for statement in &mut bare.statements {
-        statement.location = None;
-        statement.body.nodes.iter_mut().for_each(|node| node.location = None);
-    }
-    bare.live_outs.iter_mut().for_each(|out| out.original = value);
-    let Trace { accesses, restored, temporaries, columns, grid_rank, .. } = (*scop.trace).clone();
-    let accesses = accesses.into_iter().map(|own| SourceAccess { instruction: value, ..own }).collect();
-    bare.trace = Rc::new(Trace { accesses, restored, temporaries, columns, grid_rank, ..Trace::default() });
-    bare
+/// Equal cases have these in the same order. A script may name a size that has no place of its own as the model does.
+fn all_names(scop: &Scop, case: &Case) -> Vec<String> {
+    let (names, params) = (Names::new(scop, scop, &Declared::default()), &case.likeness.params);
+    let Declared { loops, arrays, .. } = names.declared();
+    let sizes =
+        params.iter().map(|&size| names.sizes.name(size).map_or_else(|| scop[size].name.clone(), Name::to_string));
+    let placed = loops.iter().chain(&arrays).map(Name::to_string).chain(sizes);
+    placed.chain(params.iter().map(|&param| scop[param].name.clone())).collect()
 }

@@ -47,8 +47,9 @@ impl Stages<'_> {
         MEMORY.with_borrow_mut(|Memory { ledger, precedents, .. }| {
             let (budget, case) = (self.options.budget, self.case(scop));
             self.reserves.is_short.set(!ledger.admits_further_versions(budget));
+            let follow = |earlier: &Precedent| self.by_precedent(earlier, &case, scop);
             // Its code will merge with the earlier nest's, so it is as good as free.
-            if let Some(proposal) = precedents.iter().find_map(|earlier| self.by_precedent(earlier, &case, scop)) {
+            if let Some(proposal) = precedents.iter().filter(|earlier| earlier.is_same(&case)).find_map(follow) {
                 return Ok(proposal);
             }
             if !ledger.admits(scop.statements.iter().map(|own| own.loops.len()).max().unwrap_or(0), budget) {
@@ -57,7 +58,8 @@ impl Stages<'_> {
                 return Err(final_refusal(Cause { advice, ..Cause::new(reason) }));
             }
             let left = || solver.remaining().saturating_add(self.reserves.operations());
-            let (before, outcome) = (left(), self.propose(scop, solver));
+            let (before, followed) = (left(), precedents.iter().filter(|it| !it.is_same(&case)).find_map(follow));
+            let outcome = followed.map_or_else(|| self.propose(scop, solver), Ok);
             ledger.spend(before - left(), outcome.as_ref().map_or(0, |proposal| self.size(proposal)));
             precedents.extend(outcome.as_ref().ok().map(|proposal| self.precedent(case, scop, proposal)));
             outcome

@@ -26,7 +26,6 @@ const WORTHWHILE_THREAD_GAIN: f64 = 1.2;
 pub struct Weighing<'a> {
     field: &'a Field<'a>,
     baseline: &'a Baseline,
-    typical: Guesses,
     /// The versions for a narrower instruction set, which run where these do not.
     narrower: Option<(&'a Field<'a>, &'a [Rule])>,
     /// While versions with threads are weighed: the serial rules, and the threads that each candidate asks for.
@@ -46,8 +45,7 @@ struct Known {
 
 impl<'a> Weighing<'a> {
     pub fn new(field: &'a Field<'a>, baseline: &'a Baseline) -> Self {
-        let (typical, known) = (field.space.at(field.scop, &field.space.typical()), Known::default());
-        Self { field, baseline, typical, narrower: None, serial: &[], least_threads: Vec::new(), known }
+        Self { field, baseline, narrower: None, serial: &[], least_threads: Vec::new(), known: Known::default() }
     }
 
     pub fn against(self, narrower: Option<(&'a Field<'a>, &'a [Rule])>) -> Self {
@@ -67,6 +65,10 @@ impl<'a> Weighing<'a> {
         let rivals = field.candidates.iter().filter(|it| !it.is_futile() && !it.has_threads());
         let least = rivals.filter_map(|it| self.gains_on(it, 1).concat().into_iter().reduce(f64::min));
         Some((least.filter(|gain| gain.is_finite()).reduce(f64::max)?, lengths))
+    }
+
+    pub fn gains_usually(self) -> bool {
+        self.best_gain().is_some_and(|(gain, _)| gain >= USUAL_GAIN)
     }
 
     /// The possible lengths nearest to the typical ones at which a rule holds.
@@ -193,7 +195,7 @@ impl Oracle for Weighing<'_> {
         let holds = |sizes: &Guesses, each: &Constraint| each.expression().evaluate(&|var| sizes.value(var)) >= 0;
         // What the typical sizes break is about parameters that no length decides.
         let is_possible =
-            scop.context.constraints().iter().all(|each| holds(&sizes, each) || !holds(&self.typical, each));
+            scop.context.constraints().iter().all(|each| holds(&sizes, each) || !holds(&self.field.typical, each));
         let is_possible =
             is_possible && !self.field.guard.rules_out(&|var| space.decides(var).then(|| sizes.value(var)));
         Some(space.lengths(&sizes)).filter(|lengths| is_possible && lengths.iter().all(|&length| length > 0))

@@ -35,6 +35,14 @@ pub struct Guesses(Vec<i64>);
 pub struct Space {
     pub dimensions: Vec<Dimension>,
     clips: Vec<Clip>,
+    uses: Uses,
+}
+
+/// What a model's statements say of its parameters. It takes a walk through them, so it is found once, and only on demand.
+#[derive(Default)]
+struct Uses {
+    in_domains: OnceCell<Vec<Var>>,
+    record_strides: OnceCell<Vec<(Var, i64)>>,
 }
 
 pub struct Dimension {
@@ -121,7 +129,7 @@ impl Space {
                 }
             }
         }
-        Self { dimensions, clips }
+        Self { dimensions, clips, uses: Uses::default() }
     }
 
     pub fn typical(&self) -> Vec<i64> {
@@ -150,7 +158,7 @@ impl Space {
             }
         }
         guesses.fit_dividends(scop, &mut chosen);
-        guesses.derive(scop, 0, &chosen);
+        guesses.derive(scop, &self.uses, 0, &chosen);
         guesses
     }
 
@@ -175,7 +183,7 @@ impl Guesses {
     pub fn extended(&self, scop: &Scop) -> Self {
         let mut all = self.clone();
         all.0.resize(scop.params.len().max(self.0.len()), 1);
-        all.derive(scop, self.0.len(), &[]);
+        all.derive(scop, &Uses::default(), self.0.len(), &[]);
         all
     }
 
@@ -191,6 +199,7 @@ impl Guesses {
     /// Raises a dimension's parameter from 1 until it has about this length. Returns whether that was needed and possible.
     fn stretch(&mut self, scop: &Scop, Dimension { length, param, .. }: &Dimension, wanted: i64) -> bool {
         let (mut low, mut high) = (1, wanted * 4096);
+        let slope = length.slope(Var::Param(*param));
         let mut reach = |value| {
             self.0[param.0] = value;
             length.evaluate(&|var| self.value(var))
@@ -198,6 +207,10 @@ impl Guesses {
         if reach(high) < wanted || reach(low) >= wanted {
             reach(1);
             return false;
+        }
+        if let Some(slope) = slope {
+            low = high.min((wanted.saturating_sub(reach(low)) - 1) / slope + 2);
+            high = low;
         }
         while low < high {
             let middle = (low + high) / 2;
@@ -242,15 +255,13 @@ impl Guesses {
     }
 
     /// Gives the parameters from `first` on, such as strides, values that suit the `chosen` ones.
-    fn derive(&mut self, scop: &Scop, first: usize, chosen: &[ParamId]) {
-        let in_domains = OnceCell::new();
+    fn derive(&mut self, scop: &Scop, uses: &Uses, first: usize, chosen: &[ParamId]) {
         let is_in_domain = |at| {
             let all = || scop.statements.iter().flat_map(|statement| statement.domain.vars()).collect::<Vec<_>>();
-            in_domains.get_or_init(all).contains(&Var::Param(ParamId(at)))
+            uses.in_domains.get_or_init(all).contains(&Var::Param(ParamId(at)))
         };
-        let records = OnceCell::new();
         let of_record = |at| {
-            let mut all = records.get_or_init(|| scop.likely_record_strides()).iter();
+            let mut all = uses.record_strides.get_or_init(|| scop.likely_record_strides()).iter();
             all.find(|(var, _)| *var == Var::Param(ParamId(at))).map(|&(_, likely)| likely)
         };
         for (at, param) in scop.params.iter().enumerate().skip(first).filter(|&(at, _)| !chosen.contains(&ParamId(at)))

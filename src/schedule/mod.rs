@@ -34,7 +34,7 @@ mod workers;
 pub use cause::{Cause, Remedy};
 pub use choose::{Goal, Offer, Proposer};
 pub use dependence::{Dependence, dependences};
-pub use guess::{Dimension, Guesses, Space};
+pub use guess::{Dimension, Guesses, Space, spans};
 pub use idle::has_wide_remainder_bound;
 pub use realize::{Schedule, follow};
 pub use setback::Setback;

@@ -110,11 +110,8 @@ impl Link {
             return Distance { least: shift, most: shift };
         }
         let found = *self.distances.borrow_mut().entry(gap).or_insert_with_key(|gap| {
-            let (lowers, uppers) = self.reduced.range(gap, &|_| false);
-            Distance {
-                least: lowers.iter().filter_map(Affine::as_constant).max().unwrap_or(i64::MIN),
-                most: uppers.iter().filter_map(Affine::as_constant).min().unwrap_or(i64::MAX),
-            }
+            let [least, most] = self.reduced.limits(gap);
+            Distance { least: least.unwrap_or(i64::MIN), most: most.unwrap_or(i64::MAX) }
         });
         let shifted = |end: i64| if end == i64::MIN || end == i64::MAX { end } else { end.saturating_add(shift) };
         Distance { least: shifted(found.least), most: shifted(found.most) }

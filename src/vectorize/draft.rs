@@ -1,8 +1,10 @@
 //! Builds a block, computing each pure value once.
 
+use std::hash::{BuildHasher, Hash};
 use std::ops::{Index, Range};
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 
 use super::combiner::Combiner;
 use super::role::Role;
@@ -11,12 +13,21 @@ use crate::math::{Affine, Bound};
 use crate::plain::{Constant, Lanes, Location, Scalar};
 use crate::scop::{Binary, Cast, Comparison, Op};
 
-type Identity = (Kind, Vec<ValueId>, Scalar, Lanes, u32, [Option<ValueId>; 2]);
+/// What makes two pure recipes the same value.
+fn identity(recipe: &Recipe) -> impl Hash + Eq {
+    let Recipe { kind, operands, ty, lanes, fast_math, mask, when, .. } = recipe;
+    (kind, operands, ty, lanes, fast_math, mask, when)
+}
+
+fn hash(recipe: &Recipe) -> u64 {
+    FxBuildHasher.hash_one(identity(recipe))
+}
 
 #[derive(Default)]
 pub struct Draft {
     block: Block,
-    known: FxHashMap<Identity, ValueId>,
+    /// The pure recipes, by the hash of their identity.
+    known: HashTable<ValueId>,
     /// What new recipes are given.
     pub role: Option<Role>,
     pub location: Option<Location>,
@@ -37,6 +48,9 @@ impl Draft {
     /// Copies a block, with `change` pushing whatever is to stand for each recipe. That is given with new inputs.
     pub fn rewrite(&mut self, block: &Block, mut change: impl FnMut(&mut Self, ValueId, Recipe) -> ValueId) {
         let mut renamed: Vec<ValueId> = Vec::with_capacity(block.recipes.len());
+        let Self { block: own, known, .. } = self;
+        own.recipes.reserve(block.recipes.len());
+        known.reserve(block.recipes.len(), |&id| hash(&own[id]));
         for id in block.ids() {
             (self.role, self.location) = (block[id].role, block[id].location);
             let recipe = block[id].renamed(|input| renamed[input.0]);
@@ -59,11 +73,9 @@ impl Draft {
     pub fn push(&mut self, recipe: Recipe) -> ValueId {
         let id = ValueId(self.block.recipes.len());
         if recipe.is_pure() {
-            let Recipe { kind, operands, ty, lanes, fast_math, mask, when, .. } = &recipe;
-            let first = *self
-                .known
-                .entry((kind.clone(), operands.clone(), *ty, *lanes, *fast_math, [*mask, *when]))
-                .or_insert(id);
+            let Self { block, known, .. } = self;
+            let is_same = |&other: &ValueId| identity(&block[other]) == identity(&recipe);
+            let first = *known.entry(hash(&recipe), is_same, |&other| hash(&block[other])).or_insert(id).get();
             if first != id {
                 return first;
             }

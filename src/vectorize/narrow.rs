@@ -13,14 +13,14 @@ use crate::target::Target;
 const DEEPEST_EXPRESSION: u32 = 12;
 
 /// The narrowed block, if it costs less.
-pub fn narrow(block: &Block, target: &Target) -> Block {
+pub fn narrow(block: Block, target: &Target) -> Block {
     let truncates = |recipe: &Recipe| recipe.is_vector() && recipe.kind == Kind::Compute(Op::Cast(Cast::Trunc));
     if !block.recipes.iter().any(truncates) {
-        return block.clone();
+        return block;
     }
     let mut draft = Draft::default();
     let mut narrowed = FxHashMap::default();
-    draft.rewrite(block, |draft, _, recipe| {
+    draft.rewrite(&block, |draft, _, recipe| {
         if truncates(&recipe) {
             let (source, wanted) = (recipe.operands[0], recipe.ty.bits());
             let bits = bits_needed(draft, source, wanted, DEEPEST_EXPRESSION).next_power_of_two().max(8);
@@ -34,7 +34,7 @@ pub fn narrow(block: &Block, target: &Target) -> Block {
         draft.push(recipe)
     });
     let narrow = draft.finish().without_dead_recipes();
-    if cost::cycles(&narrow, target) < cost::cycles(block, target) { narrow } else { block.clone() }
+    if cost::cycles(&narrow, target) < cost::cycles(&block, target) { narrow } else { block }
 }
 
 /// For an operation whose low bits depend only on low bits: the operands that it has of its own type, and how many more

@@ -6,11 +6,11 @@ use super::{Block, Kind, Recipe, Slot, ValueId};
 use crate::scop::ArrayId;
 
 /// Moves the work that only one branch needs into it, and the recipes of each branch together.
-pub fn gather_branches(block: &Block) -> Block {
+pub fn gather_branches(block: Block) -> Block {
     if block.recipes.iter().all(|recipe| recipe.when.is_none()) {
-        return block.clone();
+        return block;
     }
-    let block = sink(block);
+    let block = sink(&block);
     let mut followers = vec![Vec::new(); block.recipes.len()];
     for (id, earlier) in block.ids().zip(prerequisites(&block)) {
         earlier.into_iter().for_each(|earlier| followers[earlier.0].push(id));

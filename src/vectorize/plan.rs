@@ -98,6 +98,20 @@ pub struct Around {
     pub is_open: bool,
 }
 
+impl Sweep {
+    /// Whether a phase finds no more than one step left, so that it needs no loop.
+    pub fn runs_at_most_once(&self, at: usize) -> bool {
+        let Phase { condition, limit, step, .. } = &self.phases[at];
+        let ends_within_step = |passed: Bound| limit.is_plainly_at_most(&passed.map(&|position| position + step));
+        // Where the same condition has failed just before, the counter has not moved, and so it fails again.
+        let has_run = |before: &&Phase| {
+            before.aligns.is_none() && (before.condition.constraints().is_empty() || before.condition == *condition)
+        };
+        ends_within_step(self.lower.map(&|first| first - 1))
+            || self.phases[..at].last().filter(has_run).is_some_and(|before| ends_within_step(before.limit.clone()))
+    }
+}
+
 impl Phase {
     pub fn new(limit: Bound, step: impl Into<Affine>, body: Vec<Step>) -> Self {
         Self {
@@ -175,5 +189,32 @@ impl Plan {
         let recipes = blocks(&self.steps).into_iter().flat_map(|block| &block.recipes);
         let fixed = recipes.filter(|recipe| recipe.is_vector() && !recipe.lanes.scalable);
         fixed.map(|recipe| recipe.ty.bits() * recipe.lanes.count).max().unwrap_or(0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::math::ParamId;
+
+    #[test]
+    fn a_phase_needs_no_loop_only_after_one_that_is_sure_to_leave_it_one_step() {
+        let size = Affine::from(Var::Param(ParamId(0)));
+        let whole = |step: i64| Phase::new((size.clone() - step).into(), step, Vec::new());
+        let is_once = |phases: [Phase; 2]| {
+            let (lower, upper) = (Affine::from(0).into(), (size.clone() - 1).into());
+            let sweep =
+                Sweep { counter: Var::Local(2), lower, upper, phases: phases.into(), repeats: false, location: None };
+            [0, 1].map(|at| sweep.runs_at_most_once(at))
+        };
+        let if_large =
+            |phase| Phase { condition: [Constraint::at_most(99, size.clone())].into_iter().collect(), ..phase };
+        let fixed = |limit: i64| Phase::new(Affine::from(limit).into(), 8, Vec::new());
+        assert_eq!(is_once([whole(16), whole(8)]), [false, true]);
+        assert_eq!(is_once([whole(17), whole(8)]), [false, false]);
+        assert_eq!(is_once([if_large(whole(16)), whole(8)]), [false, false]);
+        assert_eq!(is_once([if_large(whole(16)), if_large(whole(8))]), [false, true]);
+        assert_eq!(is_once([fixed(7), whole(8)]), [true, false]);
+        assert_eq!(is_once([fixed(8), fixed(16)]), [false, true]);
     }
 }

@@ -274,7 +274,7 @@ impl Block {
 
     /// The same recipes or some of them, in an order in which each still follows its inputs.
     pub fn reordered(&self, order: impl IntoIterator<Item = ValueId>) -> Self {
-        let (mut recipes, mut renamed) = (Vec::new(), vec![None; self.recipes.len()]);
+        let (mut recipes, mut renamed) = (Vec::with_capacity(self.recipes.len()), vec![None; self.recipes.len()]);
         for id in order {
             recipes.push(self[id].renamed(|input| renamed[input.0].expect("a recipe follows its inputs")));
             renamed[id.0] = Some(ValueId(recipes.len() - 1));
@@ -293,9 +293,9 @@ impl Block {
         is_needed
     }
 
-    pub fn without_dead_recipes(&self) -> Self {
+    pub fn without_dead_recipes(self) -> Self {
         let is_needed = self.needed_by(Recipe::has_effect);
-        self.reordered(self.ids().filter(|id| is_needed[id.0]))
+        if is_needed.contains(&false) { self.reordered(self.ids().filter(|id| is_needed[id.0])) } else { self }
     }
 
     /// The recipes that read each recipe.

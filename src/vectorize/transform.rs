@@ -24,11 +24,11 @@ pub fn refine(block: &Block, scop: &Scop, target: &Target) -> Option<Block> {
 }
 
 fn refine_in_order(block: &Block, scop: &Scop, target: &Target) -> Option<Block> {
-    let block = narrow::narrow(&block.without_dead_recipes(), target);
-    let block = branch::skip_idle_work(&block.without_dead_recipes(), target);
+    let block = narrow::narrow(block.clone().without_dead_recipes(), target);
+    let block = branch::skip_idle_work(&block, target);
     let block = group::legalize(&block, scop, target)?;
     let block = exceptions::silence_idle_lanes(&block.without_dead_recipes(), target);
-    Some(place::gather_branches(&with_fewer_spills(block.without_dead_recipes(), target)))
+    Some(place::gather_branches(with_fewer_spills(block.without_dead_recipes(), target)))
 }
 
 /// A large statement computes all its values before it stores the first.

@@ -66,7 +66,10 @@ pub fn choose(problem: &Problem, oracle: &mut impl Oracle) -> Vec<Rule> {
             break;
         }
         sample(&mut table, oracle, &candidates, edges, each * EDGE_WEIGHT);
-        rules = table.improved(rules, &candidates);
+        let refined = table.improved(rules.clone(), &candidates);
+        if std::mem::replace(&mut rules, refined) == rules {
+            break;
+        }
     }
     with_least_volumes(rules, &table.points, problem)
 }

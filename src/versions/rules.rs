@@ -156,9 +156,12 @@ impl<'a> Table<'a> {
     fn total(&self, rules: &[Rule]) -> f64 {
         let worth = |(at, point): (usize, &Lengths)| Some(self.worth[rules[deciding(rules, point)?].candidate][at]);
         let versions = rules.chunk_by(|a, b| a.candidate == b.candidate).map(|own| self.price(own[0].candidate));
+        // What a further version gains goes to fewer users than what the first does, so it has to repay its code twice.
+        let least = versions.clone().reduce(f64::min).unwrap_or(0.0);
+        let code = 2.0 * versions.sum::<f64>() - least;
         let tests =
             rules.iter().map(|rule| RULE_PRICE + rule.limits.iter().map(|it| limit_price(it.is_least)).sum::<f64>());
-        self.points.iter().enumerate().filter_map(worth).sum::<f64>() - versions.chain(tests).sum::<f64>()
+        self.points.iter().enumerate().filter_map(worth).sum::<f64>() - code - tests.sum::<f64>()
     }
 
     /// The rules with the best one for a candidate put before the one `at`.

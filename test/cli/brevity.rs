@@ -103,6 +103,39 @@ fn a_precedent_gives_the_script_that_the_search_would() {
     assert_eq!(alone, verdict("second.c"));
 }
 
+/// The copies meet their sizes in another order, and have other sizes beside them. Only one search fits the budget.
+#[test]
+fn the_copies_of_an_inlined_nest_share_one_search() {
+    const CALLS: [&str; 6] = ["l, m, n", "m, n, l", "n, l, m", "m, l, n", "n, m, l", "l, n, m"];
+    let calls: String = CALLS.iter().map(|sizes| format!("product({sizes}, a, b, c); pause(c);\n")).collect();
+    let folder = Folder::new();
+    folder.write(
+        "copies.c",
+        format!(
+            "int printf(const char *, ...);
+             extern long polynest_runs __attribute__((weak));
+             float left[9000], right[9000], sums[9000];
+             unsigned hash;
+             __attribute__((noinline)) void pause(void *c) {{
+               for (int i = 0; i < 9000; i++) hash = hash * 31 + ((volatile unsigned *)c)[i]; }}
+             static inline __attribute__((always_inline)) void product(long p, long q, long r, float *a, float *b, float *c) {{
+               for (long i = 0; i < p; i++) for (long j = 0; j < q; j++) for (long k = 0; k < r; k++)
+                 c[i * q + j] += a[i * r + k] * b[k * q + j]; }}
+             __attribute__((noinline)) void layers(long l, long m, long n, float *a, float *b, float *c) {{ {calls} }}
+             int main(void) {{
+               for (int i = 0; i < 9000; i++) left[i] = i % 7 * 0.3f, right[i] = i % 5 * 0.7f;
+               layers(90, 61, 75, left, right, sums);
+               printf(\"%u\\n\", hash);
+               return &polynest_runs && polynest_runs < 6;
+             }}"
+        ),
+    );
+    let expected = folder.run("clang-22 -O3 copies.c && ./a.out").out;
+    let built = folder.run("polynest --count-runs --budget=400000 cc -O3 -Rpass=polynest copies.c && ./a.out");
+    assert_eq!(built.out, expected);
+    assert_eq!(built.err.matches("jammed by").count(), CALLS.len(), "{}", built.err);
+}
+
 #[test]
 fn nothing_is_searched_in_a_cold_function_or_in_a_fill_that_runs_once() {
     let folder = Folder::new();

@@ -40,6 +40,28 @@ fn a_function_shares_a_budget_among_its_nests_but_not_with_the_next_function() {
 }
 
 #[test]
+fn the_last_of_a_files_budget_goes_to_deep_nests() {
+    let product = |at: usize| {
+        format!(
+            "void product{at}(long n, float *a, float *b, float *c) {{ \
+               for (long i = 0; i < n; i++) for (long j = 0; j < n; j++) for (long k = 0; k < n; k++) \
+                 c[i * n + j] += a[i * n + k] * (b[k * n + j] + {at}); }}\n"
+        )
+    };
+    let shallow = |at: usize| function(&format!("shallow{at}"), 1, &format!("a[i][j] += b[i][j] ^ {at};"));
+    let folder = Folder::new();
+    folder.write("many.c", (1..40).map(|at| shallow(at) + &product(at)).collect::<String>());
+    let explain =
+        |options: &str, file: &str| folder.run(&format!("polynest {options} explain --cpu x86-64-v3 {file}")).out;
+    let told = explain("", "many.c");
+    let (_, rest) = told.split_once("the file's budget").unwrap_or_default();
+    let [refused, next] = [0, 1].map(|at| rest.split("\n\n").nth(at).unwrap_or_default());
+    assert_has(refused, "try       raise --budget, or split the file");
+    assert!(next.contains("in product") && next.contains(": transformed"), "{told}");
+    assert_eq!(explain("--budget=50000000", "many.c").matches(": transformed\n").count(), 2 * 39);
+}
+
+#[test]
 fn code_that_would_grow_too_much_is_left_alone() {
     let folder = Folder::new();
     let terms: Vec<_> = (0..60).map(|at| format!("(b[i + {at}][j] >> {})", at % 7)).collect();

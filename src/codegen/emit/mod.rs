@@ -107,19 +107,24 @@ impl Emitter {
         frame.locate(sweep.location);
         let counter = control::Slot::new(&frame.builder, frame.bound(&sweep.lower));
         let Some((last, others)) = sweep.phases.split_last().filter(|_| sweep.repeats) else {
-            return sweep.phases.iter().for_each(|phase| self.phase(sweep, phase, counter, frame));
+            return (0..sweep.phases.len()).for_each(|at| self.phase(sweep, at, counter, frame));
         };
         let upper = frame.bound(&sweep.upper);
         let round = Repeat::begin(&frame.builder);
-        others.iter().for_each(|phase| self.phase(sweep, phase, counter, frame));
+        (0..others.len()).for_each(|at| self.phase(sweep, at, counter, frame));
         round.leave_unless(&frame.builder, frame.builder.at_most(counter.get(&frame.builder), upper));
+        self.once(sweep, last, counter, frame);
+        round.end(&frame.builder);
+    }
+
+    /// Runs one iteration of a phase, without a loop.
+    fn once(&mut self, sweep: &Sweep, phase: &Phase, counter: control::Slot, frame: &mut Frame) {
         frame.bind(sweep.counter, counter.get(&frame.builder));
         self.enter(&frame.builder, true);
-        self.block(&last.before, frame);
-        self.iteration(sweep, last, counter, frame);
-        self.block(&last.after, frame);
+        self.block(&phase.before, frame);
+        self.iteration(sweep, phase, counter, frame);
+        self.block(&phase.after, frame);
         self.entries.pop();
-        round.end(&frame.builder);
     }
 
     /// Runs a phase's body once, and gives the counter's next value.
@@ -134,7 +139,8 @@ impl Emitter {
         next
     }
 
-    fn phase(&mut self, sweep: &Sweep, phase: &Phase, counter: control::Slot, frame: &mut Frame) {
+    fn phase(&mut self, sweep: &Sweep, at: usize, counter: control::Slot, frame: &mut Frame) {
+        let phase = &sweep.phases[at];
         let (first, limit) = (counter.get(&frame.builder), frame.bound(&phase.limit));
         frame.bind(sweep.counter, first);
         let runs = frame.builder.and(frame.builder.at_most(first, limit), frame.holds(&phase.condition));
@@ -150,6 +156,26 @@ impl Emitter {
             self.steps(&phase.body, frame);
             return self.end(entry, &frame.builder);
         }
+        if sweep.runs_at_most_once(at) {
+            self.once(sweep, phase, counter, frame);
+        } else {
+            self.repeat(sweep, phase, counter, (first, limit), frame);
+        }
+        if phase.is_masked {
+            counter.set(&frame.builder, frame.builder.add(limit, frame.builder.index(1)));
+        }
+        self.end(entry, &frame.builder);
+    }
+
+    /// Runs all iterations of a phase that has at least one.
+    fn repeat(
+        &mut self,
+        sweep: &Sweep,
+        phase: &Phase,
+        counter: control::Slot,
+        (first, limit): (Value, Value),
+        frame: &mut Frame,
+    ) {
         self.block(&phase.before, frame);
         // Given the exact end, LLVM needs no counter beside the addresses. It is cheap to find for a power of two.
         let end = phase.step.as_constant().filter(|step| step.count_ones() == 1).map(|step| {
@@ -170,12 +196,7 @@ impl Emitter {
         let back_edge = builder.branch(goes_on, header, exit);
         builder.hint_loop(back_edge, if phase.is_left_to_llvm { &hints[..1] } else { &hints });
         builder.move_to(exit);
-
-        if phase.is_masked {
-            counter.set(builder, builder.add(limit, builder.index(1)));
-        }
         self.block(&phase.after, frame);
-        self.end(entry, &frame.builder);
     }
 
     fn parallel(&mut self, parallel: &Parallel, frame: &mut Frame) {

@@ -7,6 +7,9 @@ use crate::llvm::{Builder, IntPredicate, Opcode, Value};
 use crate::math::{Affine, Term};
 use crate::plain::Intrinsic;
 
+/// A product that needs a check must leave so many bits free, and the sums after it then need none. No array is that large.
+const SPARE_BITS: i64 = 3;
+
 #[derive(Clone, Copy)]
 pub struct Ranged {
     pub value: Value,
@@ -23,7 +26,17 @@ impl Emitter<'_, '_> {
     }
 
     pub fn product(&self, left: Ranged, right: Ranged) -> Ranged {
-        self.checked(Opcode::LLVMMul, "llvm.smul.with.overflow", [left, right], left.range.times(right.range))
+        let checked = |left: Ranged, right: Ranged| {
+            self.checked(Opcode::LLVMMul, "llvm.smul.with.overflow", [left, right], left.range.times(right.range))
+        };
+        let (builder, scale) = (&self.frame.builder, self.constant(1 << SPARE_BITS));
+        let fits = |left: Ranged, right: Ranged| Interval::WORD.contains(left.range.times(right.range));
+        if fits(left, right) || !fits(right, scale) {
+            return checked(left, right);
+        }
+        let Ranged { value, range } = checked(left, checked(right, scale));
+        let value = builder.binary(Opcode::LLVMAShr, value, builder.index(SPARE_BITS));
+        Ranged { value, range: range.floor(1 << SPARE_BITS) }
     }
 
     fn checked(&self, plain: Opcode, checking: &str, operands: [Ranged; 2], range: Interval) -> Ranged {

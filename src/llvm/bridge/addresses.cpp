@@ -5,6 +5,7 @@
 #include "finished.h"
 
 #include "llvm/ADT/MapVector.h"
+#include "llvm/Analysis/InstSimplifyFolder.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/PatternMatch.h"
@@ -129,7 +130,7 @@ struct Writer {
   PHINode &Counter;
   Value *Step;
   BasicBlock *Entry;
-  IRBuilder<> Before{Entry->getTerminator()};
+  IRBuilder<InstSimplifyFolder> Before{Entry, Entry->getTerminator()->getIterator(), InstSimplifyFolder(Entry->getDataLayout())};
 
   Value *value(const Sum &Terms) {
     Value *Total = nullptr;
@@ -173,7 +174,8 @@ struct Writer {
       for (auto [Pointer, Bytes] : Accesses) {
         IRBuilder<> Here(cast<Instruction>(Pointer->getUser()));
         Replaced.emplace_back(Pointer->get());
-        Pointer->set(Here.CreatePtrAdd(Index ? Here.CreatePtrAdd(Start, Index) : Moved, Here.getInt64(Bytes)));
+        Value *Row = Index ? Here.CreatePtrAdd(Start, Index) : Moved;
+        Pointer->set(Bytes ? Here.CreatePtrAdd(Row, Here.getInt64(Bytes)) : Row);
       }
     }
     RecursivelyDeleteTriviallyDeadInstructionsPermissive(Replaced);
@@ -199,4 +201,14 @@ bool polynest::reduceAddresses(Loop &L) {
     return Roots.size() <= MostRoots;
   }
   return true;
+}
+
+bool polynest::hasFewInvariants(Loop &L) {
+  SmallPtrSet<Value *, 16> Invariants;
+  for (BasicBlock *Block : L.blocks())
+    for (Instruction &I : make_range(Block->getFirstNonPHIIt(), Block->end()))
+      for (Value *Operand : I.operand_values())
+        if (Operand->getType()->isIntOrPtrTy() && !isa<Constant>(Operand) && L.isLoopInvariant(Operand))
+          Invariants.insert(Operand);
+  return Invariants.size() <= MostRoots;
 }

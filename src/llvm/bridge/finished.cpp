@@ -17,15 +17,26 @@ namespace {
 
 constexpr StringLiteral Finished = "polynest-finished";
 
+bool lacksHint(const Function &F, StringRef Hint) {
+  return any_of(F, [&](const BasicBlock &Block) {
+    MDNode *Hints = Block.getTerminator()->getMetadata(LLVMContext::MD_loop);
+    return Hints && !findOptionMDForLoopID(Hints, Hint);
+  });
+}
+
 bool isNeedless(StringRef Pass, const Any &Unit) {
   const Function *F = nullptr;
   if (auto *Whole = any_cast<const Function *>(&Unit))
     F = *Whole;
   else if (auto *Part = any_cast<const Loop *>(&Unit))
     F = (*Part)->getHeader()->getParent();
-  return F && F->hasFnAttribute(Finished) &&
-         is_contained({InstCombinePass::name(), LoopDeletionPass::name(), LoopLoadEliminationPass::name(),
-                       LoopUnrollPass::name(), LoopVectorizePass::name(), SLPVectorizerPass::name()},
+  if (!F || !F->hasFnAttribute(Finished))
+    return false;
+  // A guard's scans of tables still get LLVM's vectors.
+  if (Pass == LoopVectorizePass::name())
+    return !lacksHint(*F, "llvm.loop.isvectorized");
+  return is_contained({InstCombinePass::name(), LoopDeletionPass::name(), LoopLoadEliminationPass::name(),
+                       LoopUnrollPass::name(), SLPVectorizerPass::name()},
                       Pass);
 }
 
@@ -49,7 +60,7 @@ struct PolynestAddresses : PassInfoMixin<PolynestAddresses> {
       return PreservedAnalyses::all();
     for (Loop *L : AM.getResult<LoopAnalysis>(F).getLoopsInPreorder())
       // With too many rows for the registers, LLVM steps from each to the next, though not across branches.
-      if (!L->isInnermost() || polynest::reduceAddresses(*L) || L->getNumBlocks() > 1)
+      if (!L->isInnermost() || polynest::reduceAddresses(*L) || L->getNumBlocks() > 1 || polynest::hasFewInvariants(*L))
         hideCounters(*L);
     return PreservedAnalyses::none();
   }
@@ -58,11 +69,7 @@ struct PolynestAddresses : PassInfoMixin<PolynestAddresses> {
 } // namespace
 
 void polynest::markIfFinished(Function &F) {
-  auto IsLeftToLlvm = [](BasicBlock &Block) {
-    MDNode *Hints = Block.getTerminator()->getMetadata(LLVMContext::MD_loop);
-    return Hints && !findOptionMDForLoopID(Hints, "llvm.loop.isvectorized");
-  };
-  if (isGenerated(F) && none_of(F, IsLeftToLlvm))
+  if (isGenerated(F) && !lacksHint(F, "llvm.loop.unroll.disable"))
     F.addFnAttr(Finished);
 }
 

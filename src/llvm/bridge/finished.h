@@ -23,4 +23,8 @@ void markIfFinished(llvm::Function &F);
 // changes nothing, if that would take more registers than there are.
 bool reduceAddresses(llvm::Loop &L);
 
+// Whether the integers and pointers that a loop takes from outside fit the registers, as they do where the rows of several
+// arrays share their distances.
+bool hasFewInvariants(llvm::Loop &L);
+
 } // namespace polynest

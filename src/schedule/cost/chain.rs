@@ -22,11 +22,14 @@ pub fn latency(model: &Model, block: &[Site]) -> f64 {
         return 0.0;
     }
     let latencies: Vec<_> = block.iter().map(|site| latencies(model, site)).collect();
+    // Independent lanes all have the same chain.
+    let lanes = jam.filter(|&depth| !path[depth].is_independent).map_or(1, |depth| path[depth].step);
     let mut written: FxHashMap<(ArrayId, i64, i64), f64> = FxHashMap::default();
+    written.reserve(ITERATIONS * lanes as usize * stored.len());
     let mut finished = [0.0; ITERATIONS];
     let mut ready = Vec::new();
     for (iteration, finish) in finished.iter_mut().enumerate() {
-        for lane in 0..jam.map_or(1, |depth| path[depth].step) {
+        for lane in 0..lanes {
             let steps = [(innermost, iteration as i64 * path[innermost].step), (jam.unwrap_or(innermost), lane)];
             for (site, latencies) in block.iter().zip(&latencies) {
                 ready.clear();

@@ -8,6 +8,7 @@ mod scratch;
 mod site;
 mod size;
 mod slope;
+mod sweep;
 mod traffic;
 
 use super::guess::Guesses;
@@ -20,6 +21,7 @@ pub use scratch::Scratch;
 use site::Site;
 pub use site::spacing;
 pub use size::fixed_cycles;
+use sweep::Sweeps;
 
 /// A loop that becomes one side of a wavefront is cut into this many tiles.
 pub const WAVEFRONT_TILES: f64 = 12.0;
@@ -55,7 +57,7 @@ impl<'a> Model<'a> {
     /// For a whole tree that was measured at other sizes.
     pub fn resized_cycles(&self, tree: &Tree) -> f64 {
         let mut sites = Site::all(self, tree, &[]);
-        sites.iter_mut().for_each(|site| site.shape = site.shape.at(self.guesses));
+        sites.iter_mut().for_each(|site| site.resize(site.shape.at(self.guesses)));
         self.cycles_of(&sites)
     }
 
@@ -64,11 +66,13 @@ impl<'a> Model<'a> {
         let mut sites = Site::all(self, tree, &[]);
         let first_alike = |site: &Site| sites.iter().position(|other| other.shape.has_instances_of(&site.shape));
         let alike: Vec<_> = sites.iter().filter_map(first_alike).collect();
+        let sweeps = &Sweeps::of(self, &sites, 0);
         let at_size = |guesses| {
             for (at, &first) in alike.iter().enumerate() {
-                sites[at].shape = if first < at { sites[first].shape.clone() } else { sites[at].shape.at(guesses) };
+                let shape = if first < at { sites[first].shape.clone() } else { sites[at].shape.at(guesses) };
+                sites[at].resize(shape);
             }
-            let all = &traffic::cycles(&Model { guesses, ..*self }, &sites, STRETCHES);
+            let all = &traffic::cycles(&Model { guesses, ..*self }, &sites, sweeps, STRETCHES);
             let each = (0..STRETCHES.len()).flat_map(|stretch| all.iter().map(move |own| own[stretch]));
             each.sum::<f64>() / STRETCHES.len() as f64
         };
@@ -76,7 +80,7 @@ impl<'a> Model<'a> {
     }
 
     fn cycles_of(&self, sites: &[Site]) -> f64 {
-        let traffic = traffic::cycles(self, sites, [1.0]).into_flattened();
+        let traffic = traffic::cycles(self, sites, &Sweeps::of(self, sites, 0), [1.0]).into_flattened();
         let mut next = 0;
         let blocks = sites.chunk_by(|a, b| a.block == b.block).map(|block| {
             let moving: f64 = traffic[next..next + block.len()].iter().sum();

@@ -26,9 +26,13 @@ pub struct Site<'a> {
     pub packs: Vec<(NodeId, usize)>,
     /// For each node, whether a pack computes it and the leaf does not.
     pub is_packed: Vec<bool>,
-    /// For each band, how the counters change when its position alone grows by one.
-    directions: Vec<Vec<(LoopId, Slope)>>,
-    /// `slopes[node][band][dimension]` is how far that step moves a subscript or an index.
+    points: Vec<usize>,
+    /// For each band, its loop's length, and then `reaches[band][fixed]`: what the first `fixed` bands leave of that.
+    lengths: Vec<f64>,
+    reaches: Vec<Vec<f64>>,
+    /// For each node, a bit for each band that moves it.
+    moving: Vec<u64>,
+    /// `slopes[node][band][dimension]` is how far a step moves a subscript or an index. Other nodes have no bands.
     pub slopes: Vec<Vec<Vec<Slope>>>,
 }
 
@@ -44,10 +48,16 @@ impl<'a> Site<'a> {
     }
 
     /// The positions that the band at `depth` covers while the first `fixed` bands stay in one iteration.
+    #[inline]
     pub fn extent(&self, depth: usize, fixed: usize) -> f64 {
-        let Some(counter) = self.counter(depth) else { return 1.0 };
-        let narrowing = self.path.iter().take(fixed).filter_map(|outer| outer.reach(self.statement, counter));
-        narrowing.fold(self.shape.length(counter), |extent, reach| extent.min(reach as f64))
+        self.lengths[depth].min(self.reaches[depth][fixed.min(self.path.len())])
+    }
+
+    pub fn resize(&mut self, shape: Shape) {
+        for depth in 0..self.path.len() {
+            self.lengths[depth] = self.counter(depth).map_or(1.0, |counter| shape.length(counter));
+        }
+        self.shape = shape;
     }
 
     pub fn trips(&self, depth: usize) -> f64 {
@@ -55,8 +65,9 @@ impl<'a> Site<'a> {
     }
 
     /// The bands that give each instance a position of its own.
-    pub fn points(&self) -> impl Iterator<Item = usize> + '_ {
-        (0..self.path.len()).filter(|&depth| !self.directions[depth].is_empty())
+    #[inline]
+    pub fn points(&self) -> impl DoubleEndedIterator<Item = usize> + '_ {
+        self.points.iter().copied()
     }
 
     /// The instances that run while the first `fixed` bands stay in one iteration.
@@ -64,12 +75,16 @@ impl<'a> Site<'a> {
         self.points().map(|depth| self.extent(depth, fixed)).product()
     }
 
+    #[inline]
     pub fn moves(&self, node: NodeId, depth: usize) -> bool {
-        self.slopes[node.0][depth].iter().any(|slope| !slope.is_zero())
+        self.moving[node.0] >> depth & 1 == 1
     }
 
     /// How many bytes one step of a band moves an access.
     pub fn stride(&self, model: &Model, node: NodeId, depth: usize) -> Slope {
+        if !self.moves(node, depth) {
+            return Slope::zero();
+        }
         stride(model, &self.body[node], self.slopes[node.0][depth].iter().copied())
     }
 
@@ -122,7 +137,9 @@ fn stride(model: &Model, node: &Node, slopes: impl Iterator<Item = Slope>) -> Sl
 }
 
 fn in_values(stride: Slope, node: &Node) -> Slope {
-    stride.abs() / node.bytes().max(1)
+    let (stride, bytes) = (stride.abs(), node.bytes().max(1));
+    // Reducing a fraction takes far longer than this test.
+    if stride.is_integer() && stride.numer() % bytes == 0 { (stride.numer() / bytes).into() } else { stride / bytes }
 }
 
 struct Walk<'m, 'a> {
@@ -156,19 +173,50 @@ impl<'a> Walk<'_, 'a> {
 
     fn leaf(&mut self, statement: StmtId, shape: &Shape) {
         let body = &self.model.scop[statement].body;
-        let shape = shape.clone();
         let packs: Vec<_> = self.packs.iter().filter(|pack| pack.0 == statement).map(|pack| (pack.1, pack.2)).collect();
         let is_packed = body.needed_by(packs.iter().map(|pack| pack.0));
         let directions: Vec<_> = (0..self.path.len()).map(|depth| self.direction(statement, depth)).collect();
         let slopes = body.nodes.iter().map(|node| {
+            if node.access().is_none() && node.affines().is_empty() {
+                return Vec::new();
+            }
             let along =
                 |direction: &Vec<_>| node.affines().iter().map(|affine| slope::along(affine, direction)).collect();
             directions.iter().map(along).collect()
         });
-        let (slopes, path, block) = (slopes.collect(), self.path.clone(), self.block);
-        self.sites.push(Site { statement, body, shape, path, block, packs, is_packed, directions, slopes });
+        let slopes: Vec<Vec<Vec<_>>> = slopes.collect();
+        let bits = |bands: &Vec<Vec<Slope>>| {
+            bands.iter().rfold(0, |bits, dims| bits << 1 | u64::from(dims.iter().any(|slope| !slope.is_zero())))
+        };
+        let mut site = Site {
+            statement,
+            body,
+            shape: shape.clone(),
+            path: self.path.clone(),
+            block: self.block,
+            packs,
+            is_packed,
+            points: (0..directions.len()).filter(|&depth| !directions[depth].is_empty()).collect(),
+            lengths: vec![1.0; directions.len()],
+            reaches: self.path.iter().map(|band| self.reaches(statement, band)).collect(),
+            moving: slopes.iter().map(bits).collect(),
+            slopes,
+        };
+        site.resize(shape.clone());
+        self.sites.push(site);
     }
 
+    fn reaches(&self, statement: StmtId, band: &Band) -> Vec<f64> {
+        let (counter, mut reaches) = (band.axis.of(statement).counter, Vec::with_capacity(self.path.len() + 1));
+        reaches.push(f64::INFINITY);
+        for (at, outer) in self.path.iter().enumerate() {
+            let reach = counter.and_then(|counter| outer.reach(statement, counter));
+            reaches.push(reach.map_or(reaches[at], |reach| reaches[at].min(reach as f64)));
+        }
+        reaches
+    }
+
+    /// How the counters change when a band's position alone grows by one.
     fn direction(&self, statement: StmtId, depth: usize) -> Vec<(LoopId, Slope)> {
         let places = self.path.iter().filter(|band| band.fixes_position()).map(|band| band.axis.of(statement));
         let Some(moved) = self.path[depth].axis.of(statement).counter.filter(|_| self.path[depth].fixes_position())

@@ -37,6 +37,7 @@ pub fn along(affine: &Affine, direction: &[(LoopId, Slope)]) -> Slope {
 }
 
 /// For estimates of bytes and cycles.
+#[inline]
 pub fn rounded(slope: Slope) -> f64 {
     *slope.numer() as f64 / *slope.denom() as f64
 }

@@ -7,14 +7,13 @@ use rustc_hash::FxHashSet;
 
 use super::Model;
 use super::site::{Site, dim_bytes};
-use super::slope::{Slope, rounded};
+use super::slope::rounded;
+use super::sweep::{Sweep, Sweeps};
 use crate::machine;
 use crate::schedule::tree::BandKind;
 use crate::scop::{Access, ArrayId, NodeId, StmtId, Storage};
 
 const CACHE_LINE: f64 = machine::CACHE_LINE as f64;
-/// Constant offsets further apart than this belong to separate parts of an array, not to one stencil.
-const WIDEST_STENCIL: i64 = 16;
 
 /// What an allocator puts between its blocks.
 const ALLOCATION_BYTES: f64 = 16.0;
@@ -25,16 +24,6 @@ const AWAITED_FACTOR: f64 = 6.0;
 /// The prefetchers follow this many times as many rows of several arrays as of one.
 const SHARED_STREAMS_FACTOR: f64 = 1.5;
 
-/// Accesses that sweep over about the same elements.
-struct Sweep<'a> {
-    array: ArrayId,
-    /// Their slopes along the bands that the sites share.
-    slopes: &'a [Vec<Slope>],
-    offsets: Vec<(i64, i64)>,
-    members: Vec<(usize, NodeId)>,
-    is_written: bool,
-}
-
 /// A level of cache at one of the stretches, which are told by their places.
 #[derive(Clone, Copy)]
 struct Cache {
@@ -44,7 +33,7 @@ struct Cache {
 }
 
 /// For each site, with the caches taken to be each of `stretches` times as large as a working set can count on.
-pub fn cycles<const N: usize>(model: &Model, sites: &[Site], stretches: [f64; N]) -> Vec<[f64; N]> {
+pub fn cycles<const N: usize>(model: &Model, sites: &[Site], sweeps: &Sweeps, stretches: [f64; N]) -> Vec<[f64; N]> {
     let (memory, mut by_cache) = (&model.prices().family.memory, vec![[[0.0; 3]; N]; sites.len()]);
     let cache = |stretch: usize, level: usize| {
         let capacity = model.target.caches[level] as f64 * memory.usable_share[level] * stretches[stretch];
@@ -52,10 +41,10 @@ pub fn cycles<const N: usize>(model: &Model, sites: &[Site], stretches: [f64; N]
     };
     let caches = (0..N).flat_map(|stretch| (0..3).map(move |level| cache(stretch, level)));
     // Data that fit a cache as a whole are taken to be there already.
-    let whole = footprint(model, sites, &sweeps(model, sites, 0), 0);
+    let whole = footprint(model, sites, &sweeps.all, 0);
     let overflowed: Vec<_> = caches.filter(|cache| whole > cache.capacity).collect();
     if !overflowed.is_empty() {
-        visit(model, sites, 0, &overflowed, &mut by_cache);
+        visit(model, sites, sweeps, &overflowed, &mut by_cache);
     }
     let of_site = |(site, cycles): (&Site, [[f64; 3]; N])| {
         let (conflicts, packing) = (conflicts(model, site, sites), packing(model, site));
@@ -67,16 +56,18 @@ pub fn cycles<const N: usize>(model: &Model, sites: &[Site], stretches: [f64; N]
     sites.iter().zip(by_cache).map(of_site).collect()
 }
 
-/// Charges `sites`, which share `depth` bands, for the caches that one iteration of those bands overflows.
-fn visit<const N: usize>(model: &Model, sites: &[Site], depth: usize, caches: &[Cache], cycles: &mut [[[f64; 3]; N]]) {
-    let (memory, mut next) = (&model.prices().family.memory, 0);
-    let coord = |site: &Site| site.path.get(depth).map(|band| band.coord);
-    for members in sites.chunk_by(|a, b| coord(a) == coord(b)) {
-        let cycles = &mut cycles[next..next + members.len()];
-        next += members.len();
-        let is_leaf = coord(&members[0]).is_none();
-        let sweeps = sweeps(model, members, depth + usize::from(!is_leaf));
-        let one_iteration = if is_leaf { 0.0 } else { footprint(model, members, &sweeps, depth + 1) };
+/// Charges `sites` for the caches that one iteration of the bands that they share overflows.
+fn visit<const N: usize>(
+    model: &Model,
+    sites: &[Site],
+    outer: &Sweeps,
+    caches: &[Cache],
+    cycles: &mut [[[f64; 3]; N]],
+) {
+    let (memory, depth) = (&model.prices().family.memory, outer.shared);
+    for (run, inner) in outer.inner(model, sites) {
+        let (members, cycles, sweeps) = (&sites[run.clone()], &mut cycles[run.clone()], &inner.all);
+        let one_iteration = if inner.shared == depth { 0.0 } else { footprint(model, members, sweeps, depth + 1) };
         let (fitting, rest): (Vec<Cache>, Vec<_>) = caches.iter().partition(|cache| one_iteration <= cache.capacity);
         for sweep in sweeps.iter().filter(|sweep| !fitting.is_empty() && !is_contracted(model, members, sweep.array)) {
             let (at, node, bytes) = widest(model, members, sweep, depth);
@@ -90,7 +81,7 @@ fn visit<const N: usize>(model: &Model, sites: &[Site], depth: usize, caches: &[
             }
         }
         if !rest.is_empty() {
-            visit(model, members, depth + 1, &rest, cycles);
+            visit(model, members, inner, &rest, cycles);
         }
     }
 }
@@ -116,7 +107,7 @@ fn rows_in_one_set(model: &Model, site: &Site, all: &[Site]) -> f64 {
         (row_alignment(model, &sites[at], node)? == WAY_BYTES)
             .then(|| touched(model, &sites[at], node, &offsets, depth).1)
     };
-    sweeps(model, sites, site.path.len()).into_iter().filter_map(rows).sum()
+    Sweeps::of(model, sites, site.path.len()).all.into_iter().filter_map(rows).sum()
 }
 
 /// The cycles of the lines that the first cache has room for, but loses since rows a power of two apart share its sets.
@@ -129,7 +120,8 @@ fn conflicts(model: &Model, site: &Site, all: &[Site]) -> f64 {
     let crowd = rows_in_one_set(model, site, all) * WAY_BYTES;
     let of_sweep = |sweep: Sweep| {
         let node = sweep.members[0].1;
-        let (alignment, deepest) = (alignment(node)?, site.points().filter(|&depth| site.moves(node, depth)).last()?);
+        let (alignment, deepest) =
+            (alignment(node)?, site.points().filter(|&depth| site.moves(node, depth)).next_back()?);
         let at = |fixed| touched(model, site, node, &sweep.offsets, fixed);
         // The bytes that come in where a cache keeps what passes this test.
         let entering = |fits: &dyn Fn((f64, f64)) -> bool| match (0..=deepest + 1).find(|&fixed| fits(at(fixed))) {
@@ -152,7 +144,7 @@ fn conflicts(model: &Model, site: &Site, all: &[Site]) -> f64 {
             family.memory.conflict[usize::from(sweep.is_written)] * if is_awaited { AWAITED_FACTOR } else { 1.0 };
         Some(lost.max(0.0) / CACHE_LINE * line)
     };
-    sweeps(model, std::slice::from_ref(site), site.path.len()).into_iter().filter_map(of_sweep).sum()
+    Sweeps::of(model, std::slice::from_ref(site), site.path.len()).all.into_iter().filter_map(of_sweep).sum()
 }
 
 /// Whether this is a scalar that only these sites use, and that will therefore shrink to what is live at once.
@@ -160,40 +152,6 @@ pub fn is_contracted(model: &Model, sites: &[Site], array: ArrayId) -> bool {
     let uses = |statement: StmtId| model.scop[statement].body.accesses().any(|(_, access)| access.array == array);
     matches!(model.scop[array].storage, Storage::Variable(_))
         && model.scop.statement_ids().all(|other| sites.iter().any(|site| site.statement == other) || !uses(other))
-}
-
-fn sweeps<'a>(model: &Model, sites: &'a [Site], shared: usize) -> Vec<Sweep<'a>> {
-    let mut sweeps: Vec<Sweep> = Vec::new();
-    for (at, site) in sites.iter().enumerate() {
-        for (node, access) in site.body.accesses() {
-            if model.scop[access.array].dims.is_empty() && access.subscripts.is_empty() {
-                continue;
-            }
-            let slopes = &site.slopes[node.0][..shared.min(site.path.len())];
-            let offsets = access.subscripts.iter().map(|subscript| subscript.constant);
-            let is_near = |sweep: &Sweep| {
-                sweep.offsets.iter().zip(offsets.clone()).all(|(known, new)| (known.0 - new).abs() <= WIDEST_STENCIL)
-            };
-            let known =
-                sweeps.iter().position(|sweep| sweep.array == access.array && sweep.slopes == slopes && is_near(sweep));
-            let sweep = known.unwrap_or_else(|| {
-                let offsets = offsets.clone().map(|offset| (offset, offset)).collect();
-                sweeps.push(Sweep { array: access.array, slopes, offsets, members: Vec::new(), is_written: false });
-                sweeps.len() - 1
-            });
-            let sweep = &mut sweeps[sweep];
-            sweep
-                .offsets
-                .iter_mut()
-                .zip(offsets)
-                .for_each(|(range, new)| *range = (range.0.min(new), range.1.max(new)));
-            sweep.is_written |= site.body[node].is_store();
-            if !sweep.members.iter().any(|&(other, known)| other == at && site.slopes[known.0] == site.slopes[node.0]) {
-                sweep.members.push((at, node));
-            }
-        }
-    }
-    sweeps
 }
 
 fn footprint(model: &Model, sites: &[Site], sweeps: &[Sweep], fixed: usize) -> f64 {
@@ -221,16 +179,16 @@ fn touched(model: &Model, site: &Site, node: NodeId, offsets: &[(i64, i64)], fix
     let array = &model.scop[access.array];
     let is_in_pack = site.is_packed[node.0] && site.packs.iter().all(|&(_, depth)| depth < fixed.max(1));
     let (mut elements, mut rows, mut run) = (1.0, 1.0, array.element_bytes as f64);
-    let mut stencil = 1.0;
-    let visits: f64 =
-        site.points().filter(|&depth| site.moves(node, depth)).map(|depth| site.extent(depth, fixed)).product();
+    let (mut stencil, slopes) = (1.0, &site.slopes[node.0]);
+    let moving = || site.points().filter(|&depth| site.moves(node, depth));
+    let visits: f64 = moving().map(|depth| site.extent(depth, fixed)).product();
     // From the inside out, so that whole rows join into one run.
     for (dim, &(low, high)) in offsets.iter().enumerate().rev() {
         let spread = (high - low) as f64 + 1.0;
         let (mut span, mut count) = (spread, spread);
-        for depth in site.points().filter(|&depth| !site.slopes[node.0][depth][dim].is_zero()) {
+        for depth in moving().filter(|&depth| !slopes[depth][dim].is_zero()) {
             let extent = site.extent(depth, fixed);
-            span += rounded(site.slopes[node.0][depth][dim]).abs() * (extent - 1.0);
+            span += rounded(slopes[depth][dim]).abs() * (extent - 1.0);
             count *= extent;
         }
         let stride = dim_bytes(array, access, dim, model.guesses).unsigned_abs() as f64;
@@ -303,15 +261,15 @@ fn is_streamed(model: &Model, site: &Site, node: NodeId) -> bool {
         let jumps =
             |depth: usize| site.path[depth].is_strip() && rounded(site.stride(model, id, depth)).abs() > CACHE_LINE;
         let is_in_memory = !model.scop[access.array].dims.is_empty();
-        streams > 1.0 && is_in_memory && !site.is_packed[id.0] && site.points().any(jumps)
+        is_in_memory && !site.is_packed[id.0] && site.points().any(jumps)
     };
-    let parted: FxHashSet<_> = site.body.accesses().filter(is_parted).map(|(_, access)| access.array).collect();
-    if streams * parted.len() as f64 > SHARED_STREAMS_FACTOR * memory.streams {
+    let parted = || site.body.accesses().filter(is_parted).map(|(_, access)| access.array).collect::<FxHashSet<_>>();
+    if streams > 1.0 && streams * parted().len() as f64 > SHARED_STREAMS_FACTOR * memory.streams {
         return false;
     }
     // A loop that starts where the ones inside it end goes on with their run.
     let mut run = CACHE_LINE;
-    for depth in site.points().filter(|&depth| site.moves(node, depth)).collect::<Vec<_>>().into_iter().rev() {
+    for depth in site.points().filter(|&depth| site.moves(node, depth)).rev() {
         if stride(depth) > run {
             streams *= site.trips(depth);
             continue;

@@ -112,6 +112,11 @@ impl Cursor {
         }
     }
 
+    /// The loops that are fused or skewed; nothing while some wait to be placed.
+    pub fn settled_axes(&self) -> Option<&[Axis]> {
+        self.waiting.is_empty().then_some(&self.axes)
+    }
+
     pub(super) fn forget(&mut self, counter: LoopId) {
         self.axes.retain(|axis| !has_counter(axis, counter));
     }

@@ -11,6 +11,7 @@ mod given;
 mod isl_bands;
 mod kernel;
 mod lines;
+mod memory;
 mod outright;
 mod plain;
 mod sharing;
@@ -80,6 +81,7 @@ pub struct Search<'a> {
     /// How often isl's scheduler may still be asked, and the bands of the candidates that have come of it.
     isl_calls: Cell<usize>,
     isl_coords: RefCell<Vec<Range<Coord>>>,
+    memory: memory::Memory,
 }
 
 #[derive(Clone)]
@@ -113,6 +115,7 @@ impl<'a> Search<'a> {
             open_splits: Cell::new(0),
             isl_calls: Cell::new(isl_bands::MOST_CALLS),
             isl_coords: RefCell::default(),
+            memory: memory::Memory::default(),
         }
     }
 
@@ -293,6 +296,10 @@ impl<'a> Search<'a> {
 
     /// The cheapest draft in which the statements share their outermost loop.
     fn group(&self, scope: &Cursor) -> Option<Candidate> {
+        self.remembering(scope, || self.search_group(scope))
+    }
+
+    fn search_group(&self, scope: &Cursor) -> Option<Candidate> {
         let mut best = None;
         _ = self.solver.charge(scope.links.len() * OPERATIONS_PER_LINK);
         if self.is_exhausted() || self.is_cold(scope) || scope.main().free.is_empty() {
@@ -350,7 +357,8 @@ impl<'a> Search<'a> {
         let lanes = self.lanes(scope);
         for axis in axes.iter().take(2) {
             let rows = if self.is_contiguous(scope, axis) { FUSED_REGISTERS * lanes } else { lanes.max(FUSED_ROWS) };
-            let Some(inner) = self.enter(scope, axis, rows, BandKind::Tile) else { continue };
+            let is_cut = scope.length(axis) > rows as f64 || self.options.tile_size.is_some();
+            let Some(inner) = is_cut.then(|| self.enter(scope, axis, rows, BandKind::Tile)).flatten() else { continue };
             let drafts: Option<Vec<_>> =
                 inner.components().iter().map(|members| Some(self.group(&inner.only(members))?.draft)).collect();
             offer(drafts.and_then(|drafts| self.wrap(scope, &inner, Draft::sequence(drafts))));

@@ -30,6 +30,7 @@ pub struct Kernel<'a> {
     pub counter: Var,
     /// The last iteration of the range.
     pub end: Bound,
+    pub is_deepest: bool,
     pub scop: &'a Scop,
     pub target: &'a Target,
 }

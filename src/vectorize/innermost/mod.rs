@@ -17,13 +17,13 @@ use self::lanes::Kernel;
 use self::width::{Choice, Length};
 use super::cost::Cost;
 use super::lower::{Range, join};
-use super::scope::{Scope, Shape};
+use super::scope::{Scope, Shape, live_runs};
 use super::split::entry_and_limit;
 use super::{Note, Phase, Planner, Step, blocks, plan};
 use crate::isl::Failure;
 use crate::math::{Bound, Polyhedron, Var};
 use crate::program::{Carried, Item, Loop, Run};
-use crate::scop::Hints;
+use crate::scop::{Hints, Statement};
 
 impl Planner<'_> {
     pub(super) fn innermost(
@@ -41,7 +41,8 @@ impl Planner<'_> {
             self.fast_ranges(of, scope, counter, 1)?
         };
         let is_split = ranges.iter().any(|within| !within.constraints().is_empty());
-        let may_leave = hints.vectorize != Some(false) && self.asked.lanes != Some(1);
+        // One such loop has LLVM go over the whole function again, which only the deepest can repay.
+        let may_leave = self.is_deepest(of) && hints.vectorize != Some(false) && self.asked.lanes != Some(1);
         let mut phases = Vec::new();
         for within in ranges {
             let scope = scope.assuming(within.constraints().iter().cloned());
@@ -75,6 +76,13 @@ impl Planner<'_> {
         Ok(join(phases, range, of))
     }
 
+    /// Whether it runs a statement that has as many loops in the source as any.
+    fn is_deepest(&self, of: &Loop) -> bool {
+        let depth = |statement: &Statement| statement.loops.len();
+        let own = live_runs(&of.body).into_iter().map(|(run, _)| depth(&self.scop[run.origin]));
+        own.max() == self.scop.statements.iter().map(depth).max()
+    }
+
     fn kernel<'k>(&self, of: &Loop, carried: &[Carried], end: Bound, scope: &Scope) -> Result<Kernel<'k>, Failure>
     where
         Self: 'k,
@@ -91,7 +99,15 @@ impl Planner<'_> {
         let counter = Var::Coord(of.coord);
         flat.forward_stores(counter);
         let carries = carried::classify(&flat, &flat.varying(counter));
-        Ok(Kernel { flat, carries, counter, end, scop: self.scop, target: self.target })
+        Ok(Kernel {
+            flat,
+            carries,
+            counter,
+            end,
+            is_deepest: self.is_deepest(of),
+            scop: self.scop,
+            target: self.target,
+        })
     }
 
     fn scalar_cost(&self, phase: &Phase, counter: Var) -> [Cost; 3] {

@@ -274,8 +274,9 @@ impl Planner<'_> {
             return kernel.reshaped(single, parts, false).unwrap_or_else(|| single.clone());
         }
         let is_waiting = single.cost.chain > single.cost.work.cycles();
-        let is_small =
-            |&parts: &u32| is_waiting || single.cost.work.instructions * f64::from(parts) <= LARGEST_INTERLEAVED_BODY;
+        // Beside a deeper loop, the overhead of this one is not worth more code.
+        let largest = if kernel.is_deepest { LARGEST_INTERLEAVED_BODY } else { 0.0 };
+        let is_small = |&parts: &u32| is_waiting || single.cost.work.instructions * f64::from(parts) <= largest;
         let is_serial = single.order.iter().any(|group| group.len() > 1) || hints.predicate == Some(true);
         let counts =
             [MOST_PARTS, MOST_PARTS / 2].into_iter().filter(|&parts| parts <= most && !is_serial).filter(is_small);
