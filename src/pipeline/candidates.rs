@@ -140,7 +140,13 @@ impl<'a> Field<'a> {
             None => (None, widest),
         };
         drop(narrower);
+        let is_hopeless = is_too_large && bits.is_none();
         (field.bits, field.candidates) = (bits, vec![first]);
+        // What is forced has no rivals, so it takes the source's order, which needs the least code.
+        if let Some(Ok(unchanged)) = (is_hopeless && options.force).then(|| field.unchanged(solver)) {
+            field.add(unchanged, solver);
+            field.candidates.drain(..field.candidates.len() - 1);
+        }
         Ok(field)
     }
 
@@ -240,9 +246,14 @@ impl<'a> Field<'a> {
         self.search_in_blocks(true);
     }
 
-    /// Adds a candidate unless it is known, or too large.
+    /// Adds a candidate unless it is known, too large, or has a model of its own for which there is no guard.
     fn add(&mut self, offer: Offer, solver: &Solver) {
-        if self.candidates.iter().all(|known| known.schedule.lines != offer.schedule.lines) {
+        let Schedule { model, lines, program, .. } = &offer.schedule;
+        let has_guard = || {
+            let mut known = self.candidates.iter().map(|it| &it.schedule.model).chain([self.scop]);
+            known.any(|other| other == model) || guard::plan(program, &Solver::new(self.stages.options.budget)).is_ok()
+        };
+        if self.candidates.iter().all(|known| known.schedule.lines != *lines) && has_guard() {
             let candidate = self.candidate(offer, self.stages.vectors(self.bits), solver).ok();
             self.candidates.extend(candidate.filter(|candidate| self.size(candidate).is_some()));
         }

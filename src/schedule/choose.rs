@@ -314,6 +314,13 @@ impl Chooser<'_> {
             let Some(dense) = dense.filter(pays) else { return Ok(None) };
             (idle, draft) = (idle_sizes(&dense)?, dense);
         }
+        // Groups that are dense one by one need not be so together.
+        if idle.iter().any(|sizes| sizes.contains(&|var| self.model.guesses.value(var)))
+            && let Some(plain) = self.search.by_rule().filter(pays)
+            && let Some(sizes) = idle_sizes(&plain).ok().filter(|sizes| self.search.are_degenerate(sizes))
+        {
+            (idle, draft) = (sizes, plain);
+        }
         if !Scratch::of(&self.model, draft.tree(), &[]).fits() {
             return Err(Setback::TooMuchScratch);
         }

@@ -95,6 +95,7 @@ pub struct Table<'a> {
     /// For each candidate and point. It is complete for the candidates that are still considered.
     pub worth: Vec<Vec<f64>>,
     problem: &'a Problem<'a>,
+    typical: Lengths,
     columns: Vec<Column>,
 }
 
@@ -118,7 +119,9 @@ impl<'a> Table<'a> {
             .chain(alignments)
             .chain(problem.has_blocks.then_some(Measure::Blocks))
             .map(|measure| Column { measure, sorted: Vec::new() });
-        Self { points: Vec::new(), worth: vec![Vec::new(); problem.prices.len()], problem, columns: columns.collect() }
+        let (worth, typical) =
+            (vec![Vec::new(); problem.prices.len()], problem.ranges.iter().map(|it| it.typical).collect());
+        Self { points: Vec::new(), worth, problem, typical, columns: columns.collect() }
     }
 
     pub fn add(&mut self, points: Vec<Lengths>) {
@@ -156,9 +159,9 @@ impl<'a> Table<'a> {
     fn total(&self, rules: &[Rule]) -> f64 {
         let worth = |(at, point): (usize, &Lengths)| Some(self.worth[rules[deciding(rules, point)?].candidate][at]);
         let versions = rules.chunk_by(|a, b| a.candidate == b.candidate).map(|own| self.price(own[0].candidate));
-        // What a further version gains goes to fewer users than what the first does, so it has to repay its code twice.
-        let least = versions.clone().reduce(f64::min).unwrap_or(0.0);
-        let code = 2.0 * versions.sum::<f64>() - least;
+        // What a version for other sizes gains goes to fewer users, so it has to repay its code twice.
+        let usual = deciding(rules, &self.typical).map(|at| self.price(rules[at].candidate));
+        let code = 2.0 * versions.clone().sum::<f64>() - usual.or_else(|| versions.reduce(f64::min)).unwrap_or(0.0);
         let tests =
             rules.iter().map(|rule| RULE_PRICE + rule.limits.iter().map(|it| limit_price(it.is_least)).sum::<f64>());
         self.points.iter().enumerate().filter_map(worth).sum::<f64>() - code - tests.sum::<f64>()

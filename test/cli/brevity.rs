@@ -41,6 +41,23 @@ fn strength_reduction_finds_nothing_to_do_in_a_version() {
     assert!(counters("product.original") > 0);
 }
 
+/// Its later passes must not undo what was priced either.
+#[test]
+fn llvm_makes_no_branches_of_a_versions_selects() {
+    let folder = Folder::new();
+    folder.write(
+        "peaks.c",
+        "void peaks(long n, const int *restrict a, int *restrict b) {
+           int peak = 0;
+           for (long i = 0; i < n; i++) {
+             int level = (a[i] * a[i + 1] >> 4) * (a[i + 2] - a[i + 3]) ^ a[i + 4] * 7;
+             b[i] = peak = peak - 1 > level ? peak - 1 : level; } }",
+    );
+    folder.run("polynest --force --vector-width=8 cc -O3 -march=znver2 -c peaks.c");
+    let code = folder.run("llvm-objdump-22 --disassemble-symbols=peaks.polynest peaks.o").out;
+    assert!(code.matches("cmov").count() >= 8, "{code}");
+}
+
 #[test]
 fn equal_nests_share_their_versions() {
     const MAIN: &str = "int printf(const char *, ...);

@@ -41,24 +41,19 @@ fn a_function_shares_a_budget_among_its_nests_but_not_with_the_next_function() {
 
 #[test]
 fn the_last_of_a_files_budget_goes_to_deep_nests() {
-    let product = |at: usize| {
-        format!(
-            "void product{at}(long n, float *a, float *b, float *c) {{ \
-               for (long i = 0; i < n; i++) for (long j = 0; j < n; j++) for (long k = 0; k < n; k++) \
-                 c[i * n + j] += a[i * n + k] * (b[k * n + j] + {at}); }}\n"
-        )
-    };
-    let shallow = |at: usize| function(&format!("shallow{at}"), 1, &format!("a[i][j] += b[i][j] ^ {at};"));
+    let terms: String = (0..120).map(|at| format!("(b[i + {at}][j] >> {}) ^ ", at % 7)).collect();
+    let shallow = |at: usize| function(&format!("shallow_{at}"), 1, &format!("a[i][j] += {terms}{at};"));
     let folder = Folder::new();
-    folder.write("many.c", (1..40).map(|at| shallow(at) + &product(at)).collect::<String>());
-    let explain =
-        |options: &str, file: &str| folder.run(&format!("polynest {options} explain --cpu x86-64-v3 {file}")).out;
-    let told = explain("", "many.c");
-    let (_, rest) = told.split_once("the file's budget").unwrap_or_default();
-    let [refused, next] = [0, 1].map(|at| rest.split("\n\n").nth(at).unwrap_or_default());
+    let explain = |source: String| {
+        folder.write("file.c", source);
+        folder.run("polynest explain --cpu x86-64-v3 file.c").out
+    };
+    let told = explain((1..75).map(shallow).collect::<String>() + "#include \"product.c\"\n");
+    assert_has(&told, "in product: transformed");
+    let refused = told.split("\n\n").find(|it| it.contains("the file's budget")).unwrap_or_default();
     assert_has(refused, "try       raise --budget, or split the file");
-    assert!(next.contains("in product") && next.contains(": transformed"), "{told}");
-    assert_eq!(explain("--budget=50000000", "many.c").matches(": transformed\n").count(), 2 * 39);
+    let number = refused.split(['_', ':']).nth(2).and_then(|text| text.parse().ok());
+    assert_has(&explain(shallow(number.expect(refused))), ": transformed\n");
 }
 
 #[test]
@@ -77,6 +72,15 @@ fn narrower_vectors_are_taken_where_the_widest_need_too_much_code() {
     let remarks =
         Folder::new().run(&format!("polynest --force cc {flags} \"$ROOT\"/test/programs/model/row_tables.c")).err;
     assert_has(&remarks, "wider vectors would need more code than the budget allows");
+}
+
+/// For this processor, the search's best is a wavefront of 32 rows.
+#[test]
+fn a_forced_nest_keeps_its_order_where_the_best_needs_too_much_code() {
+    let flags = "-O3 -march=znver2 -Rpass=polynest -S -emit-llvm -I \"$ROOT\"/test/programs";
+    let remarks =
+        Folder::new().run(&format!("polynest --force cc {flags} \"$ROOT\"/test/programs/model/row_tables.c")).err;
+    assert_has(&remarks, "row_tables.c:10:3: remark: transformed");
 }
 
 #[test]

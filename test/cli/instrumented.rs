@@ -62,7 +62,7 @@ fn a_breakpoint_in_the_loop_body_is_hit_in_new_code_and_in_the_fallback() {
     folder.run("sed 's/size = N/size = 1/' main.c > tiny.c");
     for (options, main, caller, runs) in [
         (VARIANTS[0], "main", "product.polynest", 1),
-        (VARIANTS[1], "main", "product.worker (", 1),
+        (VARIANTS[1], "main", "product.worker", 1),
         ("", "tiny", "main (", 0),
     ] {
         folder.run(&format!("polynest {options} --count-runs --skip-function main cc -O3 -g {main}.c product.c"));

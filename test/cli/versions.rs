@@ -55,6 +55,20 @@ fn further_versions_leave_a_function_room_for_its_later_nests() {
     assert!(nests[0].contains("others are for other sizes") && !nests[13].contains("others are"), "{text}");
 }
 
+/// Blocks of pivots are estimated to gain most, but no guard can name the rows that their statements use.
+#[test]
+fn a_candidate_without_a_guard_leaves_its_sizes_to_the_others() {
+    let source = "\"$ROOT\"/bench/everyday/shortest_paths_nested_vector.cpp";
+    let told = Folder::new().run(&format!("polynest explain --cpu znver2 {source}")).out;
+    assert_has(&told, ".cpp:7 in relax: transformed");
+}
+
+#[test]
+fn the_costly_version_for_the_typical_sizes_outlives_a_cheap_one_for_others() {
+    let source = "\"$ROOT\"/bench/everyday/local_alignment.cpp";
+    assert_has(&Folder::new().run(&format!("polynest explain --cpu znver2 {source}")).out, "skew j by i");
+}
+
 #[test]
 fn a_jscop_file_gets_the_version_that_it_shows_and_runs_on_one_thread() {
     let folder = Folder::new();

@@ -58,10 +58,13 @@ struct PolynestAddresses : PassInfoMixin<PolynestAddresses> {
   PreservedAnalyses run(Function &F, FunctionAnalysisManager &AM) {
     if (!polynest::isGenerated(F) || F.getParent()->getTargetTriple().getArch() != Triple::x86_64)
       return PreservedAnalyses::all();
-    for (Loop *L : AM.getResult<LoopAnalysis>(F).getLoopsInPreorder())
+    for (Loop *L : AM.getResult<LoopAnalysis>(F).getLoopsInPreorder()) {
       // With too many rows for the registers, LLVM steps from each to the next, though not across branches.
       if (!L->isInnermost() || polynest::reduceAddresses(*L) || L->getNumBlocks() > 1 || polynest::hasFewInvariants(*L))
         hideCounters(*L);
+      if (L->isInnermost() && F.hasFnAttribute(Finished))
+        polynest::keepSelects(*L);
+    }
     return PreservedAnalyses::none();
   }
 };

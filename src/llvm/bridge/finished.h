@@ -27,4 +27,7 @@ bool reduceAddresses(llvm::Loop &L);
 // arrays share their distances.
 bool hasFewInvariants(llvm::Loop &L);
 
+// Marks the loop's scalar selects, minima and maxima as unpredictable.
+void keepSelects(llvm::Loop &L);
+
 } // namespace polynest

@@ -127,6 +127,10 @@ impl<'a> Search<'a> {
         self.schedule(&self.root).map(|best| best.draft)
     }
 
+    pub fn by_rule(&self) -> Option<Draft> {
+        self.plain(&self.root)
+    }
+
     /// Searches again, with half of the budget that is left, among the trees that scan no idle stretches.
     pub fn best_dense(&self) -> Option<Draft> {
         self.is_wary.set(true);

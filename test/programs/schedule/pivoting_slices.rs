@@ -29,7 +29,7 @@ fn factor(a: &mut [Vec<f64>], n: usize) -> Option<usize> {
 fn main() {
     std::panic::set_hook(Box::new(|_| {}));
     for trial in 0..3u64 {
-        let (n, mut state) = (std::hint::black_box(260), trial);
+        let (n, mut state) = (std::hint::black_box(400), trial);
         let mut next = || {
             state = state.wrapping_mul(6364136223846793005).wrapping_add(1);
             (state >> 40) as f64 / 8388608.0 - 1.0
@@ -37,7 +37,7 @@ fn main() {
         let mut a: Vec<Vec<f64>> = (0..n).map(|_| (0..n).map(|_| next()).collect()).collect();
         match trial {
             1 => a.iter_mut().for_each(|row| row[50] = 0.0),
-            2 => a[130].truncate(200),
+            2 => a[130].truncate(340),
             _ => {}
         }
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| factor(&mut a, n)));
