@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::options::Options;
-use crate::pipeline::ScriptFile;
+use crate::pipeline::{Author, ScriptFile};
 use crate::schedule::script::{self, Script};
 use crate::trials::{Round, is_sealed};
 use crate::{jscop, session};
@@ -35,7 +35,7 @@ pub fn read_scripts(folder: &str) -> Result<Vec<ScriptFile>, String> {
         files.extend(scripts.into_iter().map(|script| ScriptFile {
             path: path.clone(),
             script,
-            is_sealed: is_sealed(text),
+            author: if is_sealed(text) { Author::Tuner } else { Author::User },
         }));
     }
     Ok(files)

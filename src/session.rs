@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use crate::jscop::{EXTENSION, File};
 use crate::llvm::{Analyses, Function, Pass};
 use crate::options::Options;
-use crate::pipeline::{self, Findings, Request, ScriptFile, scripts_for};
+use crate::pipeline::{self, Author, Findings, Request, ScriptFile, scripts_for};
 use crate::schedule::script;
 use crate::trials::{Round, sources_file};
 use crate::{folders, markers, output, panics, selection};
@@ -122,7 +122,7 @@ impl Session {
         let mut scripts = options.schedules.as_deref().map(folders::read_scripts).transpose()?.unwrap_or_default();
         let round = options.trials.as_deref().map(folders::read_round).transpose()?;
         // The tuner's own scripts take part as candidates.
-        scripts.retain(|file| round.is_none() || !file.is_sealed);
+        scripts.retain(|file| round.is_none() || file.author != Author::Tuner);
         Ok(Self {
             options,
             imports,

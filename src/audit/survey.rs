@@ -5,10 +5,9 @@ use super::shadow::Name;
 use crate::isl::Solver;
 use crate::llvm::Value;
 use crate::math::{Bound, LoopId, Polyhedron, Term, Var};
+use crate::plain::POINTER_BYTES;
 use crate::scaffold::control::{Count, When};
 use crate::scop::{Access, ArrayId, Visit};
-
-const POINTER_BYTES: i64 = 8;
 
 impl Check<'_> {
     pub(super) fn survey(&mut self, solver: &Solver) {

@@ -9,9 +9,8 @@ use super::indices::Moved;
 use super::tables::touches_every_row;
 use super::{Origin, Refusal, Spans};
 use crate::math::{Affine, Constraint, Polyhedron, Term, Var};
+use crate::plain::POINTER_BYTES;
 use crate::scop::{Access, ArrayId, LengthCheck, Limits, Scop, Statement, Storage, WIDEST_ARRAY};
-
-pub const POINTER_BYTES: i64 = 8;
 
 /// The accesses of one array that differ only in the point of `domain`.
 #[derive(Clone, PartialEq, Eq)]

@@ -1,13 +1,13 @@
 //! The spans of arrays that are indexed by data, from the limits of those indices.
 
 use super::extent::{Extent, Ruler};
-use super::footprint::{Footprint, POINTER_BYTES, Touch, touches};
+use super::footprint::{Footprint, Touch, touches};
 use super::formula::{Condition, Number};
 use super::memory::Memory;
 use super::mentions::Mentions;
 use super::{Origin, Reason, Refusal, Spans, Step};
 use crate::math::{Affine, Var};
-use crate::plain::Scalar;
+use crate::plain::{POINTER_BYTES, Scalar};
 use crate::scop::{ArrayId, Assumption, Binary, Body, Hazard, Limits, Node, Op, Scan, Scop, Stage, Visit};
 
 /// The `Var::Local`s from this one on name the numbers that steps have found. Those before it count rows.

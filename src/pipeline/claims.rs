@@ -9,8 +9,16 @@ use crate::selection;
 pub struct ScriptFile {
     pub path: PathBuf,
     pub script: Script,
-    /// Whether it is as the tuner has written it.
-    pub is_sealed: bool,
+    pub author: Author,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Author {
+    User,
+    /// The script is as the tuner has written it.
+    Tuner,
+    /// The script is a precedent, and has no path.
+    Search,
 }
 
 /// The scripts that name a function.

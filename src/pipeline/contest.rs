@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::claims::ScriptFile;
+use super::claims::{Author, ScriptFile};
 use super::nest::{Build, Proposal, Stages};
 use super::precedent::PROCESSOR;
 use super::prospects::Prospects;
@@ -137,7 +137,7 @@ impl Walk<'_> {
             let script = Script { at: version.at, heading: Heading::default(), versions: vec![version.clone()] };
             let proposal = self
                 .stages
-                .obey(&ScriptFile { path: PathBuf::new(), script, is_sealed: true }, Some(contest.scop))
+                .obey(&ScriptFile { path: PathBuf::new(), script, author: Author::Tuner }, Some(contest.scop))
                 .ok()??;
             let script = contest.script(version, Some(proposal.main()), self.stages.options);
             let generated =

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::claims::ScriptFile;
+use super::claims::{Author, ScriptFile};
 use super::matching::check_fresh;
 use super::nest::{BUDGETS_PER_FILE, Build, Proposal, Stages};
 use crate::guard;
@@ -147,7 +147,8 @@ impl Stages<'_> {
     fn exported_script(&self, file: &File, scop: &Scop) -> Option<Proposal> {
         let script = file.script().filter(|script| script.has_threads() == self.options.parallel)?;
         check_fresh(&script.heading, scop).ok()?;
-        let proposal = self.obey(&ScriptFile { path: file.path.clone(), script, is_sealed: false }, Some(scop)).ok()?;
+        let proposal =
+            self.obey(&ScriptFile { path: file.path.clone(), script, author: Author::User }, Some(scop)).ok()?;
         proposal.filter(|proposal| proposal.versions.len() == 1)
     }
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::claims::{Claims, ScriptFile};
+use super::claims::{Author, Claims, ScriptFile};
 use super::labels::{Labels, is_alternative, source_loops};
 use super::nest::Stages;
 use crate::llvm::{self, Loop};
@@ -54,7 +54,7 @@ pub fn matches<'f>(
         });
     }
     // The tuner names its own function exactly, so a namesake that its script does not fit is no mistake.
-    left.retain(|file| claims.are_certain || !file.is_sealed);
+    left.retain(|file| claims.are_certain || file.author != Author::Tuner);
     for file in left {
         let (heading, named) = (&file.script.heading, matching.named(file));
         let (cause, is_fatal) = match named.map(|nests| (matching.fit(file, &nests), holder(&found, &nests), nests)) {

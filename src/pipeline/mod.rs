@@ -45,7 +45,7 @@ use crate::report::{Graph, Verdict};
 use crate::target::{self, Target};
 use crate::trials::Round;
 use claims::Claims;
-pub use claims::{ScriptFile, scripts_for};
+pub use claims::{Author, ScriptFile, scripts_for};
 use exchange::Export;
 use labels::{Labels, source_loops};
 use nest::{Refusal, Stages};

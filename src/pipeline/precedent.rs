@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 
-use super::claims::ScriptFile;
+use super::claims::{Author, ScriptFile};
 use super::heat;
 use super::likeness::Likeness;
 use super::nest::{Proposal, Stages};
@@ -32,13 +32,6 @@ impl Case {
     }
 }
 
-impl Precedent {
-    /// Whether following it would give the same guard too, and so code that merges with its own.
-    pub fn is_same(&self, case: &Case) -> bool {
-        self.case.is_like(case) && self.case.likeness.entry == case.likeness.entry
-    }
-}
-
 pub struct Precedent {
     case: Case,
     baseline: (Vec<Option<Compiled>>, Vec<usize>),
@@ -52,6 +45,13 @@ pub struct Precedent {
     searches: Vec<(Option<Setback>, bool)>,
     /// It has no builds.
     outline: Proposal,
+}
+
+impl Precedent {
+    /// Whether following it would give the same guard too, and so code that merges with its own.
+    pub fn is_same(&self, case: &Case) -> bool {
+        self.case.is_like(case) && self.case.likeness.entry == case.likeness.entry
+    }
 }
 
 impl Stages<'_> {
@@ -95,7 +95,7 @@ impl Stages<'_> {
         declared.loops.extend(earlier.added_loops.loops.iter().cloned());
         let (heading, versions) = (Heading { declared, ..Heading::default() }, renamed(&earlier.versions, &pairs)?);
         let script = Script { at: Default::default(), heading, versions };
-        let file = ScriptFile { path: PathBuf::new(), script, is_sealed: false };
+        let file = ScriptFile { path: PathBuf::new(), script, author: Author::Search };
         let Proposal { mut builds, versions, .. } = self.obey(&file, Some(scop)).ok()??;
         for (build, search) in builds.iter_mut().zip(&earlier.searches) {
             (build.schedule.note, build.schedule.is_by_isl) = search.clone();
@@ -119,13 +119,6 @@ impl Proposal {
             unusual_sizes: self.unusual_sizes.clone(),
             ..*self
         }
-    }
-}
-
-impl ScriptFile {
-    /// Whether the search has written it, and neither a user nor the tuner.
-    pub(super) fn is_precedent(&self) -> bool {
-        self.path.as_os_str().is_empty() && !self.is_sealed
     }
 }
 

@@ -1,6 +1,6 @@
 //! Follows a script for a region, and writes the script that a region got.
 
-use super::claims::ScriptFile;
+use super::claims::{Author, ScriptFile};
 use super::exchange::Export;
 use super::nest::{BUDGETS_PER_FILE, Build, Proposal, Stages};
 use crate::guard::{self, Refusal};
@@ -83,7 +83,7 @@ impl Stages<'_> {
         let settings =
             Settings { instructions: target.extension.as_ref().map(|wider| wider.set), ..version.settings() };
         let build = Build { schedule, plan, guard, settings, at: version.at.0 };
-        let effort = if file.is_precedent() { Effort::of(self.options) } else { Effort::Thorough };
+        let effort = if file.author == Author::Search { Effort::of(self.options) } else { Effort::Thorough };
         self.verify(scop, &build, effort).map_err(whole)?;
         Ok(build)
     }

@@ -5,7 +5,7 @@ use super::nest::Stages;
 use super::reserves::draw;
 use crate::math::{LoopId, Var};
 use crate::schedule::{BandKind, Tree, spans};
-use crate::scop::{Scop, Statement, StmtId};
+use crate::scop::{Scop, StmtId};
 
 /// The lengths of a thin dimension and of those beside it, and of all in a small nest.
 const THIN_LENGTH: i64 = 3;
@@ -54,23 +54,19 @@ impl Field<'_> {
                 shapes.extend(long.filter(is_weak).take(MOST_THIN_DIMENSIONS).map(thin));
             }
         }
-        shapes.retain(|lengths| depth(self.scop) > 1 && *lengths != typical);
+        shapes.retain(|lengths| self.scop.depth() > 1 && *lengths != typical);
         shapes
     }
 
     /// The dimensions that decide the lengths of these loops of the deepest statements.
     fn lengths_of(&self, scop: &Scop, mut loops: Vec<(StmtId, LoopId)>) -> Vec<usize> {
-        loops.retain(|&(statement, _)| scop[statement].loops.len() == depth(scop));
+        loops.retain(|&(statement, _)| scop[statement].loops.len() == scop.depth());
         loops.sort_by_key(|&(_, counter)| counter);
         loops.dedup_by_key(|&mut (_, counter)| counter);
         let all: Vec<_> = loops.into_iter().flat_map(|(statement, counter)| spans(&scop[statement], counter)).collect();
         let decides = |&at: &usize| all.iter().any(|span| span.mentions(Var::Param(self.space.dimensions[at].param)));
         (0..self.space.dimensions.len()).filter(decides).collect()
     }
-}
-
-fn depth(scop: &Scop) -> usize {
-    scop.statements.iter().map(|Statement { loops, .. }| loops.len()).max().unwrap_or(0)
 }
 
 fn innermost_loops(scop: &Scop) -> Vec<(StmtId, LoopId)> {

@@ -52,7 +52,7 @@ impl Stages<'_> {
             if let Some(proposal) = precedents.iter().filter(|earlier| earlier.is_same(&case)).find_map(follow) {
                 return Ok(proposal);
             }
-            if !ledger.admits(scop.statements.iter().map(|own| own.loops.len()).max().unwrap_or(0), budget) {
+            if !ledger.admits(scop.depth(), budget) {
                 let reason = "the nests before it have used up the file's budget for a nest of its depth";
                 let advice = Some("raise --budget, or split the file".into());
                 return Err(final_refusal(Cause { advice, ..Cause::new(reason) }));

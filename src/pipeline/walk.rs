@@ -271,7 +271,7 @@ impl Walk<'_> {
 
 /// The base pointers of the matrices that a model passes over once, so that reading them is what takes its time.
 fn streamed_arrays(scop: &Scop) -> Vec<&crate::scop::Source> {
-    let depth = scop.statements.iter().map(|statement| statement.loops.len()).max().unwrap_or(0);
+    let depth = scop.depth();
     let streamed = scop.arrays.iter().filter(|array| depth >= 2 && array.dims.len() >= depth);
     streamed
         .filter_map(|array| if let Storage::Memory(base) = array.storage { Some(&scop[base].source) } else { None })

@@ -12,7 +12,7 @@ pub use compiled::{Census, Compiled};
 pub use constant::{Constant, Literal};
 pub use intrinsic::Intrinsic;
 pub use location::{Language, Location};
-pub use types::{Lanes, Scalar, Vector};
+pub use types::{Lanes, POINTER_BYTES, Scalar, Vector};
 
 use crate::math::index_type;
 

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// Only targets with such pointers get new code.
+pub const POINTER_BYTES: i64 = 8;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Scalar {
     Int(u32),

@@ -149,6 +149,11 @@ impl Scop {
         (0..self.statements.len()).map(StmtId)
     }
 
+    /// The most loops that any statement has around it.
+    pub fn depth(&self) -> usize {
+        self.statements.iter().map(|statement| statement.loops.len()).max().unwrap_or(0)
+    }
+
     /// The parameters that have a `Stage::Load`.
     pub fn preloaded(&self) -> impl Iterator<Item = ParamId> {
         self.stages.iter().filter_map(|stage| if let Stage::Load(param) = stage { Some(*param) } else { None })

@@ -45,17 +45,12 @@ fn strength_reduction_finds_nothing_to_do_in_a_version() {
 #[test]
 fn llvm_makes_no_branches_of_a_versions_selects() {
     let folder = Folder::new();
-    folder.write(
-        "peaks.c",
-        "void peaks(long n, const int *restrict a, int *restrict b) {
-           int peak = 0;
-           for (long i = 0; i < n; i++) {
-             int level = (a[i] * a[i + 1] >> 4) * (a[i + 2] - a[i + 3]) ^ a[i + 4] * 7;
-             b[i] = peak = peak - 1 > level ? peak - 1 : level; } }",
-    );
-    folder.run("polynest --force --vector-width=8 cc -O3 -march=znver2 -c peaks.c");
-    let code = folder.run("llvm-objdump-22 --disassemble-symbols=peaks.polynest peaks.o").out;
-    assert!(code.matches("cmov").count() >= 8, "{code}");
+    // In the source's order, a running maximum goes through the 8 lanes of each vector.
+    folder.write("s/align.schedule", "nest align#0\n");
+    let source = "\"$ROOT\"/bench/everyday/local_alignment.cpp";
+    let all = folder.run(&format!("polynest --schedules s c++ -O3 -march=znver2 -S {source} -o -")).out;
+    let version = all.split(".polynest:").nth(1).and_then(|rest| rest.split(".cfi_endproc").next()).unwrap_or_default();
+    assert!(version.matches("cmov").count() >= 8, "{version}");
 }
 
 #[test]

@@ -63,6 +63,27 @@ fn a_candidate_without_a_guard_leaves_its_sizes_to_the_others() {
     assert_has(&told, ".cpp:7 in relax: transformed");
 }
 
+/// The best drafts for its 27 cases of borders would together scan rows in which nothing runs.
+#[test]
+fn the_first_candidate_is_not_idle_at_the_typical_sizes() {
+    let folder = Folder::new();
+    folder.write(
+        "settle.c",
+        "float ambient;
+         void settle(int depth, int rows, int columns, float *heat, float *in, float *out, float a, float b, float c) {
+           for (int z = 0; z < depth; z++) for (int y = 0; y < rows; y++) for (int x = 0; x < columns; x++) {
+             int at = x + y * columns + z * columns * rows;
+             int left = x == 0 ? at : at - 1, right = x == columns - 1 ? at : at + 1;
+             int up = y == 0 ? at : at - columns, down = y == rows - 1 ? at : at + columns;
+             int front = z == 0 ? at : at - columns * rows, back = z == depth - 1 ? at : at + columns * rows;
+             out[at] = in[at] * c + a * in[up] + a * in[down] + b * in[left] + b * in[right] + c * in[front]
+                       + c * in[back] + a * heat[at] + b * ambient; } }",
+    );
+    let told = folder.run(&format!("polynest --estimate rows=123 explain settle.c -- {AVX2}")).out;
+    assert_has(&told, "settle.c:3 in settle: transformed");
+    assert!(!told.contains("none for"), "{told}");
+}
+
 #[test]
 fn the_costly_version_for_the_typical_sizes_outlives_a_cheap_one_for_others() {
     let source = "\"$ROOT\"/bench/everyday/local_alignment.cpp";

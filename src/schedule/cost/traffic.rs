@@ -120,8 +120,7 @@ fn conflicts(model: &Model, site: &Site, all: &[Site]) -> f64 {
     let crowd = rows_in_one_set(model, site, all) * WAY_BYTES;
     let of_sweep = |sweep: Sweep| {
         let node = sweep.members[0].1;
-        let (alignment, deepest) =
-            (alignment(node)?, site.points().filter(|&depth| site.moves(node, depth)).next_back()?);
+        let (alignment, deepest) = (alignment(node)?, site.points().rfind(|&depth| site.moves(node, depth))?);
         let at = |fixed| touched(model, site, node, &sweep.offsets, fixed);
         // The bytes that come in where a cache keeps what passes this test.
         let entering = |fits: &dyn Fn((f64, f64)) -> bool| match (0..=deepest + 1).find(|&fixed| fits(at(fixed))) {

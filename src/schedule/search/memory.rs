@@ -16,11 +16,22 @@ pub struct Memory(RefCell<Vec<(Question, Candidate)>>);
 #[derive(PartialEq)]
 struct Question {
     parts: Vec<(StmtId, Vec<LoopId>, Rc<Polyhedron>)>,
-    bands: Vec<(i64, BandKind, [bool; 2], Option<LoopId>, Axis)>,
+    bands: Vec<Enclosing>,
     axes: Vec<Axis>,
     last_band: Option<Name>,
     open_splits: usize,
     is_wary: bool,
+}
+
+/// A band as the group's statements see it.
+#[derive(PartialEq)]
+struct Enclosing {
+    step: i64,
+    kind: BandKind,
+    is_independent: bool,
+    is_permutable: bool,
+    named_after: Option<LoopId>,
+    axis: Axis,
 }
 
 impl Search<'_> {
@@ -42,9 +53,9 @@ impl Search<'_> {
         let statements: Vec<_> = scope.statements().collect();
         // A lone statement is in no fusion.
         (self.scop.statements.len() > 1 && scope.strips().next().is_none()).then_some(())?;
-        let of_band = |band: &Band| {
-            let (traits, name) = ([band.is_independent, band.is_permutable], band.axis.named_after(self.scop));
-            (band.step, band.kind, traits, name, band.axis.only(&statements))
+        let of_band = |&Band { step, kind, is_independent, is_permutable, ref axis, .. }: &Band| {
+            let (named_after, axis) = (axis.named_after(self.scop), axis.only(&statements));
+            Enclosing { step, kind, is_independent, is_permutable, named_after, axis }
         };
         Some(Question {
             parts: scope.parts.iter().map(|part| (part.statement, part.free.clone(), part.instances.clone())).collect(),

@@ -4,12 +4,11 @@ use super::shape::{Offset, find_shape};
 use super::sites::{Found, bytes_of};
 use super::{Cell, Memory};
 use crate::math::{Affine, ParamId, Polyhedron};
+use crate::plain::POINTER_BYTES;
 use crate::scop::algebra::{Base, Point, Polynomial, gcd};
 use crate::scop::premises::Premises;
 use crate::scop::symbolic::Reader;
 use crate::scop::{Access, Array, ArrayId, Dim, Reason, Rejection, Storage};
-
-const POINTER_BYTES: i64 = 8;
 
 /// An address taken apart: a root, then an offset into each table on the way, then one into the data.
 pub struct Path<'a> {

@@ -7,10 +7,10 @@ use rustc_hash::FxHashSet;
 use super::{Reader, View, can_combine, is_manageable};
 use crate::llvm::{Block, Opcode, Value};
 use crate::math::{ParamId, Var};
+use crate::plain::POINTER_BYTES;
 use crate::scop::algebra::{Algebraic, Base, Piecewise, Point, Polynomial, Proviso, Symbolic};
 use crate::scop::{Hazard, Reason, Rejection, Source};
 
-const POINTER_BYTES: i128 = 8;
 /// How many blocks before the region are searched for a load or store.
 const MOST_EARLIER_BLOCKS: usize = 6;
 
@@ -79,8 +79,10 @@ impl Reader<'_> {
         };
         let entry =
             end.users().iter().all(is_limit).then(|| self.symbolic(end.operand(0), View::Wrapping)).flatten()?;
-        let before =
-            entry.single().filter(|at| !at.is_invariant()).map(|at| at.with_offset(at.offset.plus(-POINTER_BYTES)))?;
+        let before = entry
+            .single()
+            .filter(|at| !at.is_invariant())
+            .map(|at| at.with_offset(at.offset.plus(-i128::from(POINTER_BYTES))))?;
         let beside = self.layout.loads.iter().filter(|load| load.ty().is_pointer() && load.block() == end.block());
         beside
             .copied()

@@ -23,7 +23,7 @@ use super::{Note, Phase, Planner, Step, blocks, plan};
 use crate::isl::Failure;
 use crate::math::{Bound, Polyhedron, Var};
 use crate::program::{Carried, Item, Loop, Run};
-use crate::scop::{Hints, Statement};
+use crate::scop::Hints;
 
 impl Planner<'_> {
     pub(super) fn innermost(
@@ -78,9 +78,8 @@ impl Planner<'_> {
 
     /// Whether it runs a statement that has as many loops in the source as any.
     fn is_deepest(&self, of: &Loop) -> bool {
-        let depth = |statement: &Statement| statement.loops.len();
-        let own = live_runs(&of.body).into_iter().map(|(run, _)| depth(&self.scop[run.origin]));
-        own.max() == self.scop.statements.iter().map(depth).max()
+        let depth = self.scop.depth();
+        live_runs(&of.body).into_iter().any(|(run, _)| self.scop[run.origin].loops.len() == depth)
     }
 
     fn kernel<'k>(&self, of: &Loop, carried: &[Carried], end: Bound, scope: &Scope) -> Result<Kernel<'k>, Failure>
