@@ -17,8 +17,10 @@ pub enum Author {
     User,
     /// The script is as the tuner has written it.
     Tuner,
-    /// The script is a precedent, and has no path.
-    Search,
+    /// The script is a precedent, and has no path. Its plans need no sample once they have had one for an equal nest.
+    Search {
+        is_sampled: bool,
+    },
 }
 
 /// The scripts that name a function.

@@ -3,9 +3,9 @@
 use crate::options::DEFAULT_BUDGET;
 
 /// The budgets of a nest that every module starts with.
-const OPENING_BUDGETS: u64 = 10;
+const OPENING_BUDGETS: u64 = 12;
 /// What each loop of the source adds. That is about as long as LLVM takes to vectorize, unroll and compile it.
-const OPERATIONS_PER_LOOP: u64 = 80_000;
+const OPERATIONS_PER_LOOP: u64 = 30_000;
 /// What emitting and compiling an instruction of new code takes.
 const OPERATIONS_PER_INSTRUCTION: u64 = 400;
 /// The tenths of the whole that may be spent before a nest of depth 1, of depth 2 or of more is refused.
@@ -55,16 +55,16 @@ mod tests {
     #[test]
     fn shallow_nests_are_refused_first_and_more_loops_or_budget_admit_them_again() {
         let mut ledger = Ledger::default();
-        ledger.spend(5 * DEFAULT_BUDGET, 0);
+        ledger.spend(7 * DEFAULT_BUDGET, 0);
         assert_eq!((admitted(&ledger, 1), ledger.admits_further_versions(1)), ([true; 4], true));
-        ledger.spend(2 * DEFAULT_BUDGET, 0);
+        ledger.spend(DEFAULT_BUDGET, 0);
         assert_eq!((admitted(&ledger, 1), ledger.admits_further_versions(1)), ([false, true, true, true], false));
         ledger.spend(0, 25_000);
         assert_eq!(admitted(&ledger, DEFAULT_BUDGET), [false, false, true, true]);
-        ledger.spend(DEFAULT_BUDGET, 0);
+        ledger.spend(2 * DEFAULT_BUDGET, 0);
         assert_eq!(admitted(&ledger, DEFAULT_BUDGET), [false; 4]);
         assert_eq!(admitted(&ledger, u64::MAX), [true; 4]);
-        ledger.add_loops(500);
+        ledger.add_loops(2000);
         assert_eq!(admitted(&ledger, DEFAULT_BUDGET), [true; 4]);
     }
 }

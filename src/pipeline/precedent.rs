@@ -1,8 +1,9 @@
 //! What the search has found for a nest, for later nests of its module that differ only in their names, their lines, and
 //! where their sizes and arrays come from.
 //!
-//! It is followed as a user's script is, with every check, so mistaking one model for another could cost only speed.
+//! It is followed as a user's script is, with the proof of its order, so mistaking one model for another could cost only speed.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 
 use super::claims::{Author, ScriptFile};
@@ -38,6 +39,8 @@ pub struct Precedent {
     /// Whether further versions were searched for.
     is_full: bool,
     versions: Vec<Version>,
+    /// Whether an equal nest has followed them, and its plans have passed their samples.
+    is_sampled: Cell<bool>,
     /// The names that the versions use, and those of the loops that they add.
     names: Vec<String>,
     added_loops: Declared,
@@ -80,6 +83,7 @@ impl Stages<'_> {
             baseline: self.original_code(scop),
             is_full: self.reserves.has_room(),
             versions: proposal.versions.clone(),
+            is_sampled: false.into(),
             added_loops: Declared { loops, ..Declared::default() },
             searches: proposal.builds.iter().map(|it| (it.schedule.note.clone(), it.schedule.is_by_isl)).collect(),
             outline: proposal.outline(),
@@ -95,8 +99,11 @@ impl Stages<'_> {
         declared.loops.extend(earlier.added_loops.loops.iter().cloned());
         let (heading, versions) = (Heading { declared, ..Heading::default() }, renamed(&earlier.versions, &pairs)?);
         let script = Script { at: Default::default(), heading, versions };
-        let file = ScriptFile { path: PathBuf::new(), script, author: Author::Search };
+        let is_same = earlier.is_same(case);
+        let author = Author::Search { is_sampled: is_same && earlier.is_sampled.get() };
+        let file = ScriptFile { path: PathBuf::new(), script, author };
         let Proposal { mut builds, versions, .. } = self.obey(&file, Some(scop)).ok()??;
+        earlier.is_sampled.set(is_same || earlier.is_sampled.get());
         for (build, search) in builds.iter_mut().zip(&earlier.searches) {
             (build.schedule.note, build.schedule.is_by_isl) = search.clone();
         }

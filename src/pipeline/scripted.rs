@@ -83,8 +83,13 @@ impl Stages<'_> {
         let settings =
             Settings { instructions: target.extension.as_ref().map(|wider| wider.set), ..version.settings() };
         let build = Build { schedule, plan, guard, settings, at: version.at.0 };
-        let effort = if file.author == Author::Search { Effort::of(self.options) } else { Effort::Thorough };
-        self.verify(scop, &build, effort).map_err(whole)?;
+        match file.author {
+            Author::User | Author::Tuner => self.verify(scop, &build, Effort::Thorough).map_err(whole)?,
+            Author::Search { is_sampled: false } => {
+                self.verify(scop, &build, Effort::of(self.options)).map_err(whole)?
+            }
+            Author::Search { is_sampled: true } => {}
+        }
         Ok(build)
     }
 }
