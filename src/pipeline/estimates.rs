@@ -17,8 +17,8 @@ impl Stages<'_> {
         let stages = self.using(self.main_set(scop));
         let mut field = Field::new(&stages, scop, &fresh()).ok()?;
         let unchanged = field.unchanged(&fresh()).ok()?;
-        let baseline = field.baseline(unchanged.schedule.clone(), &fresh()).ok()?;
-        field.gather(unchanged, &fresh()).ok()?;
+        let source = unchanged.schedule.clone();
+        let baseline = field.gather(unchanged, &fresh()).ok()?.or_else(|| field.baseline(source, &fresh()).ok())?;
         let at_values = |values: &Vec<(String, i64)>| {
             let known =
                 values.iter().filter_map(|(name, value)| Some((field.proposer.names().sizes.get(name)?, *value)));

@@ -30,7 +30,7 @@ pub struct Site<'a> {
     /// For each band, its loop's length, and then `reaches[band][fixed]`: what the first `fixed` bands leave of that.
     lengths: Vec<f64>,
     reaches: Vec<Vec<f64>>,
-    /// For each node, a bit for each band that moves it.
+    /// For each node, a bit for each band that moves it. A cursor admits fewer bands than there are bits.
     moving: Vec<u64>,
     /// `slopes[node][band][dimension]` is how far a step moves a subscript or an index. Other nodes have no bands.
     pub slopes: Vec<Vec<Vec<Slope>>>,

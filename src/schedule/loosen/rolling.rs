@@ -45,8 +45,8 @@ pub fn rolled(source: &Scop, solver: &Solver) -> Result<Option<Scop>, Failure> {
             done.push(around);
         }
     }
-    let depth = source.statements.iter().map(|statement| statement.loops.len()).max();
-    let mut deepest = source.statements.iter().filter(|statement| Some(statement.loops.len()) == depth);
+    let depth = source.depth();
+    let mut deepest = source.statements.iter().filter(|statement| statement.loops.len() == depth);
     Ok(deepest.all(|statement| statement.loops.iter().any(|own| done.contains(own))).then_some(scop))
 }
 
